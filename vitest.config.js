@@ -1,0 +1,23 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+import manifest from './package.json' with { type: 'json' };
+
+// The package's own "#…" imports point into dist; tests read the source they are built from.
+const alias = Object.entries(manifest.imports).map(([name, target]) => ({
+  find: new RegExp(`^${name}$`),
+  replacement: fileURLToPath(
+    new URL((target.node ?? target).replace('./dist/', './').replace(/\.js$/, '.ts'), import.meta.url),
+  ),
+}));
+
+const project = (name, include, options) => ({ extends: true, test: { name, include, ...options } });
+
+export default defineConfig({
+  resolve: { alias },
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    maxWorkers: 2,
+    projects: [project('unit', ['{apps,libs}/**/*.test.ts']), project('e2e', ['test/e2e/**/*.test.ts'])],
+  },
+});
