@@ -1,0 +1,25 @@
+// Names are ASCII so that two spellings can never look like one run.
+export const RECORDER_NAME = /^[a-z0-9][a-z0-9._-]{0,62}$/;
+export const RUN_NAME = /^[A-Za-z0-9][A-Za-z0-9._:/@=-]{0,199}$/;
+
+export const RECORDER_NAME_RULE = 'up to 63 of a-z 0-9 . _ -, starting with a letter or digit';
+export const RUN_NAME_RULE = 'up to 200 of A-Z a-z 0-9 . _ : / @ = -, starting with a letter or digit';
+
+/** Every token is this prefix and 43 characters of base64url. */
+export const TOKEN_PREFIX = 'holdfast_';
+const TOKEN = new RegExp(`${TOKEN_PREFIX}[\\w-]{43}`, 'g');
+
+/** A name is public for ever, so one that holds a token must never be logged. */
+export function holdsToken(text: string): boolean {
+  return text.search(TOKEN) >= 0;
+}
+
+export function maskTokens(text: string): string {
+  return text.replace(TOKEN, `${TOKEN_PREFIX}…`);
+}
+
+/** A root or manifest hash as typed or saved (either case, white space or a BOM around it), in its one spelling. */
+export function normaliseDigest(text: string): string | undefined {
+  const digest = text.trim();
+  return /^[0-9a-fA-F]{64}$/.test(digest) ? digest.toLowerCase() : undefined;
+}
