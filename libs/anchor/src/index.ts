@@ -1,5 +1,6 @@
 export * from './entry.js';
 export * from './errors.js';
+export * from './log-reader.js';
 export * from './names.js';
 export * from './receipt.js';
 export * from './slot.js';
