@@ -1,0 +1,39 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll } from 'vitest';
+import { cleanEnvironment, HOLDFAST_BIN } from './log-process.js';
+
+export { HOLDFAST_BIN };
+
+const folders = [];
+
+// Importing this file registers the hook first, so it runs after the test file's own.
+afterAll(() => {
+  for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+});
+
+/** An empty folder that is removed when the test file ends. */
+export function temporaryFolder() {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'holdfast-test-')));
+  folders.push(folder);
+  return folder;
+}
+
+/**
+ * Runs the built program, by default in an empty folder, with none of the developer's settings.
+ * Resolves whatever the exit status is. `json` parses stdout when it is read.
+ */
+export function holdfast(args, { env = {}, cwd = temporaryFolder(), input = '', timeout = 50_000 } = {}) {
+  return new Promise((resolve, reject) => {
+    const options = { env: cleanEnvironment(env), cwd, timeout, killSignal: 'SIGKILL', maxBuffer: 2 ** 28 };
+    const child = execFile(process.execPath, [HOLDFAST_BIN, ...args], options, (error, stdout, stderr) => {
+      if (error && typeof error.code !== 'number') return reject(error);
+      const result = { status: error?.code ?? 0, stdout, stderr };
+      resolve(Object.defineProperty(result, 'json', { get: () => JSON.parse(stdout) }));
+    });
+    // The program may exit without reading its input.
+    child.stdin.on('error', () => {}).end(input);
+  });
+}
