@@ -1,2 +1,50 @@
 #!/usr/bin/env node
-export {};
+import Module from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { commands } from './commands/index.js';
+import { CliError, ExitStatus } from './failure.js';
+import { finishWithFailure, ignoreClosedPipes } from './output.js';
+
+const { version } = Module.createRequire(import.meta.url)('holdfast/package.json') as { version: string };
+
+const program = new Command('holdfast')
+  .description('A transparency log for AI-agent runs: anchor a bundle, get a receipt that verifies offline.')
+  .version(version)
+  .addHelpText(
+    'after',
+    `
+Exit status:
+  0  it holds                      2  wrong use or configuration
+  1  the evidence is against it    3  could not tell
+
+"holdfast <command> --help" lists a command's options, with examples.`,
+  )
+  // Subcommands inherit both settings, so that usage errors are reported like any other failure.
+  .exitOverride()
+  .configureOutput({ outputError: () => {} });
+
+for (const addCommand of commands) addCommand(program);
+
+// A usage error leaves no parsed options to ask. What follows "--" belongs to another program.
+const args = process.argv.slice(2);
+const json = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
+
+ignoreClosedPipes();
+process.on('uncaughtException', (error) => {
+  finishWithFailure(error, { json });
+  process.exit();
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) finishWithFailure(error, { json });
+  else if (error.exitCode !== 0) finishWithFailure(usageError(error), { json });
+}
+
+function usageError({ code, message }: CommanderError): CliError {
+  const command = program.commands.find((candidate) => candidate.name() === args[0]);
+  const help = ['holdfast', command?.name(), '--help'].filter(Boolean).join(' ');
+  const cause = code === 'commander.help' ? 'no command was given' : message.replace(/^error: |\.$/g, '');
+  return new CliError('usage', `${cause.replaceAll('\n', ' ')}; see "${help}"`, ExitStatus.wrongUse);
+}

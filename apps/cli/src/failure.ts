@@ -1,0 +1,75 @@
+import { getSystemErrorMap } from 'node:util';
+
+export const ExitStatus = { holds: 0, against: 1, wrongUse: 2, couldNotTell: 3 } as const;
+export type ExitStatus = (typeof ExitStatus)[keyof typeof ExitStatus];
+
+export type CliErrorCode =
+  | 'usage'
+  | 'no_trust_file'
+  | 'no_log_url'
+  | 'no_credential'
+  | 'no_bundle'
+  | 'malformed_trust_file'
+  | 'malformed_key'
+  | 'unreadable_file'
+  | 'unwritable_file'
+  | 'file_exists';
+
+export interface Failure {
+  readonly code: string;
+  readonly message: string;
+  readonly exitStatus: ExitStatus;
+}
+
+export class CliError extends Error implements Failure {
+  override readonly name = 'CliError';
+
+  constructor(
+    readonly code: CliErrorCode,
+    message: string,
+    readonly exitStatus: ExitStatus = ExitStatus.wrongUse,
+  ) {
+    super(message);
+  }
+}
+
+/** The client's errors say whose fault they are. */
+const CLIENT_FAULTS: Record<string, ExitStatus> = {
+  evidence: ExitStatus.against,
+  request: ExitStatus.wrongUse,
+  availability: ExitStatus.couldNotTell,
+};
+
+/** Errors are told apart by name, so that this file loads none of the libraries that throw them. */
+export function describeFailure(error: unknown): Failure {
+  const thrown = error instanceof Error ? error : new Error(String(error));
+  const { name, message, code, exitStatus, kind } = thrown as Error & Partial<Failure> & { kind?: string };
+  if (code !== undefined) {
+    if (exitStatus !== undefined) return { code, message, exitStatus };
+    if (name === 'ClientError') return { code, message, exitStatus: CLIENT_FAULTS[kind!]! };
+    if (['TlogError', 'AnchorError', 'BundleError'].includes(name)) {
+      return { code, message, exitStatus: ExitStatus.against };
+    }
+    if ('path' in thrown) {
+      const cause = `cannot use ${String(thrown.path)}: ${systemCause(thrown)}`;
+      return { code: 'unreadable_file', message: cause, exitStatus: ExitStatus.wrongUse };
+    }
+  }
+  return {
+    code: 'internal_error',
+    message: `unexpected failure: ${message}; set HOLDFAST_DEBUG=1 to see where`,
+    exitStatus: ExitStatus.couldNotTell,
+  };
+}
+
+/** Of several results, evidence against outweighs wrong use, which outweighs doubt. */
+export function worstExitStatus(statuses: readonly ExitStatus[]): ExitStatus {
+  const order = [ExitStatus.against, ExitStatus.wrongUse, ExitStatus.couldNotTell];
+  return order.find((status) => statuses.includes(status)) ?? ExitStatus.holds;
+}
+
+/** The system's own words for a failed call, such as "permission denied". */
+export function systemCause(error: unknown): string {
+  const { errno, message } = error as NodeJS.ErrnoException;
+  return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
+}

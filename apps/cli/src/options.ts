@@ -1,0 +1,42 @@
+import { InvalidArgumentError, Option } from 'commander';
+
+/** For flags whose empty value, as from an unset shell variable, must not pass for an absent flag. */
+export function nonEmpty(value: string): string {
+  if (value.trim() === '') throw new InvalidArgumentError('It is empty');
+  return value;
+}
+
+export function jsonOption(): Option {
+  return new Option('--json', 'print one JSON object, with "ok" and, on failure, "code"');
+}
+
+export function logOption(fallback = "the trust file's URL"): Option {
+  return new Option('--log <url>', `the log (default: HOLDFAST_URL, else ${fallback})`).argParser(nonEmpty);
+}
+
+export function trustOption(): Option {
+  return new Option('--trust <file>', 'the trust file (default: HOLDFAST_TRUST)').argParser(nonEmpty);
+}
+
+export function receiptOption(): Option {
+  return new Option('--receipt <file>', 'the receipt of one bundle or root (default: <bundle>.tlog-proof)')
+    .argParser(nonEmpty)
+    .conflicts('receipts');
+}
+
+export function receiptsOption(): Option {
+  return new Option(
+    '--receipts <dir>',
+    'a folder of receipts, each named after its bundle or root',
+  ).argParser(nonEmpty);
+}
+
+/** For `.addHelpText('after', …)`. */
+export function examples(...lines: readonly string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`.trimEnd()).join('\n')}`;
+}
+
+/** An environment variable without the white space around it. An empty one counts as unset. */
+export function fromEnvironment(name: string): string | undefined {
+  return process.env[name]?.trim() || undefined;
+}
