@@ -18,6 +18,12 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 2,
-    projects: [project('unit', ['{apps,libs}/**/*.test.ts']), project('e2e', ['test/e2e/**/*.test.ts'])],
+    projects: [
+      project('unit', ['{apps,libs}/**/*.test.ts']),
+      project('postgres', ['test/e2e/api/**/*.test.ts', 'test/postgres/**/*.test.ts'], {
+        globalSetup: 'test/support/postgres.setup.js',
+      }),
+      project('e2e', ['test/e2e/**/*.test.ts']),
+    ],
   },
 });

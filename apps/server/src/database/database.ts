@@ -1,0 +1,114 @@
+import { join } from 'node:path';
+import pg from 'pg';
+import { type ConnectionLimits, Connections } from './connections.js';
+import type { Engine } from './engine.js';
+import { reasonOf } from './errors.js';
+import { openPostgresServer } from './postgres-server.js';
+import { type Role, sessionSetUp, SILENCE_MS } from './session-settings.js';
+
+export { Connections } from './connections.js';
+export { DatabaseUnavailableError } from './errors.js';
+export type { Queries } from './session.js';
+
+export interface DatabaseOptions {
+  /** A Postgres URL. Without one, the embedded database is used; lock the data folder first. */
+  url?: string;
+  dataFolder: string;
+  readOnly?: boolean;
+  onWarning?: (message: string) => void;
+}
+
+const LIMITS: Record<Role, ConnectionLimits> = {
+  writer: { size: 1, maxWaiting: Infinity, silenceMs: SILENCE_MS },
+  readers: { size: 6, maxWaiting: 1024, silenceMs: SILENCE_MS },
+  control: { size: 3, maxWaiting: Infinity, silenceMs: SILENCE_MS },
+  migrations: { size: 1, maxWaiting: Infinity, silenceMs: 0 },
+};
+const UPKEEP_INTERVAL_MS = 5_000;
+
+/** The log's database, as three pools that cannot starve each other. */
+export class Database {
+  /** The sequencer's alone. */
+  readonly writer: Connections;
+  /** Public reads. A bounded number may wait, and the rest are refused at once. */
+  readonly readers: Connections;
+  /** Credentials, administration and stored checkpoints. */
+  readonly control: Connections;
+  readonly embedded: boolean;
+  readonly #upkeepTimer: NodeJS.Timeout | undefined;
+  #closed: Promise<void> | undefined;
+
+  static async open(options: DatabaseOptions): Promise<Database> {
+    const { url, dataFolder, readOnly = false, onWarning = () => {} } = options;
+    if (url !== undefined) {
+      return new Database(await openPostgresServer(url, readOnly, onWarning), readOnly, onWarning);
+    }
+    const { openEmbedded } = await import('./embedded/engine.js');
+    const engine = await openEmbedded(join(dataFolder, 'database'), readOnly);
+    return new Database(engine, readOnly, onWarning);
+  }
+
+  private constructor(
+    private readonly engine: Engine,
+    private readonly readOnly: boolean,
+    private readonly onWarning: (message: string) => void,
+  ) {
+    this.embedded = engine.embedded;
+    this.writer = this.#connections('writer');
+    this.readers = this.#connections('readers');
+    this.control = this.#connections('control');
+    if (this.embedded && !readOnly) {
+      const warn = (error: unknown): void => onWarning(`database upkeep failed: ${reasonOf(error)}`);
+      this.#upkeepTimer = setInterval(() => void this.upkeep().catch(warn), UPKEEP_INTERVAL_MS).unref();
+    }
+  }
+
+  /** Runs `work` on a connection of its own that has no time-outs. */
+  async withoutTimeouts<T>(work: (connections: Connections) => Promise<T>): Promise<T> {
+    const connections = this.#connections('migrations');
+    try {
+      return await work(connections);
+    } finally {
+      await connections.close();
+    }
+  }
+
+  /** A plain pool for a library that brings its own SQL. End it before closing the database. */
+  createPool(name: string, config: pg.PoolConfig = {}): pg.Pool {
+    const pool = new pg.Pool({
+      ...this.engine.clientConfig('ordinary'),
+      application_name: `holdfast ${name}`,
+      ...config,
+    });
+    // Without a listener, losing a checked-out connection would end the process. Its query fails anyway.
+    pool.on('connect', (client) => client.on('error', () => {}));
+    return pool.on('error', (error) => this.#reportLoss(name, error));
+  }
+
+  /** Vacuums and trims the embedded database, as far as it needs that. A Postgres server does its own. */
+  upkeep(): Promise<void> {
+    return this.engine.upkeep();
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.#upkeepTimer);
+    const pools = [this.writer, this.readers, this.control];
+    return (this.#closed ??= Promise.all(pools.map((pool) => pool.close())).then(() => this.engine.close()));
+  }
+
+  #connections(role: Role): Connections {
+    return new Connections(
+      {
+        ...this.engine.clientConfig(role === 'readers' ? 'ordinary' : 'urgent'),
+        application_name: `holdfast ${role}`,
+      },
+      sessionSetUp(role, this.embedded, this.readOnly),
+      LIMITS[role],
+      (error) => this.#reportLoss(role, error),
+    );
+  }
+
+  #reportLoss(pool: string, error: Error): void {
+    if (!this.#closed) this.onWarning(`an idle database connection (${pool}) was lost: ${reasonOf(error)}`);
+  }
+}

@@ -1,0 +1,53 @@
+import { existsSync } from 'node:fs';
+import type pg from 'pg';
+import { StartupError } from '../../startup-error.js';
+import { Connections } from '../connections.js';
+import type { Engine, Priority } from '../engine.js';
+import { reasonOf } from '../errors.js';
+import { Backend } from './backend.js';
+import { Bridge } from './bridge.js';
+import { createCluster } from './cluster.js';
+import { upkeep } from './upkeep.js';
+
+/** Opens PGlite in `folder`, which no other process may be using, and creates it on a first start. */
+export async function openEmbedded(folder: string, readOnly: boolean): Promise<Engine> {
+  const bridge = new Bridge(await startBackend(folder, readOnly));
+  const clientConfig = (priority: Priority): pg.ClientConfig => ({
+    stream: () => bridge.connect(priority),
+    // Stated, so that PGSSLMODE and PGOPTIONS, which are meant for a server, do not apply.
+    ssl: false,
+    sslnegotiation: 'postgres',
+    options: ' ',
+  });
+  const limits = { size: 1, maxWaiting: Infinity, silenceMs: 0 };
+  const caretaker = new Connections(clientConfig('urgent'), '', limits);
+  return {
+    embedded: true,
+    clientConfig,
+    upkeep: () => upkeep(caretaker),
+    async close() {
+      await caretaker.close();
+      await bridge.close();
+    },
+  };
+}
+
+async function startBackend(folder: string, readOnly: boolean): Promise<Backend> {
+  const exists = existsSync(folder);
+  if (readOnly && !exists) {
+    throw new StartupError(
+      'schema-absent',
+      `there is no database at ${folder}. Check the data folder, or set DATABASE_URL.`,
+    );
+  }
+  try {
+    if (!exists) await createCluster(folder);
+    return await Backend.start(folder);
+  } catch (error) {
+    throw new StartupError(
+      'database-unusable',
+      `the embedded database at ${folder} did not start: ${reasonOf(error)}. Check the disk's free space and the folder's permissions.`,
+      3,
+    );
+  }
+}

@@ -1,0 +1,120 @@
+import { createHash } from 'node:crypto';
+import { readdir, readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import pg from 'pg';
+import { StartupError } from '../startup-error.js';
+import { type Database, DatabaseUnavailableError, type Queries } from './database.js';
+
+interface Applied {
+  name: string;
+  checksum: string;
+}
+interface Migration extends Applied {
+  sql: string;
+}
+
+// The package refers to itself by name, which holds from source and from dist alike.
+const MIGRATIONS = join(
+  dirname(createRequire(import.meta.url).resolve('holdfast/package.json')),
+  'migrations',
+);
+/** "holdfast" in ASCII. Every version must take this same lock. */
+const LOCK_KEY = 0x686f6c6466617374n;
+
+/** Applies the pending migrations, all or none, and returns their names. With none pending it only reads. */
+export async function migrate(database: Database, folder = MIGRATIONS): Promise<string[]> {
+  const known = await readMigrations(folder);
+  return explainFailure(async () => {
+    if (pendingOf(known, await readApplied(database.control)).length === 0) return [];
+    return database.withoutTimeouts((connections) => connections.transaction((tx) => apply(tx, known)));
+  });
+}
+
+/** Refuses a schema that is not exactly this program's. Writes nothing. */
+export async function checkSchema(database: Database, folder = MIGRATIONS): Promise<void> {
+  const known = await readMigrations(folder);
+  const applied = await explainFailure(() => readApplied(database.control));
+  if (applied.length === 0) {
+    throw new StartupError(
+      'schema-absent',
+      'the database holds no Holdfast log. Check DATABASE_URL and the data folder.',
+    );
+  }
+  const pending = pendingOf(known, applied);
+  if (pending.length > 0) {
+    throw new StartupError(
+      'schema-older',
+      `the database's schema is older than this program: it lacks ${pending[0]!.name}. Run "holdfast migrate" on the primary.`,
+    );
+  }
+}
+
+async function apply(tx: Queries, known: Migration[]): Promise<string[]> {
+  await tx.query(`SELECT pg_advisory_xact_lock(${LOCK_KEY})`);
+  await tx.query(`CREATE TABLE IF NOT EXISTS schema_migrations (
+    name text PRIMARY KEY,
+    checksum text NOT NULL,
+    applied_at timestamptz NOT NULL DEFAULT now()
+  )`);
+  // Read again: another instance may have done the work while this one waited for the lock.
+  const pending = pendingOf(known, await readApplied(tx));
+  for (const { name, checksum, sql } of pending) {
+    await explainFailure(() => tx.query(sql), `migration ${name} failed, and nothing was changed`);
+    await tx.query('INSERT INTO schema_migrations (name, checksum) VALUES ($1, $2)', [name, checksum]);
+  }
+  return pending.map(({ name }) => name);
+}
+
+async function readMigrations(folder: string): Promise<Migration[]> {
+  const names = (await readdir(folder)).filter((name) => /^\d{4}-.+\.sql$/.test(name)).sort();
+  return Promise.all(
+    names.map(async (name) => {
+      const sql = (await readFile(join(folder, name), 'utf8')).replaceAll('\r\n', '\n');
+      return { name, sql, checksum: createHash('sha256').update(sql).digest('hex') };
+    }),
+  );
+}
+
+async function readApplied(queries: Queries): Promise<Applied[]> {
+  const found = await queries.query(`SELECT 1 WHERE to_regclass('schema_migrations') IS NOT NULL`);
+  return found.length === 0 ? [] : queries.query('SELECT name, checksum FROM schema_migrations');
+}
+
+function pendingOf(known: Migration[], applied: Applied[]): Migration[] {
+  for (const { name, checksum } of applied) {
+    const migration = known.find((candidate) => candidate.name === name);
+    if (!migration) {
+      throw new StartupError(
+        'schema-newer',
+        `the database's schema is newer than this program, which does not know migration ${name}. Upgrade Holdfast.`,
+      );
+    }
+    if (migration.checksum !== checksum) {
+      throw new StartupError(
+        'schema-differs',
+        `migration ${name} is not the one that was applied to this database. Reinstall Holdfast to restore the file.`,
+      );
+    }
+  }
+  return known.filter(({ name }) => !applied.some((done) => done.name === name));
+}
+
+async function explainFailure<T>(
+  work: () => Promise<T>,
+  what = 'the schema cannot be read or updated',
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof DatabaseUnavailableError) {
+      throw new StartupError('database-unreachable', `${what}: ${error.message}. Try again.`, 3);
+    }
+    if (!(error instanceof pg.DatabaseError)) throw error;
+    const advice =
+      error.code === '42501'
+        ? 'Run "holdfast migrate" as the owner of the database, and grant this role its tables.'
+        : 'Holdfast needs a database, or a schema, of its own.';
+    throw new StartupError('migration-failed', `${what}: ${error.message}. ${advice}`);
+  }
+}
