@@ -47,6 +47,7 @@ export function describeFailure(error: unknown): Failure {
   if (code !== undefined) {
     if (exitStatus !== undefined) return { code, message, exitStatus };
     if (name === 'ClientError') return { code, message, exitStatus: CLIENT_FAULTS[kind!]! };
+    if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
     if (['TlogError', 'AnchorError', 'BundleError'].includes(name)) {
       return { code, message, exitStatus: ExitStatus.against };
     }

@@ -1,0 +1,136 @@
+import { RECORDER_NAME, RECORDER_NAME_RULE } from '#anchor';
+import { quote } from '#tlog';
+import { Connection, type ConnectionOptions, type LogRequest } from './connection.js';
+import { ClientError } from './errors.js';
+import { parseObject, readList, readObject, readText } from './replies.js';
+
+export interface AdminClientOptions extends ConnectionOptions {
+  readonly url: string;
+  /** The admin token. */
+  readonly token: string;
+}
+
+export interface NewRecorder {
+  readonly name: string;
+  /** An Ed25519 public key in base64. Without one the recorder gets a token. */
+  readonly publicKey?: string;
+  readonly ratePerSecond?: number;
+}
+
+export interface NewCredential {
+  /** The recorder's. */
+  readonly name: string;
+  /** The id by which it can be revoked. */
+  readonly credential: string;
+  /** Given only this once. */
+  readonly token?: string;
+}
+
+export interface Credential {
+  readonly id: string;
+  readonly publicKey?: string;
+  readonly createdAt: string;
+  readonly revokedAt?: string;
+}
+
+export interface Recorder {
+  readonly name: string;
+  readonly kind: 'token' | 'key';
+  readonly ratePerSecond?: number;
+  readonly createdAt: string;
+  readonly credentials: readonly Credential[];
+}
+
+const RECORDERS = 'admin/recorders';
+
+/** Manages a log's recorders. What creates something is never retried, since a lost reply may have held a token. */
+export class AdminClient {
+  private readonly connection: Connection;
+
+  constructor({ url, ...options }: AdminClientOptions) {
+    this.connection = new Connection(url, options);
+  }
+
+  async addRecorder(recorder: NewRecorder): Promise<NewCredential> {
+    checkRecorderName(recorder.name);
+    return this.call({ method: 'POST', path: RECORDERS, body: recorder, once: true }, readNewCredential);
+  }
+
+  /** Another token or, for a recorder that signs, another public key. */
+  async addCredential(
+    name: string,
+    { publicKey }: Pick<NewRecorder, 'publicKey'> = {},
+  ): Promise<NewCredential> {
+    const path = `${recorderPath(name)}/credentials`;
+    return this.call({ method: 'POST', path, body: { publicKey }, once: true }, readNewCredential);
+  }
+
+  listRecorders(): Promise<Recorder[]> {
+    return this.call({ path: RECORDERS }, (text) =>
+      readList(parseObject(text).recorders, 'recorders').map(readRecorder),
+    );
+  }
+
+  async revokeCredential(name: string, id: string): Promise<void> {
+    // In a URL an empty id, "." or ".." would name the recorder itself, and so all of its credentials.
+    if (!/^[\w-]+$/.test(id))
+      throw new ClientError('invalid_request', `${quote(id)} is not the id of a credential`);
+    await this.call({ method: 'DELETE', path: `${recorderPath(name)}/credentials/${id}` }, () => {});
+  }
+
+  /** Revokes all of its credentials. Its entries stay, and its name is never given out again. */
+  async revokeRecorder(name: string): Promise<void> {
+    await this.call({ method: 'DELETE', path: recorderPath(name) }, () => {});
+  }
+
+  private async call<Value>(request: LogRequest, read: (text: string) => Value): Promise<Value> {
+    const reply = await this.connection.send(request);
+    if (request.method === 'DELETE' && reply.status < 400 && reply.status !== 204) {
+      throw this.connection.unreadable(`it answered HTTP ${reply.status} to a revocation`);
+    }
+    return this.connection.read(reply, read);
+  }
+}
+
+export function checkRecorderName(name: string): void {
+  if (RECORDER_NAME.test(name)) return;
+  throw new ClientError(
+    'invalid_request',
+    `${quote(name)} cannot name a recorder: use ${RECORDER_NAME_RULE}`,
+  );
+}
+
+function recorderPath(name: string): string {
+  checkRecorderName(name);
+  return `${RECORDERS}/${name}`;
+}
+
+function readNewCredential(text: string): NewCredential {
+  const { name, credential, token } = parseObject(text);
+  return {
+    name: readText(name, 'name'),
+    credential: readText(credential, 'credential'),
+    ...(token !== undefined && { token: readText(token, 'token') }),
+  };
+}
+
+function readRecorder(value: unknown): Recorder {
+  const { name, kind, ratePerSecond, createdAt, credentials } = readObject(value, 'recorders');
+  return {
+    name: readText(name, 'name'),
+    kind: kind === 'key' ? 'key' : 'token',
+    ...(typeof ratePerSecond === 'number' && { ratePerSecond }),
+    createdAt: readText(createdAt, 'createdAt'),
+    credentials: readList(credentials, 'credentials').map(readCredential),
+  };
+}
+
+function readCredential(value: unknown): Credential {
+  const { id, publicKey, createdAt, revokedAt } = readObject(value, 'credentials');
+  return {
+    id: readText(id, 'id'),
+    ...(publicKey !== undefined && { publicKey: readText(publicKey, 'publicKey') }),
+    createdAt: readText(createdAt, 'createdAt'),
+    ...(revokedAt !== undefined && { revokedAt: readText(revokedAt, 'revokedAt') }),
+  };
+}

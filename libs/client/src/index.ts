@@ -1,0 +1,5 @@
+export * from './public.js';
+export { checkRecorderName } from './admin-client.js';
+export { DEFAULT_TIMEOUT_MS, normaliseLogUrl } from './connection.js';
+export { checkRunName } from './submission.js';
+export { MAX_BATCH_SIZE } from './submitter.js';
