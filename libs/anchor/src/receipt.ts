@@ -1,6 +1,7 @@
 import {
   formatProofFile,
   leafHash,
+  MAX_PROOF_FILE_LENGTH,
   parseProofFile,
   restoreSavedText,
   utf8,
@@ -40,6 +41,9 @@ export function formatReceipt({ entry, ...proof }: Receipt): string {
 
 /** Takes a receipt as people save it, with CRLF or a byte order mark too. */
 export function parseReceipt(text: string): Receipt {
+  if (text.length > MAX_PROOF_FILE_LENGTH) {
+    throw new AnchorError('malformed_receipt', `a receipt has at most ${MAX_PROOF_FILE_LENGTH} characters`);
+  }
   const { extra, ...proof } = parseProofFile(restoreSavedText(text));
   if (extra === undefined) {
     throw new AnchorError(

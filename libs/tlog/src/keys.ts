@@ -69,7 +69,10 @@ export function parseVerifierKey(text: string): VerifierKey {
 
 /** A new private key, as the one line of text that golang.org/x/mod/sumdb/note also uses. */
 export function generateSignerKey(name: string, type: KeyType = KeyType.ed25519): string {
-  if (!isKeyName(name)) throw malformed(`the key name ${quote(name)} is empty, or holds a space or a +`);
+  // A name is for ever, and one with an invisible character would not survive in a trust file or a receipt.
+  if (!isKeyName(name) || /[\p{Cc}\p{Cf}]/u.test(name)) {
+    throw malformed(`the key name ${quote(name)} is empty, or holds a space, a + or an invisible character`);
+  }
   const seed = crypto.getRandomValues(new Uint8Array(SEED_SIZE));
   const id = keyId(name, type, ALGORITHMS[type].signer(seed).publicKey);
   return PRIVATE_PREFIX + formatKey({ name, id, type }, seed);

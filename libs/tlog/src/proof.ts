@@ -10,13 +10,14 @@ export function verifyInclusion(
   leaf: Uint8Array,
   proof: readonly Uint8Array[],
 ): void {
-  const spans = inclusionSpans(index, tree.size);
   const fail = (cause: string): never => {
     throw new TlogError(
       'bad_inclusion_proof',
       `entry ${index} is not proved in the tree of size ${tree.size}: ${cause}`,
     );
   };
+  if (index >= tree.size) fail('the tree has no such entry');
+  const spans = inclusionSpans(index, tree.size);
   if (proof.length !== spans.length) fail(`the proof has ${proof.length} hashes, not ${spans.length}`);
   if (![tree.hash, leaf, ...proof].every(isHash)) fail('a hash is not 32 bytes');
 
@@ -29,13 +30,14 @@ export function verifyInclusion(
 
 /** Throws unless `proof` shows that `newer` begins with all the leaves of `older` (RFC 6962 §2.1.2). */
 export function verifyConsistency(older: TreeHead, newer: TreeHead, proof: readonly Uint8Array[]): void {
-  const spans = consistencySpans(older.size, newer.size);
   const fail = (cause: string): never => {
     throw new TlogError(
       'bad_consistency_proof',
       `the tree of size ${newer.size} is not proved to extend the one of size ${older.size}: ${cause}`,
     );
   };
+  if (older.size > newer.size) fail('it is smaller');
+  const spans = consistencySpans(older.size, newer.size);
   if (proof.length !== spans.length) fail(`the proof has ${proof.length} hashes, not ${spans.length}`);
   if (![older.hash, newer.hash, ...proof].every(isHash)) fail('a hash is not 32 bytes');
   if (older.size === 0) {

@@ -48,7 +48,7 @@ export class TiledTree implements TreeHead {
 
   /** The tile as wide as it is in this tree. */
   async tile(level: number, index: number): Promise<Tile> {
-    const width = tileWidth(this.size, level, index);
+    const width = isCount(level) && isCount(index) ? tileWidth(this.size, level, index) : 0;
     if (width === 0)
       throw new TlogError('out_of_range', `a tree of size ${this.size} has no tile ${level}/${index}`);
     if (width < TILE_WIDTH) return this.edge.tiles[level]!;
