@@ -3,6 +3,7 @@ import {
   concatBytes,
   consistencySpans,
   cosign,
+  ed25519Signer,
   emptyTreeHash,
   formatEntryBundle,
   formatSignatureLine,
@@ -16,11 +17,13 @@ import {
   parseSignerKey,
   parseTilePath,
   parseTrustFile,
+  sha256,
   signCheckpoint,
   splitPoint,
   TILE_WIDTH,
   tileWidth,
   toBase64,
+  toHex,
   utf8,
 } from '#tlog';
 
@@ -29,6 +32,13 @@ export const FIRST_TIME = Date.UTC(2026, 0, 1);
 
 /** A cosigning key. Its name is also what a trust file calls the witness. */
 export const witnessKey = (name) => parseSignerKey(generateSignerKey(name, KeyType.ed25519Cosignature));
+
+/** The same key in every run, which keeps fuzzing repeatable. */
+export function fixedKey(name, type = KeyType.ed25519, seed = name) {
+  const signer = ed25519Signer(sha256(seed));
+  const id = toHex(sha256(concatBytes(utf8(`${name}\n`), Uint8Array.of(type), signer.publicKey))).slice(0, 8);
+  return { name, id, type, ...signer };
+}
 
 /**
  * A signing log with no server. It enforces no rule, not even one run, one root, so that it can lie.
