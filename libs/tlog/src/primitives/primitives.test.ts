@@ -111,7 +111,9 @@ describe.each(Object.entries({ native, portable }))('the %s primitives', (_name,
 describe('native and portable', () => {
   const expectAgreement = (inputs, compute, numRuns) =>
     fc.assert(
-      fc.property(inputs, (input) => expect(compute(native, input)).toEqual(compute(portable, input))),
+      fc.property(inputs, (input) => {
+        expect(compute(native, input)).toEqual(compute(portable, input));
+      }),
       { seed: SEED, numRuns },
     );
 
