@@ -1,0 +1,35 @@
+// What the chain hashes of each record. These are canonical JSON written out by hand, members in sorted
+// order, because they are the inner loop of verification.
+import { canonicalJson, canonicalString } from './json/canonical.js';
+import { isCall, type Call, type Op, type Phantom, type Step } from './records.js';
+
+const toolName = (name: string): string => canonicalString(name.toLowerCase());
+
+export function stepEvent(step: Step): string {
+  let requests = '';
+  for (const { tool_name, arguments: args } of step.tool_requests) {
+    requests += `${requests === '' ? '' : ','}{"arguments":${canonicalJson(args)},"tool_name":${toolName(tool_name)}}`;
+  }
+  return (
+    `{"action":${canonicalString(step.action)},"is_final":${step.is_final},"role":${canonicalString(step.role)},` +
+    `"step":${step.step},"thought":${canonicalString(step.thought)},"tool_requests":[${requests}]}`
+  );
+}
+
+export function opEvent(op: Op): string {
+  const head = isCall(op) ? callMembers(op) : phantomMembers(op);
+  return `{${head},"step":${op.step},"tool_call_idx":${op.tool_call_idx},"tool_name":${toolName(op.tool_name)}}`;
+}
+
+function callMembers({ fault, outcome, request }: Call): string {
+  const faultMember = fault ? `"fault":${canonicalJson({ domain: fault.domain, kind: fault.kind })},` : '';
+  const result =
+    outcome.kind === 'ok'
+      ? `"output":${canonicalJson(outcome.output)}`
+      : `"error":${canonicalJson(outcome.error)}`;
+  return `${faultMember}"outcome":{${result}},"request":${canonicalJson(request)}`;
+}
+
+function phantomMembers({ disposition, reason, request, rule_id }: Phantom): string {
+  return canonicalJson({ disposition, reason, request, rule_id }).slice(1, -1);
+}

@@ -1,0 +1,96 @@
+import { BundleError } from './errors.js';
+import { showName } from './text.js';
+
+export const MAX_FILE_BYTES = 256 * 2 ** 20;
+export const MAX_BUNDLE_ENTRIES = 10_000;
+
+/** A bundle's folder, on disk or in a page. Paths are relative to it, with `/`. */
+export interface BundleFiles {
+  /**
+   * Where a path really leads, with `.`, `..` and links resolved; undefined if nothing is there.
+   * Throws `unsafe_path` if it is absolute or leads out of the bundle.
+   */
+  resolve(path: string): Promise<string | undefined>;
+  /** The bytes at a resolved path. Throws `too_large`, or `unsafe_path` for what is not a regular file. */
+  read(path: string): Promise<Uint8Array>;
+  /** Everything but folders, at any depth, without following links. */
+  list(): Promise<string[]>;
+}
+
+/** What a browser's File and Blob offer. */
+export interface LazyFile {
+  readonly size: number;
+  arrayBuffer(): Promise<ArrayBuffer>;
+}
+
+/** A bundle held in memory, or dropped on a page, by path. */
+export function memoryFiles(contents: ReadonlyMap<string, Uint8Array | LazyFile>): BundleFiles {
+  return {
+    async resolve(path) {
+      checkRelative(path);
+      const parts: string[] = [];
+      for (const part of path.split('/')) {
+        if (part === '..') {
+          if (parts.pop() === undefined) throw leavesBundle(path);
+        } else if (part !== '' && part !== '.') parts.push(part);
+      }
+      const resolved = parts.join('/');
+      return contents.has(resolved) ? resolved : undefined;
+    },
+    async read(path) {
+      const file = contents.get(path);
+      if (file === undefined) throw missingFile(path);
+      checkFileSize(path, 'size' in file ? file.size : file.length);
+      return 'size' in file ? new Uint8Array(await file.arrayBuffer()) : file;
+    },
+    async list() {
+      checkEntryCount(contents.size);
+      return [...contents.keys()];
+    },
+  };
+}
+
+/** Windows spellings count everywhere, so that a bundle gets one verdict on every system. */
+export function checkRelative(path: string): void {
+  if (/^(?:[A-Za-z]:)?[/\\]/.test(path)) {
+    throw new BundleError(
+      'unsafe_path',
+      `${showName(path)} is an absolute path, but a bundle may name only files inside its folder`,
+    );
+  }
+}
+
+export function leavesBundle(path: string): BundleError {
+  return new BundleError(
+    'unsafe_path',
+    `${showName(path)} leads outside the bundle's folder, so it was not read`,
+  );
+}
+
+export function missingFile(path: string): BundleError {
+  return new BundleError('missing_file', `${showName(path)} is missing from the bundle`);
+}
+
+export function checkFileSize(path: string, size: number): void {
+  if (size > MAX_FILE_BYTES) {
+    throw new BundleError(
+      'too_large',
+      `${showName(path)} is too large: it has ${size} bytes, and the limit for one file is ${MAX_FILE_BYTES / 2 ** 20} MiB`,
+    );
+  }
+}
+
+export function checkEntryCount(count: number): void {
+  if (count > MAX_BUNDLE_ENTRIES) {
+    throw new BundleError(
+      'too_large',
+      `the bundle holds more than ${MAX_BUNDLE_ENTRIES} files and folders, which is the limit; move out what is not part of the run`,
+    );
+  }
+}
+
+export async function requirePath(files: BundleFiles, path: string): Promise<string> {
+  const resolved = await files.resolve(path);
+  if (resolved === undefined) throw missingFile(path);
+  return resolved;
+}

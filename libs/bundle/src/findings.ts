@@ -1,0 +1,63 @@
+import type { QuirkListener } from './shape.js';
+import { showName } from './text.js';
+
+const SCOPES = {
+  root_mismatch: 'run',
+  decoy_file: 'run',
+  name_clash: 'run',
+  unhashed_member: 'run',
+  unusual_spelling: 'run',
+  policy_digest_mismatch: 'run',
+  mode_mismatch: 'run',
+  unsupported_schema: 'run',
+  file_changed: 'files',
+  missing_file: 'files',
+  incomplete_manifest: 'files',
+  bundle_hash_mismatch: 'files',
+  unlisted_file: 'note',
+} as const;
+
+export type FindingCode = keyof typeof SCOPES;
+
+export interface Finding {
+  readonly code: FindingCode;
+  /**
+   * `run`: the bundle fails, because what a reader sees in it need not be what the root covers.
+   * `files`: it fails its manifest, though the run may be intact; `rootOnly` skips these.
+   * `note`: worth reporting, and no failure.
+   */
+  readonly scope: 'run' | 'files' | 'note';
+  /** As it is in the bundle: escape it before printing. */
+  readonly file?: string;
+  /** A sentence without its full stop, safe to print. */
+  readonly message: string;
+}
+
+const SCOPE_ORDER = ['run', 'files', 'note'];
+const QUIRKS_PER_FILE = 10;
+
+export class Findings {
+  readonly #all: Finding[] = [];
+
+  add(code: FindingCode, file: string, message: string): void {
+    this.#all.push({ code, scope: SCOPES[code], file, message });
+  }
+
+  /** One fails the bundle, so a file with a million of them need not list them all. */
+  quirksOf(file: string): QuirkListener {
+    let count = 0;
+    return (quirk, description) => {
+      if (++count > QUIRKS_PER_FILE) return;
+      const why =
+        quirk === 'unhashed_member'
+          ? 'the root does not cover and Cogitator never writes'
+          : 'Cogitator never writes';
+      this.add(quirk, file, `${showName(file)}: ${description}, which ${why}`);
+    };
+  }
+
+  /** The gravest first. */
+  list(): Finding[] {
+    return this.#all.toSorted((a, b) => SCOPE_ORDER.indexOf(a.scope) - SCOPE_ORDER.indexOf(b.scope));
+  }
+}

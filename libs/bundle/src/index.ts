@@ -1,0 +1,15 @@
+export * from './chain.js';
+export * from './errors.js';
+export * from './events.js';
+export * from './files.js';
+export type { Finding, FindingCode } from './findings.js';
+export * from './hash-chain-file.js';
+export * from './inspect.js';
+export * from './json/canonical.js';
+export * from './json/parse.js';
+export * from './json/value.js';
+export * from './manifest.js';
+export * from './records.js';
+export * from './text.js';
+export * from './totality.js';
+export * from './write.js';

@@ -1,0 +1,261 @@
+import { BundleReader } from './bundle-reader.js';
+import type { WitnessChain } from './chain.js';
+import { BundleError, within } from './errors.js';
+import { missingFile, requirePath, type BundleFiles } from './files.js';
+import { Findings, type Finding } from './findings.js';
+import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
+import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
+import { parseManifest, parseMeta, parseSteps, parseTranscript, requireSchema } from './read-records.js';
+import {
+  isCall,
+  TRACE_SCHEMA,
+  type Manifest,
+  type Meta,
+  type Mode,
+  type Op,
+  type TraceEvent,
+  type Transcript,
+  type Witnessed,
+} from './records.js';
+import { chainAgentRun, chainTraceRun, parseTrace } from './run.js';
+import { decodeUtf8, showName } from './text.js';
+import { pairStepsWithOps, type AnsweredStep } from './totality.js';
+
+export interface InspectOptions {
+  /** Skips the file hashes, and the files that do not feed the root. */
+  readonly rootOnly?: boolean;
+  /** Returns the parsed run as well, which keeps it in memory. */
+  readonly records?: boolean;
+}
+
+export interface CallCounts {
+  readonly executed: number;
+  readonly blocked: number;
+  readonly phantom: number;
+}
+
+export interface RunRecords {
+  readonly meta: Meta;
+  /** Absent in a trace bundle. */
+  readonly manifest?: Manifest;
+  /** An agent bundle's steps, each with its ops: the order of the chain. */
+  readonly steps: readonly AnsweredStep[];
+  /** A trace bundle's lines. */
+  readonly traceEvents: readonly TraceEvent[];
+}
+
+export interface Inspection {
+  readonly kind: 'agent' | 'trace';
+  /** Recomputed, in lowercase hex. */
+  readonly root: string;
+  /** What the bundle's root file says, if that is a root. Where it is not `root`, there is a finding. */
+  readonly claimedRoot?: string;
+  /** SHA-256 of the bytes of witness_manifest.json, in hex; a trace bundle has none. */
+  readonly manifestHash?: string;
+  /** No finding is more than a note. */
+  readonly intact: boolean;
+  /** The gravest first. */
+  readonly findings: readonly Finding[];
+  /** From the manifest, outside the root: escape it before printing. */
+  readonly agent?: string;
+  /** Outside the root; absent in a trace bundle. */
+  readonly mode?: Mode;
+  /** The one that the root covers. Cogitator takes any text here: escape it before printing. */
+  readonly policyDigest?: string;
+  readonly calls: CallCounts;
+  /** Steps and ops, or the lines of a trace. */
+  readonly events: number;
+  /** The chain's state in hex after that many events, as in a mark; undefined past the last. */
+  readonly stateAt: (events: number) => string | undefined;
+  readonly records?: RunRecords;
+}
+
+interface Run extends Pick<Inspection, 'kind' | 'manifestHash' | 'agent' | 'mode' | 'calls'> {
+  readonly chain: WitnessChain;
+  readonly records: RunRecords;
+  readonly rootFile?: { readonly path: string; readonly bytes: Uint8Array };
+}
+
+/**
+ * Checks a bundle against itself, reading each file once. Throws a BundleError where there is no root to
+ * compute; all else is a finding. Whether the root is the true one, only a log can say.
+ */
+export async function inspectBundle(files: BundleFiles, options: InspectOptions = {}): Promise<Inspection> {
+  const findings = new Findings();
+  let run: Run;
+  try {
+    run = await readRun(files, options, findings);
+  } catch (error) {
+    throw error instanceof BundleError ? withChangedFiles(error, findings) : error;
+  }
+  const { chain, records, rootFile, ...summary } = run;
+  const claimedRoot = rootFile && checkClaimedRoot(rootFile, chain.root, findings);
+  const listed = findings.list();
+  return {
+    ...summary,
+    root: chain.root,
+    claimedRoot,
+    intact: listed.every(({ scope }) => scope === 'note'),
+    findings: listed,
+    policyDigest: records.meta.witnessed.policy_digest,
+    events: chain.events,
+    stateAt: chain.stateAt.bind(chain),
+    ...(options.records && { records }),
+  };
+}
+
+async function readRun(files: BundleFiles, options: InspectOptions, findings: Findings): Promise<Run> {
+  const manifestPath = await files.resolve(MANIFEST_FILE);
+  if (manifestPath !== undefined) return readAgentRun(files, manifestPath, options, findings);
+  const tracePath = await files.resolve(TRACE_FILE);
+  if (tracePath !== undefined) return readTraceRun(files, tracePath, options, findings);
+  const remains = await Promise.all(Object.values(STANDARD_NAMES).map((name) => files.resolve(name)));
+  const lacks = `it has neither ${MANIFEST_FILE} nor ${TRACE_FILE}`;
+  throw remains.some((path) => path !== undefined)
+    ? new BundleError('missing_file', `a file is missing from the bundle: ${lacks}`)
+    : new BundleError('not_a_bundle', `this is not a Cogitator bundle: ${lacks}`);
+}
+
+async function readAgentRun(
+  files: BundleFiles,
+  manifestPath: string,
+  { rootOnly }: InspectOptions,
+  findings: Findings,
+): Promise<Run> {
+  const manifestBytes = await files.read(manifestPath);
+  const manifest = within(MANIFEST_FILE, () =>
+    parseManifest(decodeUtf8(manifestBytes), findings.quirksOf(MANIFEST_FILE)),
+  );
+
+  const layout: Layout = {};
+  const missing: string[] = [];
+  for (const role of ROLES) {
+    const path = manifest[role];
+    if (path === null) continue;
+    layout[role] = await files.resolve(path);
+    if (layout[role] !== undefined) continue;
+    missing.push(path);
+    if (!rootOnly) findings.add('missing_file', path, missingFile(path).message);
+  }
+  const { meta_json, agent_trace_json, tool_transcript_json, witness_root_txt, ...diagnostics } = layout;
+  if (!meta_json || !agent_trace_json || !tool_transcript_json) throw missingFile(missing[0]!);
+  checkNameClashes(layout, findings);
+  await checkOtherFiles(files, layout, [MANIFEST_FILE, manifestPath], findings);
+
+  const reader = new BundleReader(files, findings, rootOnly ? undefined : manifest);
+  const meta = await reader.parse(meta_json, parseMeta);
+  const trace = await reader.parse(agent_trace_json, parseSteps);
+  const transcript = await reader.parse(tool_transcript_json, parseTranscript);
+  const rootFile = await readRootFile(reader, witness_root_txt);
+  for (const path of rootOnly ? [] : Object.values(diagnostics)) if (path) await reader.read(path);
+  reader.checkRemainingHashes(missing);
+  checkAgreement(meta.witnessed, transcript, manifest, findings);
+
+  const ops = [...transcript.entries, ...(transcript.phantom_entries ?? [])];
+  const steps = pairStepsWithOps(trace, ops);
+  return {
+    kind: 'agent',
+    manifestHash: hashFile(manifestBytes),
+    agent: manifest.agent,
+    mode: transcript.mode,
+    calls: countCalls(ops),
+    chain: chainAgentRun(meta.witnessed, steps),
+    records: { meta, manifest, steps, traceEvents: [] },
+    rootFile,
+  };
+}
+
+async function readTraceRun(
+  files: BundleFiles,
+  tracePath: string,
+  { records }: InspectOptions,
+  findings: Findings,
+): Promise<Run> {
+  const layout = {
+    meta_json: await requirePath(files, STANDARD_NAMES.meta_json),
+    witness_root_txt: await files.resolve(STANDARD_NAMES.witness_root_txt),
+  };
+  await checkOtherFiles(files, layout, [TRACE_FILE, tracePath], findings);
+
+  const reader = new BundleReader(files, findings);
+  const meta = await reader.parse(layout.meta_json, parseMeta);
+  within(STANDARD_NAMES.meta_json, () => requireSchema(meta.witnessed.schema_version, TRACE_SCHEMA));
+  const events = parseTrace(await reader.text(tracePath), findings.quirksOf(TRACE_FILE));
+  const traceEvents = records ? within(TRACE_FILE, () => [...events]) : undefined;
+  return {
+    kind: 'trace',
+    calls: countCalls([]),
+    chain: within(TRACE_FILE, () => chainTraceRun(meta.witnessed, traceEvents ?? events)),
+    records: { meta, steps: [], traceEvents: traceEvents ?? [] },
+    rootFile: await readRootFile(reader, layout.witness_root_txt),
+  };
+}
+
+async function readRootFile(reader: BundleReader, path: string | undefined): Promise<Run['rootFile']> {
+  return path === undefined ? undefined : { path, bytes: await reader.read(path) };
+}
+
+/** What a bundle says twice, once outside the root, must agree. */
+function checkAgreement(
+  witnessed: Witnessed,
+  transcript: Transcript,
+  manifest: Manifest,
+  findings: Findings,
+): void {
+  const transcriptFile = manifest.tool_transcript_json;
+  if (witnessed.schema_version !== TRACE_SCHEMA) {
+    findings.add(
+      'unsupported_schema',
+      manifest.meta_json,
+      `the witnessed schema_version is ${witnessed.schema_version}, where Cogitator writes ${TRACE_SCHEMA}`,
+    );
+  }
+  // The reverse is honest: Cogitator's drift demo calls a live rerun a replay in its manifest.
+  if (transcript.mode === 'replay' && manifest.mode !== 'replay') {
+    findings.add(
+      'mode_mismatch',
+      transcriptFile,
+      `the transcript's mode is ${transcript.mode}, but the manifest's is ${showName(manifest.mode)}`,
+    );
+  }
+  // A replay carries its source's digest in the transcript, whatever policy it was itself given.
+  const [covered, stated] = [witnessed, transcript].map(({ policy_digest }) => policy_digest || 'none');
+  if (transcript.mode === 'live' && (witnessed.policy_digest ?? '') !== (transcript.policy_digest ?? '')) {
+    findings.add(
+      'policy_digest_mismatch',
+      transcriptFile,
+      `the transcript's policy digest is ${showName(stated!)}, but the one that the root covers is ${showName(covered!)}`,
+    );
+  }
+}
+
+function checkClaimedRoot(
+  { path, bytes }: NonNullable<Run['rootFile']>,
+  root: string,
+  findings: Findings,
+): string | undefined {
+  const text = new TextDecoder().decode(bytes).trim().toLowerCase();
+  const claimed = /^[0-9a-f]{64}$/.test(text) ? text : undefined;
+  if (claimed !== root) {
+    findings.add(
+      'root_mismatch',
+      path,
+      claimed
+        ? `the run was changed after it was recorded: its contents give root ${root}, but ${showName(path)} says ${claimed}`
+        : `${showName(path)} does not hold a root of 64 hex digits; the run's contents give ${root}`,
+    );
+  }
+  return claimed;
+}
+
+function countCalls(ops: readonly Op[]): CallCounts {
+  const counts = { executed: 0, blocked: 0, phantom: 0 };
+  for (const op of ops) counts[isCall(op) ? 'executed' : op.disposition]++;
+  return counts;
+}
+
+/** A run that no longer parses or adds up was most likely edited, and the hashes show where. */
+function withChangedFiles(error: BundleError, findings: Findings): BundleError {
+  const changed = findings.list().filter(({ code }) => code === 'file_changed');
+  return new BundleError(error.code, [error, ...changed].map(({ message }) => message).join('; '));
+}

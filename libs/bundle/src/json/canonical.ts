@@ -1,0 +1,74 @@
+import { quote } from '#tlog';
+import { BundleError } from '../errors.js';
+import { MAX_JSON_DEPTH } from './parse.js';
+import { MAX_INTEGER, MIN_INTEGER } from './value.js';
+
+const NEEDS_CARE = /["\\\0-\x1f\ud800-\udfff]/;
+const CONTROL = /[\0-\x1f]/;
+
+/**
+ * The one spelling that Cogitator hashes: no white space, members sorted by UTF-16 code unit, exact integers.
+ * Undefined members are left out. Throws on whatever the strict parser would not read back.
+ */
+export function canonicalJson(value: unknown): string {
+  return write(value, 1);
+}
+
+export function canonicalString(text: string): string {
+  if (!NEEDS_CARE.test(text)) return `"${text}"`;
+  if (!text.isWellFormed()) refuse(`the string ${quote(text)} holds a lone surrogate`);
+  return JSON.stringify(text);
+}
+
+function write(value: unknown, depth: number): string {
+  if (typeof value === 'string') return canonicalString(value);
+  if (typeof value === 'object' && value !== null) {
+    if (depth > MAX_JSON_DEPTH) refuse(`arrays and objects nest more than ${MAX_JSON_DEPTH} deep`);
+    return Array.isArray(value)
+      ? writeArray(value, depth)
+      : writeObject(value as Record<string, unknown>, depth);
+  }
+  if (typeof value === 'number') {
+    if (!Number.isSafeInteger(value)) refuse(`the number ${value} is not an exact integer`);
+  } else if (typeof value === 'bigint') {
+    if (value < MIN_INTEGER || value > MAX_INTEGER) refuse(`the integer ${value} is outside -2^63 to 2^64-1`);
+  } else if (typeof value !== 'boolean' && value !== null) {
+    refuse(`a value is of type ${typeof value}`);
+  }
+  return `${value}`;
+}
+
+function writeArray(array: unknown[], depth: number): string {
+  let text = '[';
+  for (let i = 0; i < array.length; i++) text += (i === 0 ? '' : ',') + write(array[i], depth + 1);
+  return `${text}]`;
+}
+
+function writeObject(object: Record<string, unknown>, depth: number): string {
+  const prototype: unknown = Object.getPrototypeOf(object);
+  if (prototype !== Object.prototype && prototype !== null) refuse('a value is an instance of a class');
+  const names = Object.keys(object);
+  if (!isSorted(names)) names.sort();
+  let text = '';
+  for (const name of names) {
+    const value = object[name];
+    if (value !== undefined) text += `${text === '' ? '' : ','}${writeName(name)}:${write(value, depth + 1)}`;
+  }
+  return `{${text}}`;
+}
+
+function writeName(name: string): string {
+  if (!NEEDS_CARE.test(name)) return `"${name}"`;
+  if (CONTROL.test(name)) refuse(`the member name ${quote(name)} holds a control character`);
+  return canonicalString(name);
+}
+
+// Stored files are sorted already, and finding that out is much cheaper than a call to sort.
+function isSorted(names: string[]): boolean {
+  for (let i = 1; i < names.length; i++) if (names[i - 1]! > names[i]!) return false;
+  return true;
+}
+
+function refuse(problem: string): never {
+  throw new BundleError('malformed_json', `${problem}, which canonical JSON cannot hold`);
+}

@@ -1,0 +1,63 @@
+import { lstatSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { BundleError } from '../errors.js';
+import { MANIFEST_FILE, STANDARD_NAMES, TRACE_FILE } from '../manifest.js';
+import { showName } from '../text.js';
+import { listFolder } from './listing.js';
+import { ifPresent, notFound } from './system-error.js';
+
+export const MAX_SEARCHED_ENTRIES = 1_000_000;
+
+// A bundle that has lost its manifest must be found, so that it fails rather than being passed over.
+const RUN_FILES = [
+  MANIFEST_FILE,
+  TRACE_FILE,
+  STANDARD_NAMES.agent_trace_json,
+  STANDARD_NAMES.tool_transcript_json,
+];
+
+/**
+ * The path itself if it is a bundle, else the bundles beneath it at any depth, sorted. A link to a bundle
+ * counts; other links are not followed. Throws `not_found`, or `not_a_bundle` when there is none.
+ */
+export async function findBundles(path: string): Promise<string[]> {
+  const stats = ifPresent(path, () => statSync(path));
+  if (stats === undefined) throw notFound(path);
+  if (!stats.isDirectory()) {
+    throw new BundleError(
+      'not_a_bundle',
+      `${showName(path)} is a file; give a bundle's folder, or a folder of bundles`,
+    );
+  }
+
+  let entries = 0;
+  const count = (): void => {
+    if (++entries <= MAX_SEARCHED_ENTRIES) return;
+    throw new BundleError(
+      'too_large',
+      `${showName(path)} holds more than ${MAX_SEARCHED_ENTRIES} files and folders, which is the limit; give a folder nearer to the bundles`,
+    );
+  };
+  const search = (folder: string): string[] => {
+    if (holdsAny(folder, RUN_FILES)) return [folder];
+    const found = listFolder(folder, count).flatMap((entry) => {
+      const child = join(folder, entry.name);
+      if (entry.isDirectory()) return search(child);
+      return entry.isSymbolicLink() && holdsAny(child, RUN_FILES) ? [child] : [];
+    });
+    return found.length === 0 && holdsAny(folder, [STANDARD_NAMES.witness_root_txt]) ? [folder] : found;
+  };
+
+  const bundles = search(path).sort();
+  if (bundles.length > 0) return bundles;
+  throw new BundleError(
+    'not_a_bundle',
+    `there is no Cogitator bundle in ${showName(path)}: no folder there has a ${MANIFEST_FILE} or a ${TRACE_FILE}`,
+  );
+}
+
+function holdsAny(folder: string, names: readonly string[]): boolean {
+  return names.some((name) =>
+    ifPresent(folder, () => lstatSync(join(folder, name), { throwIfNoEntry: false })),
+  );
+}

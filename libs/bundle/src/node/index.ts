@@ -1,0 +1,3 @@
+export * from './find-bundles.js';
+export * from './folder.js';
+export { readRegularFile } from './read-file.js';

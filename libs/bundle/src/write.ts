@@ -1,0 +1,150 @@
+import { utf8 } from '#tlog';
+import { HashChainFile } from './hash-chain-file.js';
+import { canonicalJson } from './json/canonical.js';
+import type { Json } from './json/value.js';
+import { bundleHash, hashFile, MANIFEST_FILE, STANDARD_NAMES, type Role } from './manifest.js';
+import {
+  isCall,
+  MANIFEST_SCHEMA,
+  TRACE_SCHEMA,
+  TRANSCRIPT_SCHEMA,
+  type ChaosSummary,
+  type Manifest,
+  type Meta,
+  type Mode,
+  type Op,
+  type Step,
+  type Transcript,
+  type U64,
+} from './records.js';
+import { chainAgentRun } from './run.js';
+import { orderByIndex, pairStepsWithOps } from './totality.js';
+
+export interface AgentRun {
+  readonly agent: string;
+  readonly meta: Meta;
+  readonly steps: readonly Step[];
+  readonly ops: readonly Op[];
+  readonly runId?: number;
+  /** Makes it a replay, of the bundle at `source`, whose policy digest its transcript carries over. */
+  readonly replay?: {
+    readonly source: string;
+    readonly policyDigest?: string;
+    readonly driftIssues: readonly Json[];
+  };
+}
+
+export interface FormattedBundle {
+  readonly root: string;
+  readonly manifestHash: string;
+  /** By file name. The manifest is last, so that writing in this order never shows half a bundle as whole. */
+  readonly files: ReadonlyMap<string, Uint8Array>;
+}
+
+const NO_FAULTS: ChaosSummary = {
+  enabled: false,
+  profile: 'none',
+  schedule_version: 1,
+  rates: { timeout_per_million: 0, corrupt_per_million: 0, drop_per_million: 0, latency_sim_per_million: 0 },
+};
+
+/** The metadata that Cogitator records for an agent run, with empty provenance. */
+export function agentMeta({
+  seed = 0,
+  policyDigest,
+  chaos = NO_FAULTS,
+}: { seed?: U64; policyDigest?: string; chaos?: ChaosSummary } = {}): Meta {
+  return {
+    witnessed: {
+      schema_version: TRACE_SCHEMA,
+      seed,
+      requested_runs: 1,
+      executed_runs: 1,
+      parallel: false,
+      parallel_strategy: 'sequential',
+      case_filter: null,
+      entropy_sources: [
+        'rng:StdRng(seed)',
+        'tooling:stubbed-or-replay',
+        ...(chaos.enabled ? ['chaos:fault-schedule'] : []),
+      ],
+      total_rng_calls: 0,
+      chaos_profile: structuredClone(chaos),
+      pass_threshold: null,
+      policy_digest: policyDigest,
+    },
+    provenance: {
+      created_at: '',
+      git_rev: null,
+      rustc_version: null,
+      cargo_version: null,
+      nix_store_path: null,
+      agent_threads: null,
+      rayon_threads_requested: null,
+      rayon_threads_resolved: null,
+      nix_provenance: null,
+      variability_factors: [],
+    },
+  };
+}
+
+/** A record as it is stored in its file. */
+export function formatRecord(record: unknown): string {
+  return `${canonicalJson(record)}\n`;
+}
+
+/** Every file of an agent bundle, byte for byte as Cogitator writes it. */
+export function formatBundle({ agent, meta, steps, ops, runId = 0, replay }: AgentRun): FormattedBundle {
+  const { witnessed, provenance } = meta;
+  const { root } = chainAgentRun(witnessed, pairStepsWithOps(steps, ops));
+  const mode: Mode = replay ? 'replay' : 'live';
+  const ordered = orderByIndex(ops);
+  const issues = replay?.driftIssues ?? [];
+  const chain = new HashChainFile();
+  const chainLines = [...steps.map((step) => chain.step(step)), ...ordered.map((op) => chain.op(op))];
+
+  const texts = {
+    meta_json: formatRecord(meta),
+    agent_trace_json: formatRecord(steps),
+    tool_transcript_json: formatRecord(
+      transcriptOf(ordered, mode, replay ? replay.policyDigest : witnessed.policy_digest),
+    ),
+    drift_report_json: formatRecord({ schema_version: 3, drifted: issues.length > 0, issues }),
+    hash_chain_txt: `${chainLines.join('\n')}\n`,
+    chaos_profile_json:
+      witnessed.chaos_profile &&
+      formatRecord({ ...witnessed.chaos_profile, schema_version: 1, seed: witnessed.seed }),
+    witness_root_txt: `${root}\n`,
+    nix_provenance_json: provenance.nix_provenance && formatRecord(provenance.nix_provenance),
+  };
+  const files = new Map<string, Uint8Array>();
+  for (const [role, text] of Object.entries(texts)) {
+    if (text !== null) files.set(STANDARD_NAMES[role as Role], utf8(text));
+  }
+
+  const hashes = new Map([...files].map(([name, bytes]) => [name, hashFile(bytes)]));
+  const manifest = formatRecord({
+    schema_version: MANIFEST_SCHEMA,
+    run_id: runId,
+    agent,
+    mode,
+    ...STANDARD_NAMES,
+    chaos_profile_json: texts.chaos_profile_json && STANDARD_NAMES.chaos_profile_json,
+    nix_provenance_json: texts.nix_provenance_json && STANDARD_NAMES.nix_provenance_json,
+    artifact_hashes: Object.fromEntries(hashes),
+    bundle_hash: bundleHash(hashes),
+    replay_source: replay?.source ?? null,
+  } satisfies Manifest);
+  return { root, manifestHash: hashFile(manifest), files: files.set(MANIFEST_FILE, utf8(manifest)) };
+}
+
+function transcriptOf(ops: readonly Op[], mode: Mode, policyDigest: string | undefined): Transcript {
+  const phantoms = ops.filter((op) => 'disposition' in op);
+  return {
+    schema_version: TRANSCRIPT_SCHEMA,
+    mode,
+    entries: ops.filter(isCall),
+    phantom_entries: phantoms.length > 0 ? phantoms : undefined,
+    policy_digest: policyDigest || undefined,
+  };
+}
