@@ -8,6 +8,7 @@ import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './ma
 import { parseManifest, parseMeta, parseSteps, parseTranscript, requireSchema } from './read-records.js';
 import {
   isCall,
+  opsOf,
   TRACE_SCHEMA,
   type Manifest,
   type Meta,
@@ -151,7 +152,7 @@ async function readAgentRun(
   reader.checkRemainingHashes(missing);
   checkAgreement(meta.witnessed, transcript, manifest, findings);
 
-  const ops = [...transcript.entries, ...(transcript.phantom_entries ?? [])];
+  const ops = opsOf(transcript);
   const steps = pairStepsWithOps(trace, ops);
   return {
     kind: 'agent',

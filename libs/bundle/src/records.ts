@@ -127,6 +127,10 @@ export interface Transcript {
   policy_digest?: string;
 }
 
+export function opsOf({ entries, phantom_entries = [] }: Transcript): Op[] {
+  return [...entries, ...phantom_entries];
+}
+
 export interface Manifest {
   schema_version: number;
   run_id: number;
