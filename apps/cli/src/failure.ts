@@ -11,6 +11,9 @@ export type CliErrorCode =
   | 'no_bundle'
   | 'malformed_trust_file'
   | 'malformed_key'
+  | 'wrong_log_key'
+  | 'name_clash'
+  | 'bundle_not_intact'
   | 'unreadable_file'
   | 'unwritable_file'
   | 'file_exists';
@@ -40,6 +43,13 @@ const CLIENT_FAULTS: Record<string, ExitStatus> = {
   availability: ExitStatus.couldNotTell,
 };
 
+/** These say nothing against a bundle. */
+const BUNDLE_FAULTS: Record<string, ExitStatus> = {
+  not_found: ExitStatus.wrongUse,
+  not_a_bundle: ExitStatus.wrongUse,
+  unreadable: ExitStatus.couldNotTell,
+};
+
 /** Errors are told apart by name, so that this file loads none of the libraries that throw them. */
 export function describeFailure(error: unknown): Failure {
   const thrown = error instanceof Error ? error : new Error(String(error));
@@ -48,7 +58,9 @@ export function describeFailure(error: unknown): Failure {
     if (exitStatus !== undefined) return { code, message, exitStatus };
     if (name === 'ClientError') return { code, message, exitStatus: CLIENT_FAULTS[kind!]! };
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
-    if (['TlogError', 'AnchorError', 'BundleError'].includes(name)) {
+    if (name === 'BundleError')
+      return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.against };
+    if (name === 'TlogError' || name === 'AnchorError') {
       return { code, message, exitStatus: ExitStatus.against };
     }
     if ('path' in thrown) {

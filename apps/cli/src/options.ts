@@ -40,3 +40,33 @@ export function examples(...lines: readonly string[]): string {
 export function fromEnvironment(name: string): string | undefined {
   return process.env[name]?.trim() || undefined;
 }
+
+export function dataOption(): Option {
+  return new Option(
+    '--data <dir>',
+    'the data folder (default: HOLDFAST_DATA, else ./holdfast-data)',
+  ).argParser(nonEmpty);
+}
+
+export function originOption(): Option {
+  return new Option(
+    '--origin <name>',
+    "a new log's name, for ever (default: HOLDFAST_ORIGIN, else one with a random suffix)",
+  );
+}
+
+export function publicUrlOption(): Option {
+  return new Option(
+    '--public-url <url>',
+    'where clients reach the log (default: HOLDFAST_PUBLIC_URL, else where it listens)',
+  );
+}
+
+/** A parser for a decimal flag from `minimum` to `maximum`. */
+export function numberBetween(minimum: number, maximum: number): (value: string) => number {
+  return (value) => {
+    const number = /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : NaN;
+    if (number >= minimum && number <= maximum) return number;
+    throw new InvalidArgumentError(`It must be a number from ${minimum} to ${maximum}`);
+  };
+}

@@ -2,4 +2,4 @@ export * from './public.js';
 export { checkRecorderName } from './admin-client.js';
 export { DEFAULT_TIMEOUT_MS, normaliseLogUrl } from './connection.js';
 export { checkRunName } from './submission.js';
-export { MAX_BATCH_SIZE } from './submitter.js';
+export { asFailure, MAX_BATCH_SIZE } from './submitter.js';

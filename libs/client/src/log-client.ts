@@ -75,9 +75,12 @@ export class LogClient {
 
   /**
    * Anchors any number, in order, and gives a result for each, so that one failure loses no other receipt.
-   * It rejects, with nothing sent, if a submission is invalid.
+   * It rejects, with nothing sent, if a submission is invalid. `onAnswered` is told how many more the log has settled.
    */
-  async anchorMany(submissions: readonly Submission[]): Promise<AnchorResult[]> {
+  async anchorMany(
+    submissions: readonly Submission[],
+    { onAnswered }: { readonly onAnswered?: (count: number) => void } = {},
+  ): Promise<AnchorResult[]> {
     const checked = submissions.map(checkSubmission);
     const submitter = await this.submitter();
     const answers: (Acknowledged | ClientFailure)[] = [];
@@ -85,6 +88,7 @@ export class LogClient {
     while (answers.length < checked.length && fatal === undefined) {
       const batch = await submitter.submitBatch(
         checked.slice(answers.length, answers.length + MAX_BATCH_SIZE),
+        onAnswered,
       );
       answers.push(...batch.results);
       fatal = batch.fatal;

@@ -64,6 +64,7 @@ export class Submitter {
    */
   async submitBatch(
     submissions: readonly Submission[],
+    onAnswered?: (count: number) => void,
   ): Promise<{ results: (Acknowledged | ClientFailure)[]; fatal?: ClientFailure }> {
     const { timeoutMs, signal } = this.connection;
     const results: (Acknowledged | ClientFailure)[] = [];
@@ -82,6 +83,7 @@ export class Submitter {
           results[position] = this.settle(submission, answers[i]!, checkpoint);
           return false;
         });
+        onAnswered?.(pending.length - again.length);
         if (putOff === undefined) return { results };
         if (again.length < pending.length) backoff = new Backoff(timeoutMs, signal);
         pending = again;

@@ -1,7 +1,22 @@
 import type { Command } from 'commander';
+import { addAnchor } from './anchor.js';
+import { addInit } from './init.js';
+import { addKeygen } from './keygen.js';
+import { addMigrate } from './migrate.js';
+import { addRecorder } from './recorder.js';
+import { addServe } from './serve.js';
+import { addTrust } from './trust.js';
 
 /**
  * In the order of `--help`. These files load at every start, so each declares only its flags,
  * and imports the code that does its work when it runs.
  */
-export const commands: readonly ((program: Command) => void)[] = [];
+export const commands: readonly ((program: Command) => void)[] = [
+  addAnchor,
+  addTrust,
+  addKeygen,
+  addServe,
+  addInit,
+  addMigrate,
+  addRecorder,
+];

@@ -1,0 +1,86 @@
+import { inspectBundle } from '#bundle';
+import { folderFiles } from '#bundle/node';
+import { asFailure, LogUnavailableError, type AnchorResult, type LogClient, type Submission } from '#client';
+import { CliError, ExitStatus } from '../failure.js';
+import { warn, type OutputOptions } from '../output.js';
+import { Progress } from '../progress.js';
+import { openRecorderClient, type RecorderClientOptions } from '../recorder-client.js';
+import { resolveTargets } from '../targets.js';
+import { requireTrustFile, type TrustOptions } from '../trust-file.js';
+import { planJobs, type Job, type PlanOptions } from './plan.js';
+import { prepareReceiptPath, saveReceipt } from './receipt-file.js';
+import { report, type JobResult } from './report.js';
+
+export interface AnchorOptions extends PlanOptions, RecorderClientOptions, TrustOptions, OutputOptions {}
+
+export async function anchor(args: readonly string[], options: AnchorOptions): Promise<void> {
+  const { targets, several } = await resolveTargets(args, options);
+  const jobs = planJobs(targets, options);
+  const trust = requireTrustFile(options);
+  const client = openRecorderClient(options, trust);
+  for (const { receiptPath } of jobs) prepareReceiptPath(receiptPath);
+
+  const results = new Map<Job, JobResult>();
+  const sound = new Map<Job, Submission>();
+  const checking = new Progress('checking bundles', jobs.length);
+  for (const job of jobs) {
+    try {
+      sound.set(job, await submissionFor(job));
+    } catch (error) {
+      results.set(job, { job, error });
+    }
+    checking.advance();
+  }
+
+  const answers = await submit(client, [...sound.values()]);
+  for (const [position, [job, { root }]] of [...sound].entries()) {
+    const answer = answers[position]!;
+    try {
+      if (!answer.ok) throw answer.error;
+      results.set(job, { job, root, anchored: answer, keptAs: saveReceipt(job.receiptPath, answer, trust) });
+    } catch (error) {
+      results.set(job, { job, root, error, ...(answer.ok && { anchored: answer }) });
+    }
+  }
+  if (answers.some((answer) => answer.ok && answer.created && answer.entry.run !== undefined)) {
+    warn('note: recorder and run names are public for ever; keep secrets and personal data out of them');
+  }
+  report(
+    jobs.map((job) => results.get(job)!),
+    several,
+    options,
+  );
+}
+
+/** Of a bundle, the root that its contents give, never just the one that it claims. */
+async function submissionFor({ target, run }: Job): Promise<Submission> {
+  if (target.kind === 'root') return { root: target.root, run };
+  const { intact, findings, root, manifestHash } = await inspectBundle(folderFiles(target.path));
+  if (intact) return { root, run, manifest: manifestHash };
+  const cause = `it fails its own checks, so it was not anchored: ${findings[0]!.message}`;
+  throw new CliError('bundle_not_intact', cause, ExitStatus.against);
+}
+
+async function submit(client: LogClient, submissions: readonly Submission[]): Promise<AnchorResult[]> {
+  if (submissions.length === 0) return [];
+  const progress = new Progress('anchoring', submissions.length);
+  try {
+    await refuseUntrustedLog(client);
+    if (submissions.length === 1) return [{ ok: true, ...(await client.anchor(submissions[0]!)) }];
+    return await client.anchorMany(submissions, { onAnswered: (count) => progress.advance(count) });
+  } catch (error) {
+    return submissions.map(() => ({ ok: false, error: asFailure(error) }));
+  } finally {
+    progress.clear();
+  }
+}
+
+/** A mix-up of logs would otherwise show only after the wrong one had the token and the names. */
+async function refuseUntrustedLog(client: LogClient): Promise<void> {
+  try {
+    await client.latestCheckpoint();
+  } catch (error) {
+    // A proxy may let only submissions through; their replies are verified all the same.
+    if (!(error instanceof LogUnavailableError && error.code === 'log_unreadable')) throw error;
+  }
+}

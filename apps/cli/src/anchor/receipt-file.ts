@@ -1,0 +1,61 @@
+import { accessSync, constants, mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { AnchorError, formatEntry, parseReceipt, RECEIPT_EXTENSION, verifyReceipt } from '#anchor';
+import type { Anchor } from '#client';
+import { sha256, TlogError, toHex, type TrustFile } from '#tlog';
+import { CliError } from '../failure.js';
+import { readFileIfPresent } from '../read-file.js';
+import { replaceFile, unwritable } from '../write-file.js';
+
+const RECEIPT = 'the receipt';
+
+/** Finds out, before anything is sent, that a receipt can go here without displacing some other file. */
+export function prepareReceiptPath(path: string): void {
+  if (/[\\/]$/.test(path))
+    throw new CliError('usage', `--receipt ${path} names a folder; use --receipts for that`);
+  const existing = readFileIfPresent(path, RECEIPT)?.toString();
+  if (existing?.trim() && !path.endsWith(RECEIPT_EXTENSION) && !existing.includes('c2sp.org/tlog-proof@')) {
+    throw new CliError(
+      'file_exists',
+      `${path} exists and is not a receipt; give another --receipt (nothing was sent)`,
+    );
+  }
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    accessSync(dirname(path), constants.W_OK);
+  } catch (error) {
+    throw unwritable(path, RECEIPT, error);
+  }
+}
+
+/**
+ * A receipt that already proves this entry stays, since its older checkpoint dates the entry more tightly.
+ * Any other may be the only evidence of something, so it is copied aside first. Returns the copy's path.
+ */
+export function saveReceipt(path: string, anchor: Anchor, trust: TrustFile): string | undefined {
+  const existing = readFileIfPresent(path, RECEIPT);
+  let keptAs: string | undefined;
+  if (existing?.length) {
+    if (proves(existing.toString(), anchor, trust)) return undefined;
+    // Named by content, so that no copy displaces another, and like a receipt, so that globs skip it.
+    const stem = path.endsWith(RECEIPT_EXTENSION) ? path.slice(0, -RECEIPT_EXTENSION.length) : path;
+    keptAs = `${stem}.replaced-${toHex(sha256(existing).subarray(0, 8))}${RECEIPT_EXTENSION}`;
+    replaceFile(keptAs, existing, 'a copy of the earlier receipt');
+  }
+  replaceFile(path, anchor.receipt, RECEIPT);
+  return keptAs;
+}
+
+function proves(text: string, anchor: Anchor, trust: TrustFile): boolean {
+  try {
+    const { index, entry, checkpoint } = verifyReceipt(parseReceipt(text), trust);
+    return (
+      checkpoint.origin === anchor.checkpoint.origin &&
+      index === anchor.index &&
+      formatEntry(entry) === formatEntry(anchor.entry)
+    );
+  } catch (error) {
+    if (error instanceof TlogError || error instanceof AnchorError) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,125 @@
+import { ClientError, type Anchored } from '#client';
+import type { ProvedEntry } from '#anchor';
+import type { SignedCheckpoint } from '#tlog';
+import { describeFailure, ExitStatus, worstExitStatus, type Failure } from '../failure.js';
+import { count, finish, warn, type OutputOptions } from '../output.js';
+import { targetName } from '../targets.js';
+import type { Job } from './plan.js';
+
+export interface JobResult {
+  readonly job: Job;
+  /** Absent if the bundle gave none. */
+  readonly root?: string;
+  /** Together with `error` if only the receipt could not be saved. */
+  readonly anchored?: Anchored;
+  /** Where a different receipt that was in the way is now. */
+  readonly keptAs?: string;
+  readonly error?: unknown;
+}
+
+type Described = JobResult & { readonly failure?: Failure };
+
+/** What was anchored goes to stdout, and what was not, to stderr. */
+export function report(jobResults: readonly JobResult[], several: boolean, options: OutputOptions): void {
+  const results = jobResults.map((result): Described => ({ ...result, failure: failureOf(result) }));
+  const failures = results.flatMap(({ failure }) => failure ?? []);
+  const exitStatus = worstExitStatus(failures.map((failure) => failure.exitStatus));
+  warnOfTrouble(results);
+  if (!several)
+    return finish({ exitStatus, json: toJson(results[0]!), lines: details(results[0]!) }, options);
+
+  const worst = failures.find((failure) => failure.exitStatus === exitStatus);
+  const json = { code: worst?.code, message: worst?.message, results: results.map(toJson) };
+  finish({ exitStatus, json, lines: [...results.flatMap(oneLine), summary(results)] }, options);
+}
+
+function failureOf({ error, anchored }: JobResult): Failure | undefined {
+  if (error === undefined) return undefined;
+  const failure = describeFailure(error);
+  if (anchored === undefined) return failure;
+  return {
+    ...failure,
+    message: `it is entry ${anchored.index}, but ${failure.message}; anchor it again to get the receipt`,
+  };
+}
+
+/** A failure of the log befalls many bundles alike, and is said once. */
+function warnOfTrouble(results: readonly Described[]): void {
+  const sufferers = new Map<string, string[]>();
+  for (const { job, keptAs, failure } of results) {
+    if (keptAs !== undefined) warn(`${job.receiptPath} held a different receipt, which is now ${keptAs}`);
+    if (failure === undefined) continue;
+    if (!sufferers.has(failure.message)) sufferers.set(failure.message, []);
+    sufferers.get(failure.message)!.push(targetName(job.target));
+  }
+  for (const [message, [first, ...others]] of sufferers) {
+    warn(`${first}${others.length > 0 ? ` and ${others.length} more` : ''}: ${message}`);
+  }
+}
+
+function toJson({ job, root, anchored, keptAs, error, failure }: Described): object {
+  const proved = error instanceof ClientError ? error.proved : undefined;
+  return {
+    ok: failure === undefined,
+    code: failure?.code,
+    message: failure?.message,
+    bundle: job.target.kind === 'bundle' ? job.target.path : undefined,
+    root,
+    run: job.run,
+    ...(anchored && { created: anchored.created, ...entryJson(anchored) }),
+    ...(proved &&
+      (failure?.exitStatus === ExitStatus.against ? { original: entryJson(proved) } : entryJson(proved))),
+    ...(failure === undefined && { receipt: job.receiptPath, replacedReceipt: keptAs }),
+  };
+}
+
+function entryJson({ index, entry, checkpoint, recorderKey }: ProvedEntry<SignedCheckpoint>): object {
+  const { time, recorder, run, root, manifest } = entry;
+  const { origin, witnessedAt } = checkpoint;
+  const witnessedTime = witnessedAt === undefined ? undefined : showTime(witnessedAt * 1000);
+  return { origin, index, time: showTime(time), witnessedTime, recorder, recorderKey, run, root, manifest };
+}
+
+function details({ job, anchored, failure }: Described): string[] {
+  if (anchored === undefined || failure !== undefined) return [];
+  const { index, entry, checkpoint, created, recorderKey } = anchored;
+  const name = targetName(job.target);
+  const rows = {
+    root: entry.root,
+    manifest: entry.manifest,
+    recorder: `${entry.recorder}${recorderKey === undefined ? '' : `, signed with ${recorderKey}`}`,
+    run: entry.run ?? '(no name; --run gives one, so that no other root can pose as this run)',
+    time: showTime(entry.time),
+    witnessed: checkpoint.witnessedAt === undefined ? undefined : showTime(checkpoint.witnessedAt * 1000),
+    receipt: job.receiptPath,
+  };
+  const where = `entry ${index} of ${checkpoint.origin}`;
+  return [
+    created
+      ? `Anchored ${name} as a new entry: ${where}`
+      : `${name} was already anchored at ${rows.time}: ${where}`,
+    ...Object.entries(rows).flatMap(([label, value]) =>
+      value === undefined ? [] : `  ${label.padEnd(10)}${value}`,
+    ),
+  ];
+}
+
+function oneLine({ job, anchored, failure }: Described): string {
+  const name = targetName(job.target);
+  if (anchored === undefined || failure !== undefined) return `FAILED    ${name}: ${failure?.code}`;
+  const { index, entry, created } = anchored;
+  const run = entry.run === undefined ? '' : `, run ${entry.recorder}/${entry.run}`;
+  return `${created ? 'new     ' : 'already '}  ${name}: entry ${index}${run}, ${showTime(entry.time)}`;
+}
+
+function summary(results: readonly Described[]): string {
+  const done = results.filter(({ failure }) => failure === undefined);
+  const created = done.filter(({ anchored }) => anchored?.created).length;
+  const failed = results.length - done.length;
+  return `${count(results.length, 'run')}: ${created} new, ${done.length - created} already anchored, ${failed} failed.`;
+}
+
+/** An entry may hold a time that no date can. */
+function showTime(milliseconds: number): string {
+  return new Date(milliseconds).toJSON() ?? String(milliseconds);
+}

@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import { dataOption, examples, jsonOption, originOption, publicUrlOption } from '../options.js';
+import { finish, type OutputOptions } from '../output.js';
+import { shellWord } from '../shell-word.js';
+
+interface InitOptions extends OutputOptions {
+  readonly data?: string;
+  readonly origin?: string;
+  readonly publicUrl?: string;
+}
+
+export function addInit(program: Command): void {
+  program
+    .command('init')
+    .summary('create a log and its key, for production')
+    .description(
+      'Creates a new log with a new key, in the Postgres of DATABASE_URL or else in the data folder. ' +
+        'Unlike the first "serve", it creates no recorder.',
+    )
+    .addOption(dataOption())
+    .addOption(originOption())
+    .addOption(publicUrlOption())
+    .addOption(jsonOption())
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast init --data /var/lib/holdfast --origin log.example/agents --public-url https://log.example',
+      ),
+    )
+    .action(init);
+}
+
+async function init({ json, ...flags }: InitOptions): Promise<void> {
+  // @ts-ignore The server is built separately.
+  const { initLog } = await import('#server');
+  const { origin, vkey, dataFolder, trustFile, adminTokenFile } = await initLog(flags);
+  const data = `--data ${shellWord(dataFolder)}`;
+  const lines = [
+    `Created the log ${origin}`,
+    `  key          ${vkey}`,
+    `  trust file   ${trustFile}`,
+    `  admin token  ${adminTokenFile}`,
+    '',
+    `Back up log.key in ${dataFolder}: without it the log can never grow again. Next:`,
+    `  holdfast serve ${data}`,
+    `  holdfast recorder add ci-prod ${data}`,
+  ];
+  finish({ json: { origin, vkey, dataFolder, trustFile, adminTokenFile }, lines }, { json });
+}

@@ -1,0 +1,78 @@
+import { Option, type Command } from 'commander';
+import {
+  dataOption,
+  examples,
+  jsonOption,
+  logOption,
+  nonEmpty,
+  numberBetween,
+  trustOption,
+} from '../options.js';
+import type { RecorderOptions } from '../setup/recorders.js';
+
+const load = () => import('../setup/recorders.js');
+
+const ADMIN_HELP = `
+The admin token is admin.token in --data; else HOLDFAST_ADMIN_TOKEN, or the file
+named by HOLDFAST_ADMIN_TOKEN_FILE; else admin.token in the default data folder.`;
+
+export function addRecorder(program: Command): void {
+  const recorder = program
+    .command('recorder')
+    .summary('add, list and revoke the parties that may anchor')
+    .description('Manages the recorders of a running log.')
+    .addHelpText('after', ADMIN_HELP);
+
+  const subcommand = (usage: string, description: string, ...exampleLines: string[]): Command =>
+    recorder
+      .command(usage)
+      .description(description)
+      .addHelpText('after', `${ADMIN_HELP}\n${examples(...exampleLines)}`);
+  const publicKey = (): Option =>
+    new Option('--public-key <base64>', 'from "holdfast keygen"; without it, a token is made').argParser(
+      nonEmpty,
+    );
+
+  subcommand(
+    'add <name>',
+    'add a recorder; its name is public for ever, and never reused',
+    'holdfast recorder add ci-prod --rate 50',
+    'holdfast recorder add release --public-key "$(holdfast keygen release --json | jq -r .publicKey)"',
+  )
+    .addOption(publicKey())
+    .option('--rate <number>', "new entries a second (default: the log's own)", numberBetween(0, 1e9))
+    .action(async (name: string, options: RecorderOptions) => (await load()).add(name, options));
+
+  subcommand(
+    'add-credential <name>',
+    'give a recorder another token or key, so that the old one can be revoked',
+    'holdfast recorder add-credential ci-prod',
+  )
+    .addOption(publicKey())
+    .action(async (name: string, options: RecorderOptions) => (await load()).addCredential(name, options));
+
+  subcommand('list', 'list the recorders and their credentials', 'holdfast recorder list').action(
+    async (options: RecorderOptions) => (await load()).list(options),
+  );
+
+  subcommand(
+    'revoke <name> [credential]',
+    "revoke one of a recorder's credentials, or all; its entries stay",
+    'holdfast recorder revoke ci-prod 3    # the id that "recorder list" shows',
+    'holdfast recorder revoke ci-prod',
+  ).action(async (name: string, credential: string | undefined, options: RecorderOptions) =>
+    (await load()).revoke(name, credential, options),
+  );
+
+  for (const command of recorder.commands) {
+    command
+      .addOption(
+        logOption(
+          "the URL in the data folder's trust file or, with a token from the environment, in --trust",
+        ),
+      )
+      .addOption(dataOption())
+      .addOption(trustOption())
+      .addOption(jsonOption());
+  }
+}

@@ -1,0 +1,28 @@
+import type { Command } from 'commander';
+import { dataOption, examples, jsonOption, originOption, publicUrlOption } from '../options.js';
+import type { ServeOptions } from '../setup/serve.js';
+
+export function addServe(program: Command): void {
+  program
+    .command('serve')
+    .summary('run the log')
+    .description(
+      'Runs the log until SIGINT or SIGTERM. With DATABASE_URL it uses that Postgres, and without, one embedded in ' +
+        'the data folder. The first start creates the log, its key and a recorder "local", and prints what to type next.',
+    )
+    .addOption(dataOption())
+    .option('--port <number>', 'the port; 0 picks a free one (default: HOLDFAST_PORT, else 6962)')
+    .option('--host <address>', 'the address to listen on (default: HOLDFAST_HOST, else 127.0.0.1)')
+    .addOption(originOption())
+    .addOption(publicUrlOption())
+    .option('--read-only', 'serve a retired log, or from a replica; needs no private key')
+    .addOption(jsonOption())
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast serve',
+        'DATABASE_URL=postgres://db/holdfast holdfast serve --data /var/lib/holdfast --host 0.0.0.0',
+      ),
+    )
+    .action(async (options: ServeOptions) => (await import('../setup/serve.js')).serve(options));
+}

@@ -1,0 +1,25 @@
+import type { Command } from 'commander';
+import { examples, jsonOption, nonEmpty } from '../options.js';
+import type { TrustCommandOptions } from '../setup/trust.js';
+
+export function addTrust(program: Command): void {
+  program
+    .command('trust')
+    .summary("fetch a log's keys, and write a trust file")
+    .description(
+      'Shows the keys and witnesses that a log names for itself, and writes them to a trust file. They are only as ' +
+        "good as this one connection: compare them with a copy from the log's operator, or give that copy as --vkey.",
+    )
+    .argument('<url>', "the log's URL")
+    .option('--out <file>', 'where to write the trust file', nonEmpty, 'trust.txt')
+    .option('--vkey <key>', 'demand this key of the log, and trust no other log that it lists', nonEmpty)
+    .option('--force', 'replace a trust file that says something else')
+    .addOption(jsonOption())
+    .addHelpText(
+      'after',
+      examples('holdfast trust https://log.example', 'export HOLDFAST_TRUST=$PWD/trust.txt'),
+    )
+    .action(async (url: string, options: TrustCommandOptions) =>
+      (await import('../setup/trust.js')).trust(url, options),
+    );
+}

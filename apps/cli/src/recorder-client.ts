@@ -1,0 +1,41 @@
+import { LogClient } from '#client';
+import type { TrustFile } from '#tlog';
+import { CliError } from './failure.js';
+import { requireLogUrl, type LogOptions } from './log-url.js';
+import { fromEnvironment } from './options.js';
+import { warn } from './output.js';
+import { readFile } from './read-file.js';
+
+export interface RecorderClientOptions extends LogOptions {
+  readonly key?: string;
+  /** In seconds. */
+  readonly timeout?: number;
+}
+
+/** A client that can anchor, with the log and the credential that the flags and the environment give. */
+export function openRecorderClient(options: RecorderClientOptions, trust: TrustFile): LogClient {
+  const timeoutMs = options.timeout === undefined ? undefined : options.timeout * 1000;
+  return new LogClient({ url: requireLogUrl(options, trust), trust, timeoutMs, ...credential(options) });
+}
+
+function credential(options: RecorderClientOptions): { key: string } | { token: string } {
+  const keyFile = options.key ?? fromEnvironment('HOLDFAST_KEY');
+  const token = fromEnvironment('HOLDFAST_TOKEN');
+  if (keyFile === undefined) {
+    if (token !== undefined) return { token };
+    throw new CliError(
+      'no_credential',
+      "anchoring needs a recorder's credential; set HOLDFAST_TOKEN, or give --key",
+    );
+  }
+  // The error for a missing file would print it.
+  if (keyFile.includes('PRIVATE+KEY+')) {
+    throw new CliError(
+      'malformed_key',
+      '--key and HOLDFAST_KEY take the path of a key file, not the key itself',
+    );
+  }
+  if (options.key === undefined && token !== undefined)
+    warn('HOLDFAST_KEY is set, so HOLDFAST_TOKEN is not used');
+  return { key: readFile(keyFile, 'the key file').toString() };
+}

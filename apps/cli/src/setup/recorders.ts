@@ -1,0 +1,84 @@
+import type { NewCredential, Recorder } from '#client';
+import { fromBase64 } from '#tlog';
+import { CliError } from '../failure.js';
+import { finish, type OutputOptions } from '../output.js';
+import { openAdminClient, type AdminOptions } from './admin-access.js';
+
+export interface RecorderOptions extends AdminOptions, OutputOptions {
+  readonly publicKey?: string;
+  readonly rate?: number;
+}
+
+const PUBLIC_KEY_SIZE = 32;
+
+export async function add(name: string, options: RecorderOptions): Promise<void> {
+  const recorder = { name, publicKey: readPublicKey(options), ratePerSecond: options.rate };
+  const added = await openAdminClient(options).addRecorder(recorder);
+  const headline = `Added the recorder ${added.name}, with credential ${added.credential}.`;
+  finish({ json: added, lines: [headline, ...handOver(added)] }, options);
+}
+
+export async function addCredential(name: string, options: RecorderOptions): Promise<void> {
+  const added = await openAdminClient(options).addCredential(name, { publicKey: readPublicKey(options) });
+  const headline = `Added credential ${added.credential} to the recorder ${added.name}. Its others work until they are revoked.`;
+  finish({ json: added, lines: [headline, ...handOver(added)] }, options);
+}
+
+export async function list(options: RecorderOptions): Promise<void> {
+  const recorders = await openAdminClient(options).listRecorders();
+  const lines =
+    recorders.length > 0 ? table(recorders) : ['The log has no recorders; "holdfast recorder add" adds one.'];
+  finish({ json: { recorders }, lines }, options);
+}
+
+export async function revoke(
+  name: string,
+  credential: string | undefined,
+  options: RecorderOptions,
+): Promise<void> {
+  const admin = openAdminClient(options);
+  await (credential === undefined ? admin.revokeRecorder(name) : admin.revokeCredential(name, credential));
+  const what = credential === undefined ? 'every credential' : `credential ${credential}`;
+  const lines = [`Revoked ${what} of the recorder ${name}. Its entries stay in the log.`];
+  finish({ json: { name, credential }, lines }, options);
+}
+
+/** Checked here, so that a private key given by mistake never leaves the machine. */
+function readPublicKey(options: RecorderOptions): string | undefined {
+  const publicKey = options.publicKey?.trim();
+  if (publicKey === undefined || fromBase64(publicKey)?.length === PUBLIC_KEY_SIZE) return publicKey;
+  throw new CliError(
+    'malformed_key',
+    '--public-key must be the 44 characters of base64 that "holdfast keygen" printed',
+  );
+}
+
+function handOver({ token }: NewCredential): string[] {
+  if (token === undefined) return ['It anchors with --key and the file of its private key.'];
+  return ['The token is shown only this once:', '', `  export HOLDFAST_TOKEN=${token}`];
+}
+
+function table(recorders: readonly Recorder[]): string[] {
+  const rows = [
+    ['RECORDER', 'RATE', 'CREDENTIAL', 'ADDED', 'STATE', 'KEY'],
+    ...recorders.flatMap(({ name, ratePerSecond, credentials }) =>
+      credentials.map(({ id, publicKey, createdAt, revokedAt }) => [
+        name,
+        ratePerSecond === undefined ? '-' : `${ratePerSecond}/s`,
+        id,
+        createdAt,
+        revokedAt === undefined ? 'active' : `revoked ${revokedAt}`,
+        publicKey ?? '(token)',
+      ]),
+    ),
+  ];
+  const widths = rows[0]!.map((_, column) =>
+    rows.reduce((width, row) => Math.max(width, row[column]!.length), 0),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column]!))
+      .join('  ')
+      .trimEnd(),
+  );
+}

@@ -1,0 +1,72 @@
+import Module from 'node:module';
+import { dirname, join, relative, resolve } from 'node:path';
+import { ExitStatus } from '../failure.js';
+import { finish, warn, type OutputOptions } from '../output.js';
+import { shellWord } from '../shell-word.js';
+
+export interface ServeOptions extends OutputOptions {
+  readonly data?: string;
+  readonly port?: string;
+  readonly host?: string;
+  readonly origin?: string;
+  readonly publicUrl?: string;
+  readonly readOnly?: boolean;
+}
+
+/** Ctrl-C under npm arrives twice, from the terminal and from npm; only a later signal means "now". */
+const SAME_SIGNAL_MS = 1000;
+
+export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
+  // Listening from the outset: a signal during the first start must not leave half a log.
+  const stopRequested = nextStopSignal();
+  // @ts-ignore The server is built separately.
+  const { startServer } = await import('#server');
+  const server = await startServer(flags);
+  const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv } = server;
+  const lines = [
+    `Holdfast is listening on ${url}${flags.readOnly ? ', read-only' : ''}`,
+    `  log    ${origin} (${created ? 'new' : `size ${size}`})`,
+    `  key    ${vkey}`,
+    `  data   ${shortPath(dataFolder)}, ${embedded ? 'with the embedded database' : 'and the Postgres of DATABASE_URL'}`,
+    ...(clientEnv !== undefined && size === 0 ? firstSteps(clientEnv) : []),
+  ];
+  finish({ json: { url, origin, vkey, size, dataFolder, created, embedded, clientEnv }, lines }, { json });
+  await stopRequested;
+  await server.close();
+}
+
+function nextStopSignal(): Promise<void> {
+  let firstAt: number | undefined;
+  return new Promise((stop) => {
+    const onSignal = (): void => {
+      firstAt ??= performance.now();
+      stop();
+      if (performance.now() - firstAt < SAME_SIGNAL_MS) return;
+      warn('stopped without waiting for open requests; every acknowledged entry is kept');
+      process.exit(ExitStatus.couldNotTell);
+    };
+    process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+  });
+}
+
+function firstSteps(clientEnv: string): string[] {
+  const packageFolder = dirname(Module.createRequire(import.meta.url).resolve('holdfast/package.json'));
+  const example = shellWord(shortPath(join(packageFolder, 'examples', 'refund-run')));
+  // An installed package's folder may be read-only, and is no place for a receipt.
+  const receipts = packageFolder === resolve() ? '' : ' --receipts .';
+  return [
+    '',
+    'Next, in another terminal in this folder, anchor the example bundle and verify it:',
+    '',
+    `  source ${shellWord(shortPath(clientEnv))}`,
+    `  npx holdfast anchor ${example} --run refund/1${receipts}`,
+    `  npx holdfast verify ${example}${receipts}`,
+    '',
+  ];
+}
+
+/** Relative where the path lies below the current folder. */
+function shortPath(path: string): string {
+  const fromHere = relative('.', path);
+  return fromHere === '' || fromHere.startsWith('..') ? resolve(path) : fromHere;
+}

@@ -1,0 +1,79 @@
+import { existsSync, lstatSync, realpathSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { normaliseDigest, RECEIPT_EXTENSION } from '#anchor';
+import { findBundles } from '#bundle/node';
+import { CliError } from './failure.js';
+import { bundleReceiptPath, rootReceiptPath, type ReceiptOptions } from './receipt-path.js';
+
+export type Target =
+  { readonly kind: 'bundle'; readonly path: string } | { readonly kind: 'root'; readonly root: string };
+
+export interface Targets {
+  /** In the order given, each once; never empty. */
+  readonly targets: readonly Target[];
+  /** Whether `--json` lists `results`. For a folder of bundles it does, however few the folder holds. */
+  readonly several: boolean;
+}
+
+/** What `<path…|root>` arguments name. `--run` and `--receipt` are refused unless that is one thing. */
+export async function resolveTargets(
+  args: readonly string[],
+  options: ReceiptOptions & { readonly run?: string } = {},
+): Promise<Targets> {
+  const named = args.filter((arg) => !isReceipt(arg));
+  if (named.length === 0) {
+    const cause = args.length === 0 ? 'no bundle or root was given' : 'only receipts were given';
+    throw new CliError('no_bundle', `${cause}; give a bundle's folder, a folder of bundles, or a root`);
+  }
+
+  const found = new Map<string, Target>();
+  let several = named.length > 1;
+  for (const arg of named) {
+    // A bundle may be named after its root. Taking it for the bare root would leave its files unchecked.
+    const root = existsSync(arg) ? undefined : normaliseDigest(arg);
+    if (root !== undefined) {
+      found.set(root, { kind: 'root', root });
+      continue;
+    }
+    if (/^\s*[0-9a-f]{32,}\s*$/i.test(arg) && !existsSync(arg)) {
+      throw new CliError(
+        'no_bundle',
+        `${arg.trim()} is no folder, and has ${arg.trim().length} hex digits where a root has 64`,
+      );
+    }
+    for (const path of await findBundles(arg)) {
+      several ||= resolve(path) !== resolve(arg);
+      // Of a bundle and a link to it, such as "latest", the bundle's own name is the lasting one.
+      const real = realpathSync(path);
+      if (!found.has(real) || !lstatSync(resolve(path)).isSymbolicLink())
+        found.set(real, { kind: 'bundle', path });
+    }
+  }
+
+  if (found.size > 1 && options.run !== undefined) {
+    throw new CliError('usage', `--run names one run, but ${found.size} bundles or roots were given`);
+  }
+  if (found.size > 1 && options.receipt !== undefined) {
+    throw new CliError(
+      'usage',
+      `--receipt is one file, but ${found.size} bundles or roots were given; use --receipts`,
+    );
+  }
+  return { targets: [...found.values()], several };
+}
+
+/** The path or the root, for messages. */
+export function targetName(target: Target): string {
+  return target.kind === 'bundle' ? target.path : target.root;
+}
+
+export function receiptPathOf(target: Target, options: ReceiptOptions): string {
+  return target.kind === 'bundle'
+    ? bundleReceiptPath(target.path, options)
+    : rootReceiptPath(target.root, options);
+}
+
+/** A glob such as `runs/*` catches the receipts that lie beside the bundles. A folder is never passed over. */
+function isReceipt(path: string): boolean {
+  return path.endsWith(RECEIPT_EXTENSION) && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+}
