@@ -9,7 +9,6 @@ import { decodeUtf8, showName } from './text.js';
 
 /** Reads files so that the bytes that are hashed are the bytes that are parsed. */
 export class BundleReader {
-  bytesRead = 0;
   readonly #hashes = new Map<string, string>();
 
   /** With no `manifest`, nothing is hashed. */
@@ -21,7 +20,6 @@ export class BundleReader {
 
   async read(path: string): Promise<Uint8Array> {
     const bytes = await this.files.read(path);
-    this.bytesRead += bytes.length;
     if (this.manifest) this.#checkHash(path, bytes, this.manifest.artifact_hashes);
     return bytes;
   }

@@ -1,8 +1,6 @@
 import { blake3 } from '@noble/hashes/blake3.js';
 import { toHex, utf8 } from '#tlog';
 
-export type Blake3 = (bytes: Uint8Array) => Uint8Array;
-
 const STATE_SIZE = 32;
 const INIT = 'COGITATOR/WITNESS/V1/INIT';
 const STEP = 'COGITATOR/WITNESS/V1/STEP';
@@ -22,12 +20,10 @@ export class WitnessChain {
   #input = HEADER;
   #content = new Uint8Array(0);
   #fields = new DataView(new ArrayBuffer(0));
-  readonly #hash: Blake3;
 
   /** `witnessed` is the canonical JSON of the run's witnessed metadata. */
-  constructor(witnessed: string, hash: Blake3 = blake3) {
-    this.#hash = hash;
-    this.#states.set(hash(utf8(INIT + witnessed)));
+  constructor(witnessed: string) {
+    this.#states.set(blake3(utf8(INIT + witnessed)));
     this.#reserve(4096);
   }
 
@@ -62,7 +58,7 @@ export class WitnessChain {
       grown.set(this.#states);
       this.#states = grown;
     }
-    this.#states.set(this.#hash(this.#input.subarray(0, HEADER.length + written)), offset);
+    this.#states.set(blake3(this.#input.subarray(0, HEADER.length + written)), offset);
   }
 
   #state(events: number): Uint8Array {

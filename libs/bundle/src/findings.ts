@@ -33,7 +33,7 @@ export interface Finding {
   readonly message: string;
 }
 
-const SCOPE_ORDER = ['run', 'files', 'note'];
+const BY_GRAVITY = Object.keys(SCOPES);
 const QUIRKS_PER_FILE = 10;
 
 export class Findings {
@@ -58,6 +58,6 @@ export class Findings {
 
   /** The gravest first. */
   list(): Finding[] {
-    return this.#all.toSorted((a, b) => SCOPE_ORDER.indexOf(a.scope) - SCOPE_ORDER.indexOf(b.scope));
+    return this.#all.toSorted((a, b) => BY_GRAVITY.indexOf(a.code) - BY_GRAVITY.indexOf(b.code));
   }
 }

@@ -1,4 +1,4 @@
-import { WitnessChain, type Blake3 } from './chain.js';
+import { WitnessChain } from './chain.js';
 import { BundleError } from './errors.js';
 import { opEvent, stepEvent } from './events.js';
 import { canonicalJson } from './json/canonical.js';
@@ -8,12 +8,8 @@ import type { QuirkListener } from './shape.js';
 import { trimWhiteSpace } from './text.js';
 import type { AnsweredStep } from './totality.js';
 
-export function chainAgentRun(
-  witnessed: Witnessed,
-  steps: readonly AnsweredStep[],
-  hash?: Blake3,
-): WitnessChain {
-  const chain = new WitnessChain(canonicalJson(witnessed), hash);
+export function chainAgentRun(witnessed: Witnessed, steps: readonly AnsweredStep[]): WitnessChain {
+  const chain = new WitnessChain(canonicalJson(witnessed));
   for (const { step, ops } of steps) {
     chain.append(stepEvent(step));
     for (const op of ops) chain.append(opEvent(op));
@@ -21,12 +17,8 @@ export function chainAgentRun(
   return chain;
 }
 
-export function chainTraceRun(
-  witnessed: Witnessed,
-  events: Iterable<TraceEvent>,
-  hash?: Blake3,
-): WitnessChain {
-  const chain = new WitnessChain(canonicalJson(witnessed), hash);
+export function chainTraceRun(witnessed: Witnessed, events: Iterable<TraceEvent>): WitnessChain {
+  const chain = new WitnessChain(canonicalJson(witnessed));
   for (const event of events) chain.append(canonicalJson(event));
   return chain;
 }

@@ -11,20 +11,22 @@ export interface AnsweredStep {
 
 /** Checks that each request has exactly one op and each op a request, and puts them in chain order. */
 export function pairStepsWithOps(steps: readonly Step[], ops: readonly Op[]): AnsweredStep[] {
-  const byNumber = new Map<number, { step: Step; ops: Op[] }>();
-  let last = -1;
-  for (const step of steps) {
+  const answered = steps.map((step, i) => {
+    const last = steps[i - 1]?.step ?? -1;
     if (step.step <= last) refuse(`step ${step.step} comes after step ${last}, but step numbers must rise`);
-    last = step.step;
-    byNumber.set(last, { step, ops: [] });
-  }
+    return { step, ops: [] as Op[] };
+  });
+  let byNumber: Map<number, (typeof answered)[number]> | undefined;
   for (const op of orderByIndex(ops)) {
-    const owner = byNumber.get(op.step);
+    // Steps are nearly always numbered by their position, which spares the map.
+    const owner =
+      steps[op.step]?.step === op.step
+        ? answered[op.step]
+        : (byNumber ??= new Map(answered.map((each) => [each.step.step, each]))).get(op.step);
     if (!owner) refuse(`${describe(op)} belongs to step ${op.step}, which is not in the trace`);
     if (owner.ops.length === 0) owner.ops = [op];
     else owner.ops.push(op);
   }
-  const answered = [...byNumber.values()];
   answered.forEach(checkAnswers);
   return answered;
 }

@@ -4,6 +4,7 @@ import { MAX_JSON_DEPTH } from './parse.js';
 import { MAX_INTEGER, MIN_INTEGER } from './value.js';
 
 const NEEDS_CARE = /["\\\0-\x1f\ud800-\udfff]/;
+const SHORT_STRING = 12;
 const CONTROL = /[\0-\x1f]/;
 
 /**
@@ -15,9 +16,19 @@ export function canonicalJson(value: unknown): string {
 }
 
 export function canonicalString(text: string): string {
-  if (!NEEDS_CARE.test(text)) return `"${text}"`;
+  if (isPlain(text)) return `"${text}"`;
   if (!text.isWellFormed()) refuse(`the string ${quote(text)} holds a lone surrogate`);
   return JSON.stringify(text);
+}
+
+// Starting a regular expression costs more than looking at a few characters.
+function isPlain(text: string): boolean {
+  if (text.length > SHORT_STRING) return !NEEDS_CARE.test(text);
+  for (let i = 0; i < text.length; i++) {
+    const char = text.charCodeAt(i);
+    if (char < 0x20 || char === 0x22 || char === 0x5c || char >= 0xd800) return false;
+  }
+  return true;
 }
 
 function write(value: unknown, depth: number): string {
@@ -58,7 +69,7 @@ function writeObject(object: Record<string, unknown>, depth: number): string {
 }
 
 function writeName(name: string): string {
-  if (!NEEDS_CARE.test(name)) return `"${name}"`;
+  if (isPlain(name)) return `"${name}"`;
   if (CONTROL.test(name)) refuse(`the member name ${quote(name)} holds a control character`);
   return canonicalString(name);
 }

@@ -41,6 +41,11 @@ const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
 const EXACT_DIGITS = 15;
 const LONGEST_INTEGER = 20;
 
+// Member names repeat, and the engine finds a property much faster by a string that it has seen as a key.
+const RECENT_NAMES = 1024;
+const LONGEST_RECENT_NAME = 40;
+const recentNames = Array.from({ length: RECENT_NAMES }, () => '');
+
 class Parser {
   private at = 0;
   private values = 0;
@@ -132,7 +137,7 @@ class Parser {
     do {
       if (this.peek() !== QUOTE) this.expected('a member name in double quotes');
       const start = this.at;
-      const name = this.string();
+      const name = this.name();
       if (Object.hasOwn(object, name)) {
         this.at = start;
         this.fail(`duplicate member ${quote(name)}`);
@@ -145,6 +150,23 @@ class Parser {
         Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
     } while (this.more(CLOSE_OBJECT));
     return object;
+  }
+
+  private name(): string {
+    const { text } = this;
+    const start = this.at + 1;
+    let end = start;
+    let hash = 0;
+    for (let char = text.charCodeAt(end); char !== QUOTE; char = text.charCodeAt(++end)) {
+      if (!(char >= 0x20 && char < 0x7f) || char === BACKSLASH || end - start > LONGEST_RECENT_NAME)
+        return this.string();
+      hash = (hash * 31 + char) & (RECENT_NAMES - 1);
+    }
+    this.at = end + 1;
+    const recent = recentNames[hash]!;
+    if (recent.length === end - start && text.startsWith(recent, start)) return recent;
+    // A slice would keep the whole text alive; this makes a copy.
+    return (recentNames[hash] = JSON.parse(text.slice(start - 1, end + 1)) as string);
   }
 
   private string(): string {
