@@ -58,6 +58,7 @@ export function describeFailure(error: unknown): Failure {
     if (exitStatus !== undefined) return { code, message, exitStatus };
     if (name === 'ClientError') return { code, message, exitStatus: CLIENT_FAULTS[kind!]! };
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
+    if (name === 'VerifyError') return { code, message, exitStatus: ExitStatus.wrongUse };
     if (name === 'BundleError')
       return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.against };
     if (name === 'TlogError' || name === 'AnchorError') {

@@ -1,4 +1,5 @@
 export * from './chain.js';
+export * from './change-cause.js';
 export * from './cogitator-levels.js';
 export * from './errors.js';
 export * from './events.js';

@@ -6,6 +6,7 @@ import { addMigrate } from './migrate.js';
 import { addRecorder } from './recorder.js';
 import { addServe } from './serve.js';
 import { addTrust } from './trust.js';
+import { addVerify } from './verify.js';
 
 /**
  * In the order of `--help`. These files load at every start, so each declares only its flags,
@@ -13,6 +14,7 @@ import { addTrust } from './trust.js';
  */
 export const commands: readonly ((program: Command) => void)[] = [
   addAnchor,
+  addVerify,
   addTrust,
   addKeygen,
   addServe,

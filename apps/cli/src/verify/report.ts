@@ -1,0 +1,147 @@
+import type { Check, Demands, Standing, Verdict } from '#verify';
+import { count } from '../output.js';
+
+const HEADINGS: Record<Standing, string> = {
+  holds: 'OK',
+  against: 'FAILED',
+  wrong_use: 'NOT CHECKED',
+  could_not_tell: 'COULD NOT TELL',
+};
+const STATUSES: Record<Check['status'], string> = {
+  passed: 'ok',
+  failed: 'FAILED',
+  unknown: 'unknown',
+  skipped: 'skipped',
+};
+const MAX_LISTED = 10;
+
+export interface Result {
+  /** The bundle's path, or the bare root. */
+  readonly name: string;
+  readonly verdict: Verdict;
+}
+
+/** The verdict, what is known of the run, each check, and what a pass does not show. */
+export function fullReport(result: Result, demands: Demands): string[] {
+  const { verdict } = result;
+  return [
+    headline(result),
+    '',
+    ...rows([...sealRows(verdict, demands), ...runRows(verdict)]),
+    ...(verdict.root === undefined ? [] : ['']),
+    ...rows(verdict.checks.flatMap((check) => checkRows(check, verdict.message))),
+    ...paragraph([...notes(verdict), ...(verdict.ok ? limits(verdict) : [])]),
+  ];
+}
+
+/** A few lines for each, then the tally. */
+export function briefReport(results: readonly Result[], demands: Demands): string[] {
+  const details = ({ verdict }: Result): string[] => {
+    if (!verdict.ok) return [];
+    const facts = [...sealRows(verdict, demands), ...runRows(verdict)].filter(([label]) => label !== 'root');
+    const marks =
+      verdict.marks?.checked === false && verdict.checks.find(({ name }) => name === 'marks')?.summary;
+    return [facts.map(([label, text]) => `${label} ${text}`).join('; '), marks || [], notes(verdict)].flat();
+  };
+  const tally = (Object.keys(HEADINGS) as Standing[]).flatMap((standing) => {
+    const { length } = results.filter(({ verdict }) => verdict.standing === standing);
+    return length === 0 ? [] : `${length} ${HEADINGS[standing].toLowerCase()}`;
+  });
+  return [
+    ...results.flatMap((result) => [headline(result), ...details(result).map((line) => `    ${line}`)]),
+    '',
+    `Of ${results.length}: ${tally.join(', ')}.`,
+    ...new Set(results.flatMap(({ verdict }) => (verdict.ok ? limits(verdict) : []))),
+  ];
+}
+
+function headline({ name, verdict }: Result): string {
+  return `${HEADINGS[verdict.standing]}  ${name}: ${verdict.message ?? claim(verdict)}`;
+}
+
+function claim({ anchored, covers, kind, index }: Verdict): string {
+  if (!anchored) return 'consistent, but no seal was checked';
+  if (kind === undefined) return `this root is anchored, as entry ${index}`;
+  return covers === 'bundle'
+    ? `intact and anchored, as entry ${index}`
+    : `the run is intact and its root is anchored, as entry ${index}`;
+}
+
+type Row = readonly [label: string, text: string | undefined];
+
+function sealRows(verdict: Verdict, { recorderKey }: Demands): Row[] {
+  const { root, anchored, recorder, run, time, witnessedTime } = verdict;
+  const rootRow: Row[] = root === undefined ? [] : [['root', root]];
+  if (!anchored) return rootRow;
+  const keyPinned = recorderKey !== undefined && recorderKey === verdict.recorderKey;
+  return [
+    ...rootRow,
+    ['recorder', `${recorder} (${keyPinned ? 'signed with the demanded key' : "the log's word"})`],
+    ['run', run ?? '(unnamed)'],
+    ['time', `${time} (the log's word)`],
+    ...(witnessedTime === undefined ? [] : [['witnessed time', witnessedTime] as const]),
+  ];
+}
+
+function runRows({ kind, mode, policyDigest, calls, covers }: Verdict): Row[] {
+  if (calls === undefined) return [];
+  const uncovered = covers === 'root' ? " (the bundle's word: the root does not cover it)" : '';
+  return [
+    ['mode', kind === 'trace' ? 'a trace.jsonl run' : `${mode}${uncovered}`],
+    ['policy', policyDigest ?? 'no policy'],
+    ['calls', `${calls.executed} executed, ${calls.blocked} blocked, ${calls.phantom} phantom`],
+  ];
+}
+
+/** What the headline has said is not said again. */
+function checkRows({ name, status, summary, problems }: Check, said = ''): Row[] {
+  const untold = problems.map(({ message }) => message).filter((message) => !said.includes(message));
+  const texts = summary === undefined ? shortened(untold) : [summary];
+  const codes = [...new Set(problems.map(({ code }) => code))].join(', ');
+  return (texts.length === 0 ? [codes] : texts).map((text) => [
+    name,
+    `${STATUSES[status].padEnd(7)}  ${text}`,
+  ]);
+}
+
+function notes(verdict: Verdict): string[] {
+  return shortened(verdict.notes).map((note) => `Note: ${note}.`);
+}
+
+function limits({ anchored, pinned, covers, kind, checks }: Verdict): string[] {
+  if (!anchored) {
+    const demands = checks.find(({ name }) => name === 'demands');
+    return [
+      demands?.status === 'passed'
+        ? 'No log was consulted: this shows only that the bundle agrees with itself and with what was demanded.'
+        : 'No log was consulted: whoever can change a bundle can also make it agree with itself.',
+    ];
+  }
+  return [
+    ...(kind === undefined ? ['Only the root was looked up: no bundle was checked.'] : []),
+    ...(kind !== undefined && covers === 'root'
+      ? [
+          "Where only the root is covered, provenance, the agent's name and the other files may have been changed.",
+        ]
+      : []),
+    ...(pinned
+      ? []
+      : ['Any recorder can anchor any bundle: to know which run this is, give --recorder and --run.']),
+  ];
+}
+
+function rows(all: readonly Row[]): string[] {
+  const width = Math.max(8, ...all.map(([label]) => label.length));
+  return all.map(([label, text]) => `  ${label.padEnd(width)}  ${text}`);
+}
+
+function paragraph(lines: readonly string[]): string[] {
+  return lines.length === 0 ? [] : ['', ...lines];
+}
+
+function shortened(texts: readonly string[]): readonly string[] {
+  const rest = texts.length - MAX_LISTED;
+  return rest > 0
+    ? [...texts.slice(0, MAX_LISTED), `${count(rest, 'more line')} can be had with --json`]
+    : texts;
+}

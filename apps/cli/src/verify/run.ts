@@ -1,0 +1,78 @@
+import { statSync } from 'node:fs';
+import { folderFiles } from '#bundle/node';
+import { settleOptions, verifyBundle, verifyRoot, type GivenReceipt, type Standing } from '#verify';
+import { verifyCogitator } from '../commands/verify-cogitator.js';
+import { CliError, ExitStatus, worstExitStatus } from '../failure.js';
+import { finish } from '../output.js';
+import { Progress } from '../progress.js';
+import { readFile, readFileIfPresent } from '../read-file.js';
+import { receiptPathOf, resolveTargets, targetName, type Target } from '../targets.js';
+import { choosesCogitator, verifyOptions, type VerifyFlags } from './flags.js';
+import { briefReport, fullReport, type Result } from './report.js';
+
+const EXIT_STATUSES: Record<Standing, ExitStatus> = {
+  holds: ExitStatus.holds,
+  against: ExitStatus.against,
+  wrong_use: ExitStatus.wrongUse,
+  could_not_tell: ExitStatus.couldNotTell,
+};
+
+export async function verify(paths: readonly string[], flags: VerifyFlags): Promise<void> {
+  if (choosesCogitator(paths, flags)) {
+    await verifyCogitator(flags);
+    return;
+  }
+
+  // All wrong use is refused before the first bundle is read.
+  const { targets, several } = await resolveTargets(paths, flags);
+  const hasRoot = targets.some(({ kind }) => kind === 'root');
+  const options = settleOptions(verifyOptions(flags), hasRoot ? 'root' : 'bundle');
+  const receipts = options.trust === undefined ? [] : readReceipts(targets, flags);
+
+  const progress = new Progress('verifying', targets.length);
+  const results: Result[] = [];
+  for (const [i, target] of targets.entries()) {
+    const own = { ...options, receipt: receipts[i] };
+    const verdict = await (target.kind === 'root'
+      ? verifyRoot(target.root, own)
+      : verifyBundle(folderFiles(target.path), own));
+    results.push({ name: targetName(target), verdict });
+    progress.advance();
+  }
+
+  const exitStatus = worstExitStatus(results.map(({ verdict }) => EXIT_STATUSES[verdict.standing]));
+  const objects = results.map(({ name, verdict }, i) => ({
+    ...(targets[i]!.kind === 'bundle' && { bundle: name }),
+    ...verdict,
+  }));
+  const worst = results.find(({ verdict }) => EXIT_STATUSES[verdict.standing] === exitStatus)!;
+  const { code, message } = worst.verdict;
+  const json = several
+    ? { code, message: message && `${worst.name}: ${message}`, results: objects }
+    : objects[0]!;
+  const lines = results.length === 1 ? fullReport(worst, options) : briefReport(results, options);
+  finish({ exitStatus, json, lines }, flags);
+}
+
+function readReceipts(targets: readonly Target[], flags: VerifyFlags): (GivenReceipt | undefined)[] {
+  if (flags.receipt !== undefined) {
+    return [{ name: flags.receipt, text: readFile(flags.receipt, 'the receipt').toString() }];
+  }
+  if (flags.receipts !== undefined && !statSync(flags.receipts, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new CliError('unreadable_file', `--receipts ${flags.receipts} is not a folder; check the path`);
+  }
+  const owners = new Map<string, string>();
+  return targets.map((target) => {
+    const name = receiptPathOf(target, flags);
+    const text = readFileIfPresent(name, 'the receipt')?.toString();
+    if (text === undefined) return undefined;
+    if (owners.has(name)) {
+      throw new CliError(
+        'usage',
+        `${owners.get(name)} and ${targetName(target)} have one name, so ${name} cannot be the receipt of both; verify them apart`,
+      );
+    }
+    owners.set(name, targetName(target));
+    return { name, text, found: true };
+  });
+}

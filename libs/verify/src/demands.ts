@@ -1,0 +1,137 @@
+import {
+  normaliseDigest,
+  RECORDER_NAME,
+  RECORDER_NAME_RULE,
+  RUN_NAME,
+  RUN_NAME_RULE,
+  type LogReader,
+} from '#anchor';
+import { fromBase64, quote, type TrustedLog, type TrustFile } from '#tlog';
+import { VerifyError } from './errors.js';
+
+/** What must be so, beyond an intact bundle with a seal. Each member is the `verify` flag of that name. */
+export interface Demands {
+  readonly origin?: string;
+  readonly recorder?: string;
+  readonly run?: string;
+  /** An Ed25519 public key in base64. */
+  readonly recorderKey?: string;
+  /** Unix milliseconds. */
+  readonly before?: number;
+  /** The bytes of the policy file. */
+  readonly policy?: Uint8Array;
+  readonly requireManifest?: boolean;
+  readonly expect?: string;
+  /** Asks for less: no file hashes, and not the seal's `manifest`. */
+  readonly rootOnly?: boolean;
+  /** Asks for less: no seal. */
+  readonly unanchored?: boolean;
+}
+
+export interface GivenReceipt {
+  readonly text: string;
+  /** Its file name, for messages. */
+  readonly name?: string;
+  /** It was come upon, not named by the user, so the log may be asked for a seal that fits the demands better. */
+  readonly found?: boolean;
+}
+
+export interface VerifyOptions extends Demands {
+  /** The only source of keys. */
+  readonly trust?: TrustFile;
+  readonly receipt?: GivenReceipt;
+  /** One reader, or a way to get the reader of each trusted log. It is used only when the receipt does not suffice. */
+  readonly log?: LogReader | ((log: TrustedLog) => LogReader | undefined);
+  /** Never use `log`, and leave marks unchecked. */
+  readonly offline?: boolean;
+}
+
+type Option = keyof VerifyOptions;
+
+const NEED_A_SEAL = [
+  'origin',
+  'recorder',
+  'run',
+  'recorderKey',
+  'before',
+  'requireManifest',
+  'receipt',
+] as const;
+const NEED_A_BUNDLE = ['policy', 'requireManifest', 'expect', 'rootOnly', 'unanchored'] as const;
+
+/** Throws unless every demand is well formed and would be checked. Returns them in their one spelling. */
+export function settleOptions(given: VerifyOptions, subject: 'bundle' | 'root'): VerifyOptions {
+  const options = { ...given, ...respell(given) };
+  const { trust, unanchored, expect, recorder, run, origin } = options;
+  const refuseAny = (names: readonly Option[], cause: string): void => {
+    const name = names.find((candidate) => options[candidate] !== undefined && options[candidate] !== false);
+    if (name !== undefined) throw usage(`${flagOf(name)} would go unchecked, since ${cause}`);
+  };
+
+  if (subject === 'root') refuseAny(NEED_A_BUNDLE, "a bare root has no files; give the bundle's folder");
+  if (options.rootOnly) refuseAny(['requireManifest'], '--root-only skips the manifest; drop one of the two');
+  if (unanchored) refuseAny([...NEED_A_SEAL, 'trust'], '--unanchored looks at no seal; drop one of the two');
+  if (run !== undefined && recorder === undefined) {
+    throw usage('--run needs --recorder, since any recorder can use any run name');
+  }
+  if (trust === undefined) {
+    if (!unanchored && expect === undefined) {
+      throw new VerifyError(
+        'no_trust_file',
+        'no trust file says which log to believe; give --trust or set HOLDFAST_TRUST' +
+          (subject === 'bundle' ? ', or ask for less with --expect ROOT or --unanchored' : ''),
+      );
+    }
+    refuseAny(NEED_A_SEAL, 'there is no trust file to check a seal against; give --trust');
+    return options;
+  }
+
+  const origins = [...new Set(trust.logs.map(({ key }) => key.name))];
+  const listed = origins.map(quote).join(', ');
+  if (origin !== undefined && !origins.includes(origin)) {
+    throw usage(`--origin ${quote(origin)} is not in the trust file, which lists ${listed}`);
+  }
+  if (recorder !== undefined && origin === undefined && origins.length > 1) {
+    throw usage(`--recorder needs --origin, since each log names its own recorders; choose from ${listed}`);
+  }
+  return options;
+}
+
+function respell({ origin, recorder, run, recorderKey, before, expect }: Demands): Demands {
+  if (before !== undefined && !Number.isFinite(before)) throw usage('--before is not a time');
+  const read = (name: Option, text: string | undefined, rule: string, parse: Parse): string | undefined => {
+    if (text === undefined) return undefined;
+    // The value is not quoted: it may be a private key or a token, given by mistake.
+    return parse(text.trim()) ?? refuse(`${flagOf(name)} must be ${rule}`);
+  };
+  return {
+    origin: origin?.trim(),
+    recorder: read('recorder', recorder?.toLowerCase(), RECORDER_NAME_RULE, matching(RECORDER_NAME)),
+    run: read('run', run, RUN_NAME_RULE, matching(RUN_NAME)),
+    recorderKey: read('recorderKey', recorderKey, 'an Ed25519 public key: 32 bytes in base64', readKey),
+    expect: read('expect', expect, 'a root: 64 hex digits', normaliseDigest),
+  };
+}
+
+type Parse = (text: string) => string | undefined;
+
+const matching = (pattern: RegExp) => (text: string) => (pattern.test(text) ? text : undefined);
+const readKey: Parse = (text) => (fromBase64(text)?.length === 32 ? text : undefined);
+
+/** The readers of the trusted logs, or of the one with this origin. */
+export function readersOf({ trust, log }: VerifyOptions, origin: string | undefined): LogReader[] {
+  const logs = trust?.logs.filter(({ key }) => origin === undefined || key.name === origin) ?? [];
+  return [...new Set(logs.flatMap((trusted) => (typeof log === 'function' ? log(trusted) : log) ?? []))];
+}
+
+export function flagOf(name: string): string {
+  return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+function usage(message: string): VerifyError {
+  return new VerifyError('usage', message);
+}
+
+function refuse(message: string): never {
+  throw usage(message);
+}

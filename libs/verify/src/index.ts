@@ -1,0 +1,5 @@
+export * from './demands.js';
+export * from './errors.js';
+export * from './time.js';
+export * from './verdict.js';
+export * from './verify.js';

@@ -1,0 +1,14 @@
+// `holdfast/verify`: what is listed here is kept in every later release. index.ts is for the package's own use.
+export { LogUnavailableError, type LogReader } from '#anchor';
+export { memoryFiles, type BundleFiles } from '#bundle';
+export { parseTrustFile, type TrustFile } from '#tlog';
+export type { Demands, GivenReceipt, VerifyOptions } from './demands.js';
+export {
+  VerifyError,
+  type Problem,
+  type ProblemCode,
+  type Standing,
+  type VerifyErrorCode,
+} from './errors.js';
+export type { Check, CheckName, Verdict } from './verdict.js';
+export { verifyBundle, verifyRoot } from './verify.js';

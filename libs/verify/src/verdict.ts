@@ -1,0 +1,73 @@
+import type { CallCounts } from '#bundle';
+import type { Problem, ProblemCode, Standing } from './errors.js';
+
+export type CheckName = 'files' | 'root' | 'seal' | 'demands' | 'marks';
+
+export interface Check {
+  readonly name: CheckName;
+  /** `unknown`: it could not be carried out. `skipped`: it does not apply, or was not asked for. */
+  readonly status: 'passed' | 'failed' | 'unknown' | 'skipped';
+  /** What held, or why it was skipped; absent where there are problems. */
+  readonly summary?: string;
+  readonly problems: readonly Problem[];
+}
+
+/** What the proved seal says. Times are RFC 3339, in UTC. */
+export interface SealFacts {
+  readonly origin: string;
+  readonly index: number;
+  /** The log's word, unless a recorder key was demanded. */
+  readonly recorder: string;
+  readonly run?: string;
+  /** The key that signed the entry, in base64. */
+  readonly recorderKey?: string;
+  readonly manifest?: string;
+  /** The log's word. */
+  readonly time: string;
+  /** The earliest time at which the cosignatures dated up to it meet the trust file's quorum. */
+  readonly witnessedTime?: string;
+  readonly source: 'receipt' | 'log';
+  /** Earlier seals of this root by this recorder, with another manifest. Only a search of the log shows them. */
+  readonly earlierSeals?: readonly { index: number; time: string; run?: string; manifest?: string }[];
+}
+
+/** What the bundle says of its run. The root covers all of it but `mode`. */
+export interface RunFacts {
+  readonly kind: 'agent' | 'trace';
+  readonly mode?: 'live' | 'replay';
+  /** Null for no policy. */
+  readonly policyDigest: string | null;
+  readonly calls: CallCounts;
+  readonly events: number;
+  /** Files in the folder that nothing vouches for. */
+  readonly unlisted: readonly string[];
+}
+
+export interface MarkFacts {
+  /** Whether every mark that the seal leads to was proved and found on the chain. */
+  readonly checked: boolean;
+  readonly count?: number;
+  /** The events that the furthest mark covers. */
+  readonly events?: number;
+}
+
+/** Plain data. Its texts may hold a bundle's or a log's own words: escape them for a terminal or a page. */
+export interface Verdict extends Partial<SealFacts>, Partial<RunFacts> {
+  readonly ok: boolean;
+  readonly standing: Standing;
+  /** Of the gravest problem. */
+  readonly code?: ProblemCode;
+  readonly message?: string;
+  /** Recomputed; absent if the bundle yields none. */
+  readonly root?: string;
+  /** A seal of this root, and of no other manifest, is proved. The members of `SealFacts` come with it. */
+  readonly anchored: boolean;
+  /** Recorder and run were demanded, and the seal has them. Only then does the verdict identify a run. */
+  readonly pinned: boolean;
+  /** `bundle` when the seal pins the manifest, and every file has the manifest's hash. */
+  readonly covers: 'root' | 'bundle';
+  readonly marks?: MarkFacts;
+  readonly checks: readonly Check[];
+  /** Worth knowing, and no failure. */
+  readonly notes: readonly string[];
+}
