@@ -1,0 +1,36 @@
+import pg from 'pg';
+import { DatabaseUnavailableError } from './database/database.js';
+import { Problem } from './http/problem.js';
+import { StartupError } from './startup-error.js';
+
+/** Turns whatever stops a start into a sentence for the operator. */
+export async function explainStartup<Result>(start: () => Promise<Result>): Promise<Result> {
+  try {
+    return await start();
+  } catch (error) {
+    throw explained(error);
+  }
+}
+
+function explained(error: unknown): unknown {
+  if (error instanceof Problem && error.code === 'log_halted') {
+    return new StartupError(
+      error.code,
+      `${error.message}. Put back the database that holds every entry, or retire this log with --read-only`,
+      1,
+    );
+  }
+  if (error instanceof DatabaseUnavailableError)
+    return new StartupError('database_unavailable', error.message, 3);
+  if (error instanceof pg.DatabaseError) {
+    return new StartupError('database_refused', `the database refused the log: ${error.message}`);
+  }
+  const { syscall, message } = error as NodeJS.ErrnoException;
+  if (syscall === 'listen' || syscall === 'getaddrinfo') {
+    return new StartupError('cannot_listen', `cannot listen (${message}); choose another --port or --host`);
+  }
+  if (syscall !== undefined) {
+    return new StartupError('data_folder_unusable', `cannot use the data folder (${message}); check --data`);
+  }
+  return error;
+}

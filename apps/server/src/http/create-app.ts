@@ -1,0 +1,35 @@
+import type { DynamicModule } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyReply } from 'fastify';
+import { keepBodiesRaw, MAX_BODY_BYTES } from './body.js';
+import { addDefaultHeaders } from './headers.js';
+import { serveOpenApi } from './openapi.js';
+import { answerClientError, ProblemFilter, sendProblem } from './problem.filter.js';
+import { SchemaPipe } from './validation.js';
+
+const REQUEST_TIMEOUT_MS = 30_000;
+
+export async function createApp(module: DynamicModule): Promise<NestFastifyApplication> {
+  const adapter = new FastifyAdapter({
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    // While draining, the sequencer refuses with a problem of its own.
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: 1024 },
+    frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) => sendProblem(reply, error),
+    clientErrorHandler: answerClientError,
+    skipMiddie: true,
+  });
+  keepBodiesRaw(adapter.getInstance());
+  addDefaultHeaders(adapter.getInstance());
+
+  const app = await NestFactory.create<NestFastifyApplication>(module, adapter, {
+    bodyParser: false,
+    logger: false,
+    abortOnError: false,
+  });
+  app.useGlobalFilters(new ProblemFilter()).useGlobalPipes(new SchemaPipe());
+  serveOpenApi(app);
+  return app;
+}

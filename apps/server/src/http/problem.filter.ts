@@ -1,0 +1,66 @@
+import { STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { DatabaseUnavailableError } from '../database/database.js';
+import { logger } from '../logger.js';
+import { Problem } from './problem.js';
+
+const PROBLEM_TYPE = 'application/problem+json; charset=utf-8';
+
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    sendProblem(host.switchToHttp().getResponse<FastifyReply>(), error);
+  }
+}
+
+export function sendProblem(reply: FastifyReply, error: unknown): void {
+  const problem = toProblem(error, reply);
+  // Headers meant for the answer that failed must not stick to the error.
+  reply.removeHeader('content-encoding').removeHeader('etag');
+  if (problem.retryAfter !== undefined) reply.header('retry-after', problem.retryAfter);
+  if (problem.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
+  reply
+    .code(problem.status)
+    .header('cache-control', 'no-store')
+    .type(PROBLEM_TYPE)
+    .send(JSON.stringify(problem));
+}
+
+/** For what Node refuses before there is a request. */
+export function answerClientError(error: NodeJS.ErrnoException, socket: Duplex): void {
+  if (socket.writable) {
+    const problem = clientProblem(error.code);
+    const body = JSON.stringify(problem);
+    socket.write(
+      `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nContent-Type: ${PROBLEM_TYPE}\r\n` +
+        `Cache-Control: no-store\r\nConnection: close\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+    );
+  }
+  socket.destroy();
+}
+
+function clientProblem(code: string | undefined): Problem {
+  if (code === 'HPE_HEADER_OVERFLOW')
+    return new Problem('headers_too_large', 'the URL and headers exceed 16 KiB');
+  if (code === 'ERR_HTTP_REQUEST_TIMEOUT')
+    return new Problem('request_timeout', 'the request arrived too slowly');
+  return new Problem('invalid_request', 'the request is not valid HTTP');
+}
+
+function toProblem(error: unknown, { request }: FastifyReply): Problem {
+  if (error instanceof Problem) return error;
+  if (error instanceof DatabaseUnavailableError) {
+    return new Problem('database_unavailable', 'the database is away or busy; send the same request again');
+  }
+  const status =
+    error instanceof HttpException ? error.getStatus() : (error as { statusCode?: number }).statusCode;
+  if (status === 404) return new Problem('not_found', 'there is no such route; /docs lists them');
+  if (status === 413) {
+    return new Problem('too_large', `the body is larger than ${request.routeOptions.bodyLimit} bytes`);
+  }
+  if (status !== undefined && status < 500) return new Problem('invalid_request', (error as Error).message);
+  logger.error({ err: error, route: request.routeOptions.url }, 'a request failed');
+  return new Problem('internal_error', "the request failed; the server's log has the cause");
+}

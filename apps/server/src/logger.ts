@@ -1,0 +1,20 @@
+import { destination, pino, stdTimeFunctions } from 'pino';
+import { maskTokens } from '#anchor';
+
+/** JSON lines on stderr; stdout is for the operator's eyes. */
+export const logger = pino(
+  {
+    base: undefined,
+    timestamp: stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+    serializers: {
+      // pg attaches its whole client, password included, to some errors.
+      err: (error: unknown) =>
+        error instanceof Error
+          ? { type: error.name, message: error.message, stack: error.stack }
+          : String(error),
+    },
+    hooks: { streamWrite: maskTokens },
+  },
+  destination(2),
+);

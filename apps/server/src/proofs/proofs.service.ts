@@ -1,0 +1,61 @@
+import { Injectable } from '@nestjs/common';
+import { Database } from '../database/database.js';
+import { inclusionJson, type Anchor } from '../entries/anchor-json.js';
+import { EntriesService } from '../entries/entries.service.js';
+import { EntryChecker, type CheckedEntry } from '../entries/entry-checker.js';
+import { findEntries, type EntryFilter, type StoredEntry } from '../entries/entry.store.js';
+import { LookupKeys } from '../entries/lookup-keys.js';
+import { Problem } from '../http/problem.js';
+import { Halt } from '../tree/halt.js';
+import { LogHead, type Snapshot } from '../tree/log-head.js';
+
+@Injectable()
+export class ProofsService {
+  constructor(
+    private readonly database: Database,
+    private readonly head: LogHead,
+    private readonly keys: LookupKeys,
+    private readonly entries: EntriesService,
+    private readonly checker: EntryChecker,
+    private readonly halt: Halt,
+  ) {}
+
+  async earliestSeal(filter: EntryFilter & { root: string }): Promise<Anchor> {
+    const snapshot = await this.head.refresh();
+    const [seal] = await findEntries(this.database.readers, this.keys, 'seal', filter, {
+      after: -1,
+      limit: 1,
+    });
+    if (seal !== undefined && seal.index < snapshot.tree.size) return this.proveStored(snapshot, seal);
+    // A database that has lost entries cannot say that one was never there.
+    this.halt.check();
+    const narrowed = Object.keys(filter).length > 1 ? ' that fits the query' : '';
+    throw new Problem('not_found', `the log has no seal of root ${filter.root}${narrowed}`);
+  }
+
+  async entryAt(index: number): Promise<Anchor> {
+    const snapshot = await this.head.refresh();
+    const { tree } = snapshot;
+    if (index >= tree.size)
+      throw new Problem('not_found', `there is no entry ${index}: the log has ${tree.size}`);
+    const [entry] = await this.entries.range(tree, index, index + 1);
+    return this.prove(snapshot, entry!);
+  }
+
+  async consistency(from: number, to: number): Promise<Uint8Array[]> {
+    const { tree } = await this.head.reaching(to);
+    if (to > tree.size)
+      throw new Problem('not_found', `there is no tree of size ${to}: the log has ${tree.size} entries`);
+    return this.halt.onDamage(() => tree.proveConsistency(from, to));
+  }
+
+  async proveStored(snapshot: Snapshot, stored: StoredEntry): Promise<Anchor> {
+    const [entry] = await this.checker.check(snapshot.tree, [stored]);
+    return this.prove(snapshot, entry!);
+  }
+
+  private async prove({ tree, checkpoint }: Snapshot, entry: CheckedEntry): Promise<Anchor> {
+    const inclusion = await this.halt.onDamage(() => tree.proveInclusion(entry.index));
+    return { ...entry, inclusion: inclusionJson(inclusion), checkpoint };
+  }
+}

@@ -1,0 +1,90 @@
+import { randomBytes } from 'node:crypto';
+import type { Queries } from '../database/database.js';
+import type { LogKey } from '../identity/log-key.js';
+
+export interface Recorder {
+  readonly id: number;
+  readonly name: string;
+  readonly kind: 'token' | 'key';
+  /** Null for no limit. */
+  readonly ratePerSecond: number | null;
+  readonly createdAt: Date;
+}
+
+export interface Credential {
+  readonly id: string;
+  readonly recorder: number;
+  /** In base64: a token's hash, or a public key. */
+  readonly material: string;
+  readonly mac: Buffer;
+  readonly createdAt: Date;
+  readonly revokedAt: Date | null;
+}
+
+const RECORDER = 'id, name, kind, rate_per_second AS "ratePerSecond", created_at AS "createdAt"';
+
+/** Undefined if the name is, or ever was, taken. */
+export async function insertRecorder(
+  queries: Queries,
+  { name, kind, ratePerSecond }: Pick<Recorder, 'name' | 'kind'> & { ratePerSecond?: number },
+): Promise<Recorder | undefined> {
+  const [recorder] = await queries.query<Recorder>(
+    `INSERT INTO recorders (name, kind, rate_per_second) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING ${RECORDER}`,
+    [name, kind, ratePerSecond ?? null],
+  );
+  return recorder;
+}
+
+/** The new credential's id; undefined if the recorder has, or once had, the same one. */
+export async function insertCredential(
+  queries: Queries,
+  key: LogKey,
+  recorder: Recorder,
+  material: string,
+): Promise<string | undefined> {
+  const [row] = await queries.query<{ id: string }>(
+    'INSERT INTO credentials (id, recorder, material, mac) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING id',
+    [randomBytes(6).toString('hex'), recorder.id, material, key.credentialMac(recorder, material)],
+  );
+  return row?.id;
+}
+
+export async function readRecorder(queries: Queries, name: string): Promise<Recorder | undefined> {
+  return (await queries.query<Recorder>(`SELECT ${RECORDER} FROM recorders WHERE name = $1`, [name]))[0];
+}
+
+/** Every recorder by name, each with its credentials, oldest first. */
+export async function readRecorders(
+  queries: Queries,
+): Promise<{ recorder: Recorder; credentials: Credential[] }[]> {
+  // Credentials first: the recorder of each is then sure to be read too.
+  const credentials = await queries.query<Credential>(
+    `SELECT id, recorder, material, mac, created_at AS "createdAt", revoked_at AS "revokedAt"
+     FROM credentials ORDER BY created_at, id`,
+  );
+  const recorders = await queries.query<Recorder>(`SELECT ${RECORDER} FROM recorders ORDER BY name`);
+  const byId = new Map(
+    recorders.map((recorder) => [recorder.id, { recorder, credentials: [] as Credential[] }]),
+  );
+  for (const credential of credentials) byId.get(credential.recorder)?.credentials.push(credential);
+  return [...byId.values()];
+}
+
+/** Rises with each credential that is added or revoked. */
+export async function countCredentialChanges(queries: Queries): Promise<number> {
+  const [row] = await queries.query<{ changes: number }>(
+    'SELECT count(*) + count(revoked_at) AS changes FROM credentials',
+    [],
+  );
+  return row!.changes;
+}
+
+/** One credential or, with no id, all of the recorder's. Returns how many there were, revoked before or not. */
+export async function revokeCredentials(queries: Queries, recorder: Recorder, id?: string): Promise<number> {
+  const revoked = await queries.query(
+    `UPDATE credentials SET revoked_at = coalesce(revoked_at, now())
+     WHERE recorder = $1 AND id = coalesce($2, id) RETURNING id`,
+    [recorder.id, id ?? null],
+  );
+  return revoked.length;
+}

@@ -1,0 +1,145 @@
+import { Injectable } from '@nestjs/common';
+import { isMark } from '#anchor';
+import { cacheTile, leafHash, TiledTree, type Growth } from '#tlog';
+import { Database, type Queries } from '../database/database.js';
+import { EntryChecker } from '../entries/entry-checker.js';
+import type { StoredEntry } from '../entries/entry.store.js';
+import { LogKey } from '../identity/log-key.js';
+import { Halt } from '../tree/halt.js';
+import type { Snapshot } from '../tree/log-head.js';
+import { SigningHead, type TimedSnapshot } from '../tree/signing-head.js';
+import { StoredTiles } from '../tree/stored-tiles.js';
+import { append, readRelated } from './append.store.js';
+import { Batch, type Placement } from './batch.js';
+import { RateLimits } from './rate-limits.js';
+import type { Submission } from './submission.js';
+
+/** How long a way of committing is passed over after it would have failed. */
+const BACK_OFF_MS = 1000;
+
+export interface Commit {
+  /** Covers every entry that the placements name. */
+  readonly snapshot: Snapshot;
+  readonly growth: Growth;
+  readonly placements: readonly Placement[];
+}
+
+interface Written {
+  readonly base: TimedSnapshot;
+  readonly batch: Batch;
+  readonly growth: Growth;
+  readonly time: number;
+}
+
+/**
+ * Commits one batch, in the cheapest of three ways that works. The database decides each time, by the head row
+ * and the slots' unique indexes; what is remembered here only saves attempts that would fail.
+ */
+@Injectable()
+export class Committer {
+  private readonly rates = new RateLimits();
+  private lookUpUntil = 0;
+  private lockUntil = 0;
+
+  constructor(
+    private readonly database: Database,
+    private readonly head: SigningHead,
+    private readonly key: LogKey,
+    private readonly tiles: StoredTiles,
+    private readonly checker: EntryChecker,
+    private readonly halt: Halt,
+  ) {}
+
+  /**
+   * If this throws, the batch may or may not be committed, and nothing was signed. The tree in memory has not
+   * moved, so the next batch finds out from the head row, and a client's retry is at worst a repeat.
+   */
+  async commit(submissions: readonly Submission[]): Promise<Commit> {
+    this.halt.check();
+    const { base, batch, growth, time } =
+      (await this.assumingAllNew(submissions)) ??
+      (await this.afterLookUp(submissions)) ??
+      (await this.underLock(submissions));
+
+    // A crash from here on leaves the entries committed and unacknowledged.
+    for (const { recorder, entries } of batch.usage.values()) this.rates.spend(recorder, entries);
+    for (const { tile } of growth.filled) cacheTile(this.tiles.over(this.database.writer), tile);
+    const snapshot = batch.entries.length === 0 ? base : await this.head.release(growth.edge, time, base);
+    return { snapshot, growth, placements: batch.placements };
+  }
+
+  /** One round trip, for the usual batch: seals of runs that the log has not heard of. */
+  private async assumingAllNew(submissions: readonly Submission[]): Promise<Written | undefined> {
+    if (performance.now() < Math.max(this.lookUpUntil, this.lockUntil)) return undefined;
+    if (submissions.some(({ claim }) => isMark(claim))) return undefined;
+    return this.write(this.database.writer, this.head.current, submissions, undefined);
+  }
+
+  private async afterLookUp(submissions: readonly Submission[]): Promise<Written | undefined> {
+    if (performance.now() < this.lockUntil) return undefined;
+    const { writer } = this.database;
+    const base = this.head.current;
+    const related = await this.lookUp(writer, submissions);
+    if (related.some(({ index }) => index >= base.tree.size)) return undefined;
+    return this.write(writer, base, submissions, related);
+  }
+
+  /** Another instance is writing: wait for the head row, and build on whatever it then holds. */
+  private underLock(submissions: readonly Submission[]): Promise<Written> {
+    return this.database.writer.transaction(async (transaction) => {
+      const known = this.head.current;
+      const base = await this.head.lock(transaction);
+      if (base !== known) this.lockUntil = performance.now() + BACK_OFF_MS;
+      const written = await this.write(
+        transaction,
+        base,
+        submissions,
+        await this.lookUp(transaction, submissions),
+      );
+      if (written !== undefined) return written;
+      throw this.halt.because(
+        `the database holds rows that are not part of its tree of size ${base.tree.size}`,
+      );
+    });
+  }
+
+  private async lookUp(queries: Queries, submissions: readonly Submission[]): Promise<StoredEntry[]> {
+    const related = await readRelated(queries, submissions);
+    if (related.length > 0) this.lookUpUntil = performance.now() + BACK_OFF_MS;
+    return related;
+  }
+
+  /** Undefined if the batch does not fit the database, and so must be built again. */
+  private async write(
+    queries: Queries,
+    base: TimedSnapshot,
+    submissions: readonly Submission[],
+    related: readonly StoredEntry[] | undefined,
+  ): Promise<Written | undefined> {
+    // A mark's index goes into a signed entry as `previous`, so the tree must vouch for the mark first.
+    const marks = related?.filter(({ entry }) => isMark(entry)) ?? [];
+    if (marks.length > 0)
+      await this.checker.check(new TiledTree(base.tree.edge, this.tiles.over(queries)), marks);
+
+    const time = Math.max(Date.now(), base.time);
+    const batch = new Batch(submissions, {
+      firstIndex: base.tree.size,
+      time,
+      related: related ?? [],
+      allowance: (recorder) => this.rates.allowance(recorder),
+    });
+    const assumesNoMarks = related === undefined;
+    // Without a look-up, what is over the rate might be a repeat, and those are free.
+    if (assumesNoMarks && batch.placements.some(({ outcome }) => outcome === 'rate_limited'))
+      return undefined;
+
+    const { entries } = batch;
+    const growth = base.tree.edge.append(entries.map(({ text }) => leafHash(text)));
+    if (entries.length > 0) {
+      const mac = this.key.headMac(growth.edge, time);
+      const appended = await append(queries, { from: base.tree, growth, time, mac, entries, assumesNoMarks });
+      if (!appended) return undefined;
+    }
+    return { base, batch, growth, time };
+  }
+}

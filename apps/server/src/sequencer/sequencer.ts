@@ -1,0 +1,89 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Problem } from '../http/problem.js';
+import { logger } from '../logger.js';
+import type { Placement } from './batch.js';
+import { Committer, type Commit } from './committer.js';
+import { SubmissionQueue } from './queue.js';
+import type { Submission } from './submission.js';
+
+const MAX_BATCH = 4096;
+
+export interface Sequenced {
+  readonly commit: Commit;
+  /** Of this request's submissions, in order. */
+  readonly placements: readonly Placement[];
+}
+
+interface Waiting {
+  readonly submissions: readonly Submission[];
+  resolve(result: Sequenced): void;
+  reject(error: unknown): void;
+}
+
+/** Group commit with no timer: the next batch is whatever arrived during the last commit. */
+@Injectable()
+export class Sequencer implements OnModuleDestroy {
+  private readonly queue = new SubmissionQueue<Waiting>();
+  private working: Promise<void> | undefined;
+  private draining = false;
+
+  constructor(private readonly committer: Committer) {}
+
+  /** Resolves only once the entries are committed and a checkpoint over them is signed. */
+  submit(submissions: readonly Submission[]): Promise<Sequenced> {
+    return new Promise((resolve, reject) => {
+      if (this.draining)
+        throw new Problem('shutting_down', 'this instance is shutting down; send the request again');
+      if (!this.queue.offer({ submissions, resolve, reject })) {
+        throw new Problem(
+          'queue_full',
+          'too many submissions are waiting for a commit; send the request again',
+        );
+      }
+      this.working ??= this.work();
+    });
+  }
+
+  /** Takes nothing new, and commits what was accepted. */
+  async onModuleDestroy(): Promise<void> {
+    this.draining = true;
+    await this.working;
+  }
+
+  private async work(): Promise<void> {
+    // Requests that are already readable join the first batch.
+    await nextTurn();
+    while (!this.queue.isEmpty) await this.commit(this.queue.take(MAX_BATCH));
+    this.working = undefined;
+  }
+
+  private async commit(requests: readonly Waiting[]): Promise<void> {
+    try {
+      const commit = await this.committer.commit(requests.flatMap(({ submissions }) => submissions));
+      // The next batch goes out first, so that the database works while these replies are written.
+      setImmediate(answer, requests, commit);
+    } catch (error) {
+      const problem = error instanceof Problem ? error : writeFailed(error);
+      for (const request of requests) request.reject(problem);
+    }
+  }
+}
+
+function answer(requests: readonly Waiting[], commit: Commit): void {
+  let next = 0;
+  for (const request of requests) {
+    request.resolve({
+      commit,
+      placements: commit.placements.slice(next, (next += request.submissions.length)),
+    });
+  }
+}
+
+function writeFailed(error: unknown): Problem {
+  logger.error({ err: error }, 'a batch could not be committed');
+  return new Problem(
+    'database_unavailable',
+    'the log could not confirm the write. Send the same request again: it cannot make a second entry',
+  );
+}

@@ -1,0 +1,67 @@
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { TiledTree, TlogError, verifyCheckpoint } from '#tlog';
+import { DataFolder } from '../data-folder/data-folder.js';
+import { Database } from '../database/database.js';
+import { LogIdentity } from '../identity/log-identity.js';
+import { logger } from '../logger.js';
+import { sharedCall } from '../shared-call.js';
+import { Halt } from './halt.js';
+import { LogHead, type Snapshot } from './log-head.js';
+import { StoredTiles } from './stored-tiles.js';
+import { readLatestCheckpoint } from './tree.store.js';
+
+/** With no private key, the log reaches as far as the newest checkpoint that a signing instance left behind. */
+@Injectable()
+export class ReadOnlyHead extends LogHead implements OnModuleInit {
+  current!: Snapshot;
+
+  constructor(
+    private readonly database: Database,
+    private readonly files: DataFolder,
+    private readonly identity: LogIdentity,
+    private readonly tiles: StoredTiles,
+    private readonly halt: Halt,
+  ) {
+    super();
+  }
+
+  async onModuleInit(): Promise<void> {
+    this.current = await this.stored();
+    // After a crash the guard can be a moment ahead of the stored checkpoint. After a rollback it does not fit.
+    const released = this.files.read('released.checkpoint');
+    try {
+      if (released !== undefined) await this.adopt(await this.open(released));
+    } catch (error) {
+      if (!(error instanceof TlogError)) throw error;
+      logger.warn('the database does not hold all that this data folder released; serving what it does hold');
+    }
+  }
+
+  readonly refresh = sharedCall(async (): Promise<Snapshot> => {
+    await this.adopt(await this.stored());
+    return this.current;
+  });
+
+  private async stored(): Promise<Snapshot> {
+    const note = await readLatestCheckpoint(this.database.readers);
+    if (this.current !== undefined && note === this.current.checkpoint) return this.current;
+    try {
+      return await this.open(note ?? '');
+    } catch (error) {
+      if (!(error instanceof TlogError)) throw error;
+      throw this.halt.because(`the database does not fit its stored checkpoint: ${error.message}`);
+    }
+  }
+
+  private async open(checkpoint: string): Promise<Snapshot> {
+    const head = verifyCheckpoint(checkpoint, this.identity.ownTrust);
+    return { checkpoint, tree: await TiledTree.open(head, this.tiles.over(this.database.readers)) };
+  }
+
+  /** A replica that lags is no fault, so an older snapshot is passed over. */
+  private async adopt(snapshot: Snapshot): Promise<void> {
+    if (snapshot.tree.size <= this.current.tree.size) return;
+    if (await this.halt.onDamage(() => snapshot.tree.extends(this.current.tree))) this.current = snapshot;
+    else throw this.halt.because(`the checkpoint of size ${snapshot.tree.size} contradicts an earlier one`);
+  }
+}

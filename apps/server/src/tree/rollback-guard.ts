@@ -1,0 +1,47 @@
+import { closeSync, fsyncSync, openSync, writeSync, fsync } from 'node:fs';
+import { promisify } from 'node:util';
+import { TlogError, verifyCheckpoint, type VerifiedCheckpoint } from '#tlog';
+import type { DataFolder } from '../data-folder/data-folder.js';
+import type { LogIdentity } from '../identity/log-identity.js';
+import { StartupError } from '../startup-error.js';
+
+const FILE = 'released.checkpoint';
+
+/** The newest checkpoint that the instance with this data folder has released. */
+export function readReleased(files: DataFolder, identity: LogIdentity): VerifiedCheckpoint | undefined {
+  const note = files.read(FILE);
+  try {
+    return note === undefined ? undefined : verifyCheckpoint(note, identity.ownTrust);
+  } catch (error) {
+    if (!(error instanceof TlogError)) throw error;
+    throw new StartupError(
+      'guard_unreadable',
+      `${files.path(FILE)} is not a checkpoint of this log (${error.message}). Replace it with the newest ` +
+        'checkpoint that another instance, a witness or a monitor holds',
+    );
+  }
+}
+
+/** Keeps each checkpoint outside the database before it is released, so that a restored database is noticed. */
+export class RollbackGuard {
+  private readonly descriptor: number;
+
+  constructor(files: DataFolder, checkpoint: string) {
+    files.write(FILE, checkpoint);
+    this.descriptor = openSync(files.path(FILE), 'r+');
+  }
+
+  /** In place: a checkpoint fits one sector and never gets shorter, so the file always holds a whole one. */
+  record(checkpoint: string): void {
+    writeSync(this.descriptor, checkpoint, 0);
+  }
+
+  flush(): Promise<void> {
+    return promisify(fsync)(this.descriptor);
+  }
+
+  close(): void {
+    fsyncSync(this.descriptor);
+    closeSync(this.descriptor);
+  }
+}

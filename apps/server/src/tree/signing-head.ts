@@ -1,0 +1,139 @@
+import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { timingSafeEqual } from 'node:crypto';
+import { equalBytes, TiledTree, type TreeEdge, type TreeHead } from '#tlog';
+import { DataFolder } from '../data-folder/data-folder.js';
+import { Database, type Queries } from '../database/database.js';
+import { LogIdentity } from '../identity/log-identity.js';
+import { LogKey } from '../identity/log-key.js';
+import { CheckpointKeeper } from './checkpoint-keeper.js';
+import { Halt } from './halt.js';
+import { LogHead, type Snapshot } from './log-head.js';
+import { readReleased, RollbackGuard } from './rollback-guard.js';
+import { sharedCall } from '../shared-call.js';
+import { StoredTiles } from './stored-tiles.js';
+import { lockHead, readHead, type StoredHead } from './tree.store.js';
+
+export interface TimedSnapshot extends Snapshot {
+  /** Of the newest entry. */
+  readonly time: number;
+}
+
+/**
+ * The only place where a tree is signed. It signs a tree only if that is committed, was built by a holder of
+ * the log's key, and is consistent with every checkpoint that this instance has released.
+ */
+@Injectable()
+export class SigningHead extends LogHead implements OnModuleInit, OnApplicationShutdown {
+  current!: TimedSnapshot;
+  private keeper: CheckpointKeeper | undefined;
+
+  constructor(
+    private readonly database: Database,
+    private readonly files: DataFolder,
+    private readonly identity: LogIdentity,
+    private readonly key: LogKey,
+    private readonly tiles: StoredTiles,
+    private readonly halt: Halt,
+  ) {
+    super();
+  }
+
+  async onModuleInit(): Promise<void> {
+    const { control } = this.database;
+    const released = readReleased(this.files, this.identity);
+    const head = this.authentic(await readHead(control));
+    const tree = await this.halt.onDamage(() => TiledTree.open(head, this.tiles.over(control)));
+    if (released !== undefined) await this.requireExtends(tree.edge, released, control);
+
+    this.current = this.sign(tree.edge, head.time);
+    this.keeper = new CheckpointKeeper(new RollbackGuard(this.files, this.current.checkpoint), control);
+    this.keeper.keep(this.current);
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await this.keeper?.close();
+  }
+
+  /** Once halted, what was already signed is still served. */
+  readonly refresh = sharedCall(async (): Promise<Snapshot> => {
+    try {
+      if (!this.halt.isHalted) await this.follow(readHead, this.database.readers);
+    } catch (error) {
+      if (!this.halt.isHalted) throw error;
+    }
+    return this.current;
+  });
+
+  /** Locks the head row for this transaction, and catches up with it. */
+  lock(transaction: Queries): Promise<TimedSnapshot> {
+    return this.follow(lockHead, transaction);
+  }
+
+  /** Call only after COMMIT: a signature on a tree that was then rolled back would prove a fork. */
+  async release(edge: TreeEdge, time: number, builtOn: Snapshot): Promise<TimedSnapshot> {
+    return this.current === builtOn
+      ? this.advance(edge, time)
+      : this.reconcile(edge, time, this.database.writer);
+  }
+
+  private async follow(read: typeof readHead, queries: Queries): Promise<TimedSnapshot> {
+    // Taken before the read: an append of our own may finish while the answer is on its way.
+    const known = this.current;
+    const head = this.authentic(await read(queries));
+    if (head.size <= known.tree.size) {
+      if (equalBytes(head.hash, known.tree.hash)) return known;
+      throw this.rolledBack(head, known.tree);
+    }
+    if (equalBytes(head.hash, this.current.tree.hash)) return this.current;
+    const tree = await this.halt.onDamage(() =>
+      TiledTree.open(head, this.tiles.over(queries, known.tree.edge)),
+    );
+    return this.reconcile(tree.edge, head.time, queries);
+  }
+
+  /** Signs a committed tree that may be older or newer than the current one, which may move meanwhile. */
+  private async reconcile(edge: TreeEdge, time: number, queries: Queries): Promise<TimedSnapshot> {
+    for (;;) {
+      const known = this.current;
+      if (edge.size <= known.tree.size) {
+        await this.requireExtends(known.tree.edge, edge, queries);
+        return this.sign(edge, time);
+      }
+      await this.requireExtends(edge, known.tree, queries);
+      if (this.current === known) return this.advance(edge, time);
+    }
+  }
+
+  private advance(edge: TreeEdge, time: number): TimedSnapshot {
+    const snapshot = this.sign(edge, time);
+    // If the guard cannot be written, this throws and the checkpoint is never seen.
+    this.keeper!.keep(snapshot);
+    return (this.current = snapshot);
+  }
+
+  private sign(edge: TreeEdge, time: number): TimedSnapshot {
+    this.halt.check();
+    const tree = new TiledTree(edge, this.tiles.over(this.database.readers));
+    return { tree, time, checkpoint: this.key.signCheckpoint(edge) };
+  }
+
+  private authentic(head: StoredHead | undefined): StoredHead {
+    if (head !== undefined) {
+      const mac = this.key.headMac(head, head.time);
+      if (mac.length === head.mac.length && timingSafeEqual(mac, head.mac)) return head;
+    }
+    throw this.halt.because("the database's head row was not written by a holder of the log's key");
+  }
+
+  private async requireExtends(newer: TreeEdge, older: TreeHead, queries: Queries): Promise<void> {
+    const tree = new TiledTree(newer, this.tiles.over(queries));
+    if (!(await this.halt.onDamage(() => tree.extends(older)))) throw this.rolledBack(newer, older);
+  }
+
+  private rolledBack(stored: TreeHead, released: TreeHead): Error {
+    return this.halt.because(
+      `the database was rolled back: its tree of size ${stored.size} does not contain the checkpoint of size ` +
+        `${released.size} that was already released`,
+    );
+  }
+}

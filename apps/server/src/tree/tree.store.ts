@@ -1,0 +1,54 @@
+import type { TreeHead } from '#tlog';
+import type { Queries } from '../database/database.js';
+
+export interface StoredHead extends TreeHead {
+  /** Of the newest entry. */
+  readonly time: number;
+  readonly mac: Uint8Array;
+}
+
+const READ_HEAD = 'SELECT size, time, tree_hash AS hash, mac FROM head WHERE only_row';
+
+export async function readHead(queries: Queries): Promise<StoredHead | undefined> {
+  return (await queries.query<StoredHead>(READ_HEAD, []))[0];
+}
+
+/** Keeps every other instance from appending until the transaction ends. */
+export async function lockHead(transaction: Queries): Promise<StoredHead | undefined> {
+  return (await transaction.query<StoredHead>(`${READ_HEAD} FOR UPDATE`, []))[0];
+}
+
+/** Empty if the tile is missing. */
+export async function readFullTile(queries: Queries, level: number, index: number): Promise<Uint8Array> {
+  const [row] = await queries.query<{ hashes: Buffer }>(
+    'SELECT hashes FROM tiles WHERE level = $1 AND idx = $2',
+    [level, index],
+  );
+  return row?.hashes ?? new Uint8Array();
+}
+
+/** The hashes of the full tiles from `start` up to `end`. */
+export async function readTileHashes(
+  queries: Queries,
+  level: number,
+  start: number,
+  end: number,
+): Promise<Uint8Array[]> {
+  const rows = await queries.query<{ hash: Buffer }>(
+    'SELECT hash FROM tiles WHERE level = $1 AND idx >= $2 AND idx < $3 ORDER BY idx',
+    [level, start, end],
+  );
+  return rows.map(({ hash }) => hash);
+}
+
+export async function readLatestCheckpoint(queries: Queries): Promise<string | undefined> {
+  return (await queries.query<{ note: string }>('SELECT note FROM latest_checkpoint WHERE only_row', []))[0]
+    ?.note;
+}
+
+export async function storeLatestCheckpoint(queries: Queries, size: number, note: string): Promise<void> {
+  await queries.query('UPDATE latest_checkpoint SET size = $1, note = $2 WHERE only_row AND size < $1', [
+    size,
+    note,
+  ]);
+}
