@@ -43,8 +43,13 @@ try {
 }
 
 function usageError({ code, message }: CommanderError): CliError {
-  const command = program.commands.find((candidate) => candidate.name() === args[0]);
-  const help = ['holdfast', command?.name(), '--help'].filter(Boolean).join(' ');
+  const help = `${commandPath(program, args)} --help`;
   const cause = code === 'commander.help' ? 'no command was given' : message.replace(/^error: |\.$/g, '');
   return new CliError('usage', `${cause.replaceAll('\n', ' ')}; see "${help}"`, ExitStatus.wrongUse);
+}
+
+/** The words that name a command, such as "holdfast recorder add". */
+function commandPath(command: Command, [word, ...rest]: readonly string[]): string {
+  const subcommand = command.commands.find((candidate) => candidate.name() === word);
+  return subcommand === undefined ? command.name() : `${command.name()} ${commandPath(subcommand, rest)}`;
 }

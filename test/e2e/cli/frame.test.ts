@@ -1,0 +1,63 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { expect, test } from 'vitest';
+import manifest from '../../../package.json' with { type: 'json' };
+import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
+
+const reference = readFileSync(new URL('../../../docs/cli.md', import.meta.url), 'utf8');
+
+test("--version is the package's", async () => {
+  expect(await holdfast(['--version'])).toMatchObject({ status: 0, stdout: `${manifest.version}\n` });
+});
+
+test.each([
+  'anchor',
+  'trust',
+  'keygen',
+  'serve',
+  'init',
+  'migrate',
+  'recorder add',
+  'recorder add-credential',
+  'recorder list',
+  'recorder revoke',
+])('the help of %s has examples, and the manual has each of its flags', async (command) => {
+  const { status, stdout } = await holdfast([...command.split(' '), '--help']);
+  expect(status).toBe(0);
+  expect(stdout).toMatch(new RegExp(`Examples:\\n.*holdfast ${command}`));
+  for (const [flag] of stdout.matchAll(/(?<=^ {2})--[a-z-]+/gm)) expect(reference).toContain(flag);
+});
+
+test.each([
+  [['ancor'], 'Did you mean anchor?'],
+  [['anchor'], 'see "holdfast anchor --help"'],
+  [['recorder', 'add'], 'see "holdfast recorder add --help"'],
+  [['keygen', 'a', 'b'], 'too many arguments'],
+  [['serve', '--prot', '1'], 'Did you mean --port?'],
+])('%j is wrong use, in one sentence and in JSON', async (args, words) => {
+  const { status, stderr, json } = await holdfast([...args, '--json']);
+  expect({ status, ...json }).toEqual({
+    status: 2,
+    ok: false,
+    code: 'usage',
+    message: expect.stringContaining(words),
+  });
+  expect(stderr).toBe(`holdfast: ${json.message}\n`);
+});
+
+test('with no command it lists the commands, and exits 2', async () => {
+  expect(await holdfast([])).toMatchObject({
+    status: 2,
+    stdout: '',
+    stderr: expect.stringContaining('Commands:'),
+  });
+});
+
+test('a reader that leaves early changes neither stderr nor the exit status', async () => {
+  const child = spawn(process.execPath, [HOLDFAST_BIN, 'keygen', 'ci'], { cwd: temporaryFolder() });
+  child.stdout.destroy();
+  const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, 'close')]);
+  expect({ stderr, status }).toEqual({ stderr: '', status: 0 });
+});
