@@ -61,7 +61,7 @@ describe('strict JSON', () => {
   });
 
   it('refuses more values than memory should hold', () => {
-    expect(() => parseStrictJson(`[${'0,'.repeat(16e6)}0]`)).toThrow(
+    expect(() => parseStrictJson(`[${'0,'.repeat(10e6)}0]`)).toThrow(
       expect.objectContaining({ code: 'too_large' }),
     );
   });

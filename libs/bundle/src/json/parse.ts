@@ -11,7 +11,7 @@ export interface StrictJsonOptions {
 
 export const MAX_JSON_DEPTH = 127;
 /** `{},` is three bytes of text and some sixty of heap, so a limit on bytes alone does not bound memory. */
-export const MAX_JSON_VALUES = 16_000_000;
+export const MAX_JSON_VALUES = 10_000_000;
 
 /** JSON as Cogitator reads it: exact 64-bit integers, no duplicate members, no lone surrogates. */
 export function parseStrictJson(text: string, options: StrictJsonOptions = {}): Json {
@@ -165,8 +165,8 @@ class Parser {
     this.at = end + 1;
     const recent = recentNames[hash]!;
     if (recent.length === end - start && text.startsWith(recent, start)) return recent;
-    // A slice would keep the whole text alive; this makes a copy.
-    return (recentNames[hash] = JSON.parse(text.slice(start - 1, end + 1)) as string);
+    // Going through a property key gives the engine's own copy, which does not keep the text alive.
+    return (recentNames[hash] = Object.keys({ [text.slice(start, end)]: 0 })[0]!);
   }
 
   private string(): string {
