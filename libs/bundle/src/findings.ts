@@ -1,3 +1,4 @@
+import { missingFile } from './files.js';
 import type { QuirkListener } from './shape.js';
 import { showName } from './text.js';
 
@@ -41,6 +42,10 @@ export class Findings {
 
   add(code: FindingCode, file: string, message: string): void {
     this.#all.push({ code, scope: SCOPES[code], file, message });
+  }
+
+  missing(file: string): void {
+    this.add('missing_file', file, missingFile(file).message);
   }
 
   /** One fails the bundle, so a file with a million of them need not list them all. */

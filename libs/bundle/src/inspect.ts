@@ -136,7 +136,7 @@ async function readAgentRun(
     layout[role] = await files.resolve(path);
     if (layout[role] !== undefined) continue;
     missing.push(path);
-    if (!rootOnly) findings.add('missing_file', path, missingFile(path).message);
+    if (!rootOnly) findings.missing(path);
   }
   const { meta_json, agent_trace_json, tool_transcript_json, witness_root_txt, ...diagnostics } = layout;
   if (!meta_json || !agent_trace_json || !tool_transcript_json) throw missingFile(missing[0]!);
@@ -169,13 +169,14 @@ async function readAgentRun(
 async function readTraceRun(
   files: BundleFiles,
   tracePath: string,
-  { records }: InspectOptions,
+  { records, rootOnly }: InspectOptions,
   findings: Findings,
 ): Promise<Run> {
   const layout = {
     meta_json: await requirePath(files, STANDARD_NAMES.meta_json),
     witness_root_txt: await files.resolve(STANDARD_NAMES.witness_root_txt),
   };
+  if (layout.witness_root_txt === undefined && !rootOnly) findings.missing(STANDARD_NAMES.witness_root_txt);
   await checkOtherFiles(files, layout, [TRACE_FILE, tracePath], findings);
 
   const reader = new BundleReader(files, findings);

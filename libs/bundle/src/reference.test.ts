@@ -33,7 +33,9 @@ describeShared("the Rust Cogitator's bundles", () => {
   it('only the edits that leave a bundle at one with itself need a log to show them', async () => {
     const unnoticed = [];
     for (const name of Object.keys(bundles).filter((name) => name.startsWith('edited/'))) {
-      const result = await inspect(name).catch((error) => void expect(error).toBeInstanceOf(BundleError));
+      const result = await inspect(name).catch((error) => {
+        expect(error).toBeInstanceOf(BundleError);
+      });
       if (result?.root) expect(result.root, name).toBe(bundles[name].computed_root);
       else expect(bundles[name].computed_root, name).toBeNull();
       if (result?.intact) unnoticed.push(name);

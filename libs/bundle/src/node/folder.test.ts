@@ -14,7 +14,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { makeBundle } from '../../../../test/support/make-bundle.js';
-import { inspectBundle, MAX_BUNDLE_ENTRIES, MAX_FILE_BYTES } from '../index.js';
+import { canonicalJson, inspectBundle, MAX_BUNDLE_ENTRIES, MAX_FILE_BYTES } from '../index.js';
 import { findBundles, folderFiles } from './index.js';
 
 let top, folder, meta;
@@ -73,7 +73,7 @@ describe('a folder on disk', () => {
     ],
   ])('refuses %s in place of a file', async (kind, make) => {
     rmSync(meta);
-    await make();
+    await Promise.resolve(make());
     await expectRefusal(inspect(), 'unsafe_path', `meta.json is ${kind}`);
   });
 
@@ -91,6 +91,31 @@ describe('a folder on disk', () => {
     symlinkSync(top, join(folder, 'link'));
     execFileSync('mkfifo', [join(folder, 'pipe')]);
     expect((await inspect()).findings.map(({ file }) => file)).toEqual(['link', 'pipe']);
+  });
+});
+
+describe('a trace bundle', () => {
+  const line = (step) =>
+    `${canonicalJson({ schema_version: 3, run_id: 0, case_id: 'c', step, role: 'system', content: '', entropy_bits: 0, rng_calls: 0 })}\r\n\n`;
+  const writeTrace = (...steps) => writeFileSync(join(folder, 'trace.jsonl'), steps.map(line).join(''));
+
+  beforeEach(() => {
+    for (const name of readdirSync(folder)) if (name !== 'meta.json') rmSync(join(folder, name));
+  });
+
+  it('fails without its root file, and with agent files that nothing verifies', async () => {
+    writeTrace(0, 1);
+    const { root, ...result } = await inspect();
+    expect(result).toMatchObject({ kind: 'trace', events: 2, findings: [{ code: 'missing_file' }] });
+    writeFileSync(join(folder, 'witness_root.txt'), root);
+    expect((await inspect()).intact).toBe(true);
+    writeFileSync(join(folder, 'agent_trace.json'), '[]');
+    expect((await inspect()).findings).toMatchObject([{ code: 'decoy_file' }]);
+  });
+
+  it('names the line that is out of order', async () => {
+    writeTrace(0, 1, 1);
+    await expectRefusal(inspect(), 'inconsistent_run', 'trace.jsonl: line 5');
   });
 });
 

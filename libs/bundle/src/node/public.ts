@@ -1,0 +1,2 @@
+export { findBundles } from './find-bundles.js';
+export { folderFiles } from './folder.js';
