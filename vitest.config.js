@@ -24,6 +24,7 @@ export default defineConfig({
         globalSetup: 'test/support/postgres.setup.js',
       }),
       project('e2e', ['test/e2e/**/*.test.ts']),
+      project('package', ['test/package/**/*.test.ts'], { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },
 });
