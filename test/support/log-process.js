@@ -56,7 +56,7 @@ class LogProcess {
 
   /** Of the recorder `local`; undefined for a log made by `init`. */
   get token() {
-    return /^export HOLDFAST_TOKEN='(.*)'$/m.exec(this.#read('client.env') ?? '')?.[1];
+    return /^export HOLDFAST_TOKEN='?([\w-]+)/m.exec(this.#read('client.env') ?? '')?.[1];
   }
 
   get adminToken() {
