@@ -18,11 +18,16 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 2,
+    globalSetup: ['test/support/pglite.setup.js'],
     projects: [
       project('unit', ['{apps,libs}/**/*.test.ts']),
-      project('postgres', ['test/e2e/api/**/*.test.ts', 'test/postgres/**/*.test.ts'], {
-        globalSetup: 'test/support/postgres.setup.js',
-      }),
+      project(
+        'postgres',
+        ['test/e2e/api/**/*.test.ts', 'test/postgres/**/*.test.ts', 'apps/server/src/database/*.test.ts'],
+        {
+          globalSetup: ['test/support/postgres.setup.js'],
+        },
+      ),
       project('e2e', ['test/e2e/**/*.test.ts']),
       project('package', ['test/package/**/*.test.ts'], { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],

@@ -14,8 +14,8 @@ process.once('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
 /** Without the developer's own DATABASE_URL, HOLDFAST_… and the like. */
 export function cleanEnvironment(env = {}) {
-  const { PATH, SystemRoot, TMPDIR } = process.env;
-  return { PATH, SystemRoot, TMPDIR, ...env };
+  const { PATH, SystemRoot, TMPDIR, TEST_PGLITE_TEMPLATE } = process.env;
+  return { PATH, SystemRoot, TMPDIR, TEST_PGLITE_TEMPLATE, ...env };
 }
 
 /**

@@ -19,6 +19,8 @@ types.setTypeParser(pg.types.builtins.INT8, Number);
 export class Connections implements Queries {
   readonly #pool: pg.Pool;
   #callers = 0;
+  #closed: Promise<void> | undefined;
+  #onDrained: (() => void) | undefined;
 
   /** @param setUp SQL that each new connection runs first. */
   constructor(
@@ -33,6 +35,8 @@ export class Connections implements Queries {
       max: limits.size,
       // Idle connections stay, and their prepared statements with them.
       idleTimeoutMillis: 0,
+      // Closing a connection that has gone silent never ends, and must not keep the process alive.
+      allowExitOnIdle: true,
       // oxlint-disable-next-line typescript/no-misused-promises -- pg-pool awaits this hook
       onConnect: (client) =>
         client.query({ text: setUp, query_timeout: config.connectionTimeoutMillis } as pg.QueryConfig),
@@ -67,28 +71,37 @@ export class Connections implements Queries {
     }
   }
 
-  /** Lets running work finish, and refuses new work. */
-  async close(): Promise<void> {
-    if (!this.#pool.ending) await this.#pool.end();
+  /** Refuses new work, and lets running and waiting work finish. */
+  close(): Promise<void> {
+    // A pool that is ending would leave its waiting callers unanswered.
+    return (this.#closed ??= new Promise<void>((resolve) => {
+      if (this.#callers === 0) resolve();
+      else this.#onDrained = resolve;
+    }).then(() => this.#pool.end()));
   }
 
   #checkOut(): Promise<Session> {
     return new Promise((resolve, reject) => {
       const { size, maxWaiting, silenceMs } = this.limits;
+      if (this.#closed) throw new DatabaseUnavailableError(new Error('it is being closed'));
       if (this.#callers >= size + maxWaiting) {
         throw new DatabaseUnavailableError(new Error(`${maxWaiting} queries are already waiting`));
       }
       this.#callers++;
       this.#pool.connect((error, client) => {
         if (client) return resolve(new Session(client, silenceMs));
-        this.#callers--;
+        this.#leave();
         reject(new DatabaseUnavailableError(error));
       });
     });
   }
 
   #checkIn(session: Session): void {
-    this.#callers--;
     session.release();
+    this.#leave();
+  }
+
+  #leave(): void {
+    if (--this.#callers === 0) this.#onDrained?.();
   }
 }

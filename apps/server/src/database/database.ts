@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import pg from 'pg';
+import type pg from 'pg';
 import { type ConnectionLimits, Connections } from './connections.js';
 import type { Engine } from './engine.js';
 import { reasonOf } from './errors.js';
@@ -73,16 +73,12 @@ export class Database {
     }
   }
 
-  /** A plain pool for a library that brings its own SQL. End it before closing the database. */
-  createPool(name: string, config: pg.PoolConfig = {}): pg.Pool {
-    const pool = new pg.Pool({
-      ...this.engine.clientConfig('ordinary'),
-      application_name: `holdfast ${name}`,
-      ...config,
-    });
-    // Without a listener, losing a checked-out connection would end the process. Its query fails anyway.
-    pool.on('connect', (client) => client.on('error', () => {}));
-    return pool.on('error', (error) => this.#reportLoss(name, error));
+  /**
+   * For a library that makes its own `pg` connections, such as BullMQ. They get none of the settings of
+   * the pools above, and must be ended before the database is closed.
+   */
+  poolConfig(name: string): pg.PoolConfig {
+    return { ...this.engine.clientConfig('ordinary'), application_name: `holdfast ${name}` };
   }
 
   /** Vacuums and trims the embedded database, as far as it needs that. A Postgres server does its own. */

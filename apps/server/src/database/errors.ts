@@ -12,7 +12,8 @@ export class DatabaseUnavailableError extends Error {
 export function reasonOf(cause: unknown): string {
   // A host with several addresses fails with one error for each, and no message of its own.
   if (cause instanceof AggregateError) return cause.errors.map(reasonOf).join('; ');
-  return cause instanceof Error ? cause.message : String(cause);
+  // What Emscripten throws has a message, but is no Error.
+  return (cause as Partial<Error> | undefined)?.message ?? String(cause);
 }
 
 // SQLSTATE classes: connection, resources (disk, memory), operator intervention (shutdown, statement
@@ -22,5 +23,7 @@ const OUTAGE = /^(08|53|57|58|25006|25P03|25P04|40001|40P01|55P03)/;
 
 /** Whether an error that the server sent is about its own state, rather than about the statement. */
 export function isOutage(error: pg.DatabaseError): boolean {
+  // A migration by another instance has changed the columns of a statement that this connection prepared.
+  if (error.routine === 'RevalidateCachedQuery') return true;
   return OUTAGE.test(error.code ?? '') || error.severity === 'FATAL' || error.severity === 'PANIC';
 }

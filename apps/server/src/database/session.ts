@@ -69,6 +69,7 @@ export class Session implements Queries {
     if (error instanceof pg.DatabaseError && !isOutage(error)) return error;
     // Not reused even if it lives: after a failover, only a new connection finds the new primary.
     this.#lost ??= error;
-    return new DatabaseUnavailableError(error);
+    // A TypeError is pg refusing a value that it cannot send.
+    return error instanceof TypeError ? error : new DatabaseUnavailableError(error);
   }
 }

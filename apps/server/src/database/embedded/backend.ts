@@ -1,72 +1,110 @@
-import { fsyncSync } from 'node:fs';
 import { PGlite } from '@electric-sql/pglite';
-import { NodeFS } from '@electric-sql/pglite/nodefs';
-import { syncPath } from './sync-path.js';
-import { errorField, firstColumn, frame, split, typeOf } from './wire.js';
+import { reasonOf } from '../errors.js';
+import { DurableFiles } from './durable-files.js';
+import { errorText, firstColumn, frame, split, typeOf } from './wire.js';
 
-const SETTINGS = [
-  // PGlite's fdatasync, the default, does nothing.
-  'wal_sync_method=fsync',
-  'max_wal_size=128MB',
-  'min_wal_size=32MB',
+const START_PARAMETERS = [
+  // -F turns fsync off.
+  ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
+  ...[
+    // PGlite's fdatasync, the default, does nothing.
+    'wal_sync_method=fsync',
+    'max_wal_size=64MB',
+    'min_wal_size=32MB',
+    // Its timer would keep the process alive.
+    'log_startup_progress_interval=0',
+  ].flatMap((setting) => ['-c', setting]),
 ];
 
-/** The parts of Emscripten's Node file system that durability needs. */
-interface NodeFileSystem {
-  stream_ops: { fsync?: (stream: { nfd?: number; node: unknown }) => number };
-  realPath(node: unknown): string;
-  tryFSOperation(operation: () => void): void;
-}
-
-/** PGlite's own file system takes an fsync and does nothing. */
-class DurableFiles extends NodeFS {
-  override async init(...args: Parameters<NodeFS['init']>): ReturnType<NodeFS['init']> {
-    const { emscriptenOpts } = await super.init(...args);
-    emscriptenOpts.preRun?.push((module) => {
-      const files = (module as unknown as { NODEFS: NodeFileSystem }).NODEFS;
-      files.stream_ops.fsync = ({ nfd, node }) => {
-        // Emscripten keeps no descriptor for a folder.
-        files.tryFSOperation(() => (nfd === undefined ? syncPath(files.realPath(node)) : fsyncSync(nfd)));
-        return 0;
-      };
-    });
-    return { emscriptenOpts };
-  }
-}
+/** The exit status by which PGlite's Postgres reports an ordinary SQL error to its main loop. */
+const SQL_ERROR_STATUS = 100;
 
 /** PGlite's one Postgres session, spoken to in protocol messages. */
 export class Backend {
+  #crashed = false;
+
   static async start(folder: string): Promise<Backend> {
-    const startParams = [
-      // -F turns fsync off.
-      ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
-      ...SETTINGS.flatMap((setting) => ['-c', setting]),
-    ];
-    return new Backend(await PGlite.create({ fs: new DurableFiles(folder), startParams }));
+    const files = new DurableFiles(folder);
+    let complaint: string | undefined;
+    const onStderr = (line: string): boolean => {
+      complaint = /(?:FATAL|PANIC):\s*(.*)/.exec(line)?.[1] ?? complaint;
+      return false;
+    };
+    try {
+      return new Backend(await PGlite.create({ fs: files, startParams: START_PARAMETERS, onStderr }), files);
+    } catch (cause) {
+      files.abandon();
+      throw new Error(complaint ?? reasonOf(cause), { cause });
+    }
   }
 
-  private constructor(private readonly pglite: PGlite) {}
+  private constructor(
+    private readonly pglite: PGlite,
+    private readonly files: DurableFiles,
+  ) {
+    this.#stopAtCrash();
+  }
 
-  /** Runs whole client messages, and returns the messages that answer them. */
+  /** Once true, only a new backend can go on, by replaying the write-ahead log. */
+  get crashed(): boolean {
+    return this.#crashed;
+  }
+
+  /** Runs whole client messages, and returns the messages that answer them. Throws only on a crash. */
   async exchange(request: Buffer): Promise<Buffer[]> {
     const chunks: Buffer[] = [];
-    await this.pglite.execProtocolRawStream(request, {
-      syncToFs: false,
-      // Copied, since this is a view of memory that Postgres is about to reuse.
-      onRawData: (bytes) => void chunks.push(Buffer.from(bytes)),
-    });
-    return split(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)).messages;
+    const answer = (): Buffer[] => split(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)).messages;
+    try {
+      await this.pglite.execProtocolRawStream(request, {
+        syncToFs: false,
+        // Copied, since this is a view of memory that Postgres is about to reuse.
+        onRawData: (bytes) => void chunks.push(Buffer.from(bytes)),
+      });
+    } catch (cause) {
+      this.#crashed = true;
+      this.files.abandon();
+      throw new Error(`the embedded Postgres stopped: ${errorIn(answer()) ?? reasonOf(cause)}`, { cause });
+    }
+    return answer();
   }
 
   /** Runs the bridge's own SQL, and returns the first column of each row. */
   async run(sql: string): Promise<string[]> {
     const answer = await this.exchange(frame('Q', sql, '\0'));
-    const error = answer.find((message) => typeOf(message) === 'E');
-    if (error) throw new Error(errorField(error, 'M'));
+    const error = errorIn(answer);
+    if (error !== undefined) throw new Error(error);
     return answer.filter((message) => typeOf(message) === 'D').map(firstColumn);
   }
 
-  close(): Promise<void> {
-    return this.pglite.close();
+  async close(): Promise<void> {
+    if (!this.#crashed) await this.pglite.close();
   }
+
+  /**
+   * PGlite's loop swallows every exception, even that of a PANIC after a failed write to the log, and
+   * runs on in the wreck. So after a crash, each call that the loop makes throws it again.
+   */
+  #stopAtCrash(): void {
+    const postgres = this.pglite.Module;
+    for (const name of ['_PostgresMainLoopOnce', '_PostgresMainLongJmp'] as const) {
+      const step = postgres[name];
+      postgres[name] = () => {
+        try {
+          step();
+        } catch (error) {
+          if ((error as { status?: number }).status !== SQL_ERROR_STATUS) {
+            postgres.stackRestore = postgres._PostgresSendReadyForQueryIfNecessary = () => {
+              throw error;
+            };
+          }
+          throw error;
+        }
+      };
+    }
+  }
+}
+
+function errorIn(answer: Buffer[]): string | undefined {
+  const error = answer.findLast((message) => typeOf(message) === 'E');
+  return error && errorText(error);
 }

@@ -1,35 +1,31 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import pg from 'pg';
 import type { Priority } from '../engine.js';
 import type { Backend } from './backend.js';
-import { Link, type Request } from './link.js';
-import { frame, HEADER_BYTES, stringAt, typeOf } from './wire.js';
+import { Link } from './link.js';
+import { SharedSession } from './shared-session.js';
 
-const IDLE = 'I'.charCodeAt(0);
-const CHANGES_SETTINGS = /(^|;)\s*(SET(?!\s+LOCAL\b)|RESET)\s|\bset_config\b/i;
-const CHANGES_CHANNELS = /(?:^|;)\s*(UN)?LISTEN\s+(?:"((?:[^"]|"")+)"|([\w$]+)|\*)/gi;
-const READ_SETTINGS = `SELECT format('SELECT set_config(%L, %L, false);', name, setting)
-  FROM pg_settings WHERE source = 'session' AND name NOT LIKE 'transaction\\_%' ORDER BY name`;
+/** An open transaction stops every other connection, so one that has gone quiet is ended. */
+const IDLE_HOLDER_MS = 10_000;
+/** A start that fails blocks the thread for a while, so it is not tried again for each query. */
+const RESTART_PAUSE_MS = 2_000;
 
-/**
- * Lets many `pg` connections share the one session that PGlite has. A connection holds it from its first
- * message until Postgres reports that no transaction is open; its settings, statement names and
- * notification channels are its own.
- */
+/** Lets many `pg` connections take turns at PGlite's one backend, and replaces that if it crashes. */
 export class Bridge {
   /** In the order of their last turns, oldest first. */
   readonly #links = new Set<Link>();
   readonly #departed: Link[] = [];
-  #holder: Link | undefined;
-  /** The settings in force, or undefined once the holder may have changed them. */
-  #settings: string | undefined = '';
-  #channelsDropped = false;
-  /** Held back until the transaction has ended, as Postgres does. */
-  #notifications: Buffer[] = [];
+  #session: SharedSession;
+  #failedRestart: { at: number; error: unknown } | undefined;
+  #idleTimer: NodeJS.Timeout | undefined;
   #running: Promise<void> | undefined;
   #closed = false;
 
-  constructor(private readonly backend: Backend) {}
+  constructor(
+    backend: Backend,
+    private readonly restart: () => Promise<Backend>,
+  ) {
+    this.#session = new SharedSession(backend, this.#links);
+  }
 
   connect(priority: Priority): Link {
     const link = new Link(priority, () => this.#wake());
@@ -46,7 +42,8 @@ export class Bridge {
     this.#closed = true;
     this.#disconnectAll(new Error('the embedded database is closed'));
     await this.#running;
-    await this.backend.close();
+    clearTimeout(this.#idleTimer);
+    await this.#session.backend.close();
   }
 
   #wake(): void {
@@ -59,17 +56,28 @@ export class Bridge {
       await nextTurn();
       const step = this.#closed ? undefined : this.#nextStep();
       if (!step) break;
-      await step.catch((error: Error) => this.#disconnectAll(error));
+      clearTimeout(this.#idleTimer);
+      this.#idleTimer = undefined;
+      await step.catch((error: Error) => this.#fail(error));
     }
     this.#running = undefined;
+    const { holder } = this.#session;
+    if (!holder) return;
+    const end = (): void => void holder.destroy(new Error('its transaction was left idle for too long'));
+    this.#idleTimer ??= setTimeout(end, IDLE_HOLDER_MS);
   }
 
   #nextStep(): Promise<void> | undefined {
-    if (this.#holder?.destroyed) return this.#abandonTransaction();
-    if (!this.#holder && this.#departed.length > 0) return this.#forget(this.#departed.pop()!);
-    const link = this.#holder ?? this.#nextInLine();
+    const session = this.#session;
+    if (session.backend.crashed) return this.#nextInLine() && this.#recover();
+    if (session.holder?.destroyed) return session.abandonTransaction();
+    if (!session.holder && this.#departed.length > 0) return session.forget(this.#departed.pop()!);
+    const link = session.holder ?? this.#nextInLine();
     const request = link?.requests.shift();
-    return link && request && this.#run(link, request);
+    if (!link || !request) return undefined;
+    this.#links.delete(link);
+    this.#links.add(link);
+    return session.run(link, request);
   }
 
   #nextInLine(): Link | undefined {
@@ -82,70 +90,27 @@ export class Bridge {
     return first;
   }
 
-  async #run(link: Link, request: Request): Promise<void> {
-    if (!this.#holder) await this.#handOver(link);
-    if (CHANGES_SETTINGS.test(request.sql)) this.#settings = undefined;
-    const answer: Buffer[] = [];
-    for (const message of await this.backend.exchange(request.bytes)) {
-      (typeOf(message) === 'A' ? this.#notifications : answer).push(message);
-    }
-    if (!answer.some((message) => typeOf(message) === 'E')) this.#trackChannels(link, request.sql);
-    const last = answer.at(-1);
-    if (last && typeOf(last) === 'Z' && last[HEADER_BYTES] === IDLE) await this.#release(link);
-    link.push(Buffer.concat(answer));
-  }
-
-  async #handOver(link: Link): Promise<void> {
-    this.#holder = link;
-    if (this.#links.delete(link)) this.#links.add(link);
-    if (this.#settings === link.settings) return;
-    await this.backend.run(`RESET ALL; ${link.settings}`);
-    this.#settings = link.settings;
-  }
-
-  async #release(link: Link): Promise<void> {
-    this.#holder = undefined;
-    this.#settings ??= link.settings = (await this.backend.run(READ_SETTINGS)).join('');
-    if (this.#channelsDropped) await this.#restoreChannels();
-    for (const notification of this.#notifications.splice(0)) {
-      // The channel follows the sender's process id.
-      const channel = stringAt(notification, HEADER_BYTES + 4);
-      for (const listener of this.#links) if (listener.channels.has(channel)) listener.push(notification);
+  async #recover(): Promise<void> {
+    const failed = this.#failedRestart;
+    if (failed && performance.now() - failed.at < RESTART_PAUSE_MS) throw failed.error;
+    try {
+      this.#session = new SharedSession(await this.restart(), this.#links);
+    } catch (error) {
+      this.#failedRestart = { at: performance.now(), error };
+      throw error;
     }
   }
 
-  #trackChannels(link: Link, sql: string): void {
-    for (const [, unlisten, quoted, bare] of sql.matchAll(CHANGES_CHANNELS)) {
-      const channel = quoted?.replaceAll('""', '"') ?? bare?.toLowerCase();
-      if (channel === undefined) link.channels.clear();
-      else if (unlisten) link.channels.delete(channel);
-      else link.channels.add(channel);
-      if (unlisten) this.#channelsDropped = true;
-    }
-  }
-
-  /** The backend listens to every channel that some connection does. */
-  async #restoreChannels(): Promise<void> {
-    this.#channelsDropped = false;
-    const channels = [...this.#links].flatMap((link) => [...link.channels]);
-    const statements = channels.map((channel) => `LISTEN ${pg.escapeIdentifier(channel)};`);
-    await this.backend.run(`UNLISTEN *; ${statements.join('')}`);
-  }
-
-  async #abandonTransaction(): Promise<void> {
-    this.#holder = undefined;
-    // A Sync alone would commit a statement that was only flushed; a failed Bind before it prevents that.
-    await this.backend.exchange(Buffer.concat([frame('B', '\0abandoned\0\0\0\0\0\0\0'), frame('S')]));
-    await this.backend.run('ROLLBACK');
-  }
-
-  async #forget(link: Link): Promise<void> {
-    const closes = Array.from(link.statements.values(), (name) => frame('C', 'S', name, '\0'));
-    await this.backend.exchange(Buffer.concat([...closes, frame('S')]));
-    if (link.channels.size > 0) await this.#restoreChannels();
+  #fail(error: Error): void {
+    const session = this.#session;
+    if (session.holder && !session.backend.crashed) return void session.holder.destroy(error);
+    session.holder = undefined;
+    this.#disconnectAll(error);
   }
 
   #disconnectAll(error: Error): void {
     for (const link of this.#links) link.destroy(error);
+    this.#links.clear();
+    this.#departed.length = 0;
   }
 }

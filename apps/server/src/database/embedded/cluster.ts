@@ -1,18 +1,29 @@
-import { readdirSync, renameSync, rmSync, mkdirSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
-import { syncPath } from './sync-path.js';
+import { syncPath } from './durable-files.js';
 
 /** Makes an empty database. It gets its name only once it is whole and on disk, so a crash leaves none. */
 export async function createCluster(folder: string): Promise<void> {
   const draft = `${folder}.new`;
   rmSync(draft, { recursive: true, force: true });
   mkdirSync(draft, { recursive: true, mode: 0o700 });
-  const pglite = await PGlite.create({ fs: new NodeFS(draft) });
-  await pglite.close();
+  // initdb takes seconds, so the test suite runs it once and has each new log copy the result.
+  const template = process.env.TEST_PGLITE_TEMPLATE;
+  if (template && existsSync(template)) cpSync(template, draft, { recursive: true });
+  else await initialise(draft);
   for (const name of readdirSync(draft, { recursive: true, encoding: 'utf8' })) syncPath(join(draft, name));
   syncPath(draft);
   renameSync(draft, folder);
   syncPath(dirname(folder));
+}
+
+async function initialise(folder: string): Promise<void> {
+  const pglite = await PGlite.create({ fs: new NodeFS(folder) });
+  // Nothing could ever vacuum the templates, and their age would lead to transaction id wraparound.
+  await pglite.exec('UPDATE pg_database SET datistemplate = false');
+  await pglite.exec('DROP DATABASE template0');
+  await pglite.exec('DROP DATABASE template1');
+  await pglite.close();
 }

@@ -1,4 +1,5 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import type pg from 'pg';
 import { StartupError } from '../../startup-error.js';
 import { Connections } from '../connections.js';
@@ -11,13 +12,14 @@ import { upkeep } from './upkeep.js';
 
 /** Opens PGlite in `folder`, which no other process may be using, and creates it on a first start. */
 export async function openEmbedded(folder: string, readOnly: boolean): Promise<Engine> {
-  const bridge = new Bridge(await startBackend(folder, readOnly));
+  const bridge = new Bridge(await startBackend(folder, readOnly), () => Backend.start(folder));
   const clientConfig = (priority: Priority): pg.ClientConfig => ({
     stream: () => bridge.connect(priority),
     // Stated, so that PGSSLMODE and PGOPTIONS, which are meant for a server, do not apply.
     ssl: false,
     sslnegotiation: 'postgres',
     options: ' ',
+    user: 'postgres',
   });
   const limits = { size: 1, maxWaiting: Infinity, silenceMs: 0 };
   const caretaker = new Connections(clientConfig('urgent'), '', limits);
@@ -33,7 +35,14 @@ export async function openEmbedded(folder: string, readOnly: boolean): Promise<E
 }
 
 async function startBackend(folder: string, readOnly: boolean): Promise<Backend> {
-  const exists = existsSync(folder);
+  const exists = existsSync(join(folder, 'PG_VERSION'));
+  // Left to itself, PGlite would write a new database over what remains of the old.
+  if (!exists && existsSync(folder) && readdirSync(folder).length > 0) {
+    throw new StartupError(
+      'database-unusable',
+      `${folder} holds files, but no whole database. Restore it from a copy, or choose another data folder.`,
+    );
+  }
   if (readOnly && !exists) {
     throw new StartupError(
       'schema-absent',

@@ -1,6 +1,7 @@
 import { Duplex } from 'node:stream';
 import pg from 'pg';
 import type { Priority } from '../engine.js';
+import { type SessionEffect, sessionEffectsOf } from './session-effects.js';
 import {
   frame,
   HEADER_BYTES,
@@ -16,8 +17,13 @@ import {
 /** Messages that are run together: up to a Query, a Sync or a Flush. */
 export interface Request {
   bytes: Buffer;
-  /** The SQL that these messages introduce. */
-  sql: string;
+  effects: SessionEffect[];
+}
+
+interface Statement {
+  /** What the backend calls it. */
+  name: string;
+  effects: SessionEffect[];
 }
 
 let links = 0;
@@ -28,14 +34,13 @@ export class Link extends Duplex {
   /** SQL that restores this connection's settings after RESET ALL. */
   settings = '';
   readonly channels = new Set<string>();
-  /** The backend's name for each statement that this connection has named. */
-  readonly statements = new Map<string, string>();
 
   readonly #id = ++links;
+  readonly #statements = new Map<string, Statement>();
   #started = false;
   #unread: Buffer = Buffer.alloc(0);
   #messages: Buffer[] = [];
-  #sql = '';
+  #effects: SessionEffect[] = [];
 
   constructor(
     readonly priority: Priority,
@@ -44,10 +49,15 @@ export class Link extends Duplex {
     super();
   }
 
+  get statementNames(): string[] {
+    return Array.from(this.#statements.values(), ({ name }) => name);
+  }
+
   connect(): void {
     process.nextTick(() => this.emit('connect'));
   }
   setNoDelay(): void {}
+  setKeepAlive(): void {}
   ref(): void {}
   unref(): void {}
 
@@ -82,27 +92,32 @@ export class Link extends Duplex {
       const type = typeOf(message);
       // Terminate would end the session that all connections share.
       if (type === 'X') continue;
-      this.#sql += sqlOf(message) ?? '';
-      this.#messages.push(this.#renameStatement(message));
+      this.#messages.push(this.#translate(message));
       if (!'QSH'.includes(type)) continue;
-      this.requests.push({ bytes: Buffer.concat(this.#messages), sql: this.#sql });
+      this.requests.push({ bytes: Buffer.concat(this.#messages), effects: this.#effects });
       this.#messages = [];
-      this.#sql = '';
+      this.#effects = [];
       this.onRequest();
     }
   }
 
-  /** All connections share one set of statement names, so each gets names of its own. */
-  #renameStatement(message: Buffer): Buffer {
+  /** Notes the message's effects, and gives its statement a name that no other connection uses. */
+  #translate(message: Buffer): Buffer {
+    const sql = sqlOf(message);
     const offset = statementNameOffset(message);
-    if (offset === undefined) return message;
+    if (offset === undefined) {
+      if (sql !== undefined) this.#effects.push(...sessionEffectsOf(sql));
+      return message;
+    }
     const name = stringAt(message, offset);
-    let unique = this.statements.get(name);
-    if (unique === undefined) this.statements.set(name, (unique = `${this.#id}.${this.statements.size}`));
-    const [before, after] = [
-      message.subarray(HEADER_BYTES, offset),
-      message.subarray(message.indexOf(0, offset)),
-    ];
-    return frame(typeOf(message), before, unique, after);
+    const statement = this.#statements.get(name) ?? {
+      name: `${this.#id}.${this.#statements.size}`,
+      effects: [],
+    };
+    this.#statements.set(name, statement);
+    if (sql !== undefined) statement.effects = sessionEffectsOf(sql);
+    if (typeOf(message) === 'B') this.#effects.push(...statement.effects);
+    const afterName = message.subarray(message.indexOf(0, offset));
+    return frame(typeOf(message), message.subarray(HEADER_BYTES, offset), statement.name, afterName);
   }
 }

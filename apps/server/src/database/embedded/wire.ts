@@ -54,10 +54,10 @@ export function sqlOf(message: Buffer): string | undefined {
   return undefined;
 }
 
-/** One field of an ErrorResponse: `V` is the severity and `M` the message. */
-export function errorField(message: Buffer, field: 'V' | 'M'): string | undefined {
+/** The field of an ErrorResponse that holds its message. */
+export function errorText(message: Buffer): string | undefined {
   const fields = message.toString('utf8', HEADER_BYTES).split('\0');
-  return fields.find((text) => text.startsWith(field))?.slice(1);
+  return fields.find((field) => field.startsWith('M'))?.slice(1);
 }
 
 /** The first column of a DataRow, which follows the column count and its own length. */
