@@ -135,7 +135,9 @@ describe('the pools', () => {
     let answered = 0;
     const reads = Array.from({ length: 1100 }, () =>
       has(0).then(
-        () => { answered++; },
+        () => {
+          answered++;
+        },
         (error) => error,
       ),
     );

@@ -40,7 +40,7 @@ export class Bridge {
 
   async close(): Promise<void> {
     this.#closed = true;
-    this.#disconnectAll(new Error('the embedded database is closed'));
+    this.#disconnectAll();
     await this.#running;
     clearTimeout(this.#idleTimer);
     await this.#session.backend.close();
@@ -108,7 +108,7 @@ export class Bridge {
     this.#disconnectAll(error);
   }
 
-  #disconnectAll(error: Error): void {
+  #disconnectAll(error?: Error): void {
     for (const link of this.#links) link.destroy(error);
     this.#links.clear();
     this.#departed.length = 0;
