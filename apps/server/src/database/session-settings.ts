@@ -5,7 +5,12 @@ const STATEMENT_TIMEOUT_MS = 15_000;
 export const SILENCE_MS = STATEMENT_TIMEOUT_MS + 2_000;
 
 // Plans are made once, perhaps while the log is empty, and must still be index scans when it is huge.
-const PLANNER = { jit: 'off', enable_seqscan: 'off', plan_cache_mode: 'force_generic_plan' };
+const PLANNER = {
+  jit: 'off',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  plan_cache_mode: 'force_generic_plan',
+};
 
 const timeouts = (idleInTransaction: number): object => ({
   statement_timeout: STATEMENT_TIMEOUT_MS,
