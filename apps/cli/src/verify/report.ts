@@ -24,13 +24,15 @@ export interface Result {
 /** The verdict, what is known of the run, each check, and what a pass does not show. */
 export function fullReport(result: Result, demands: Demands): string[] {
   const { verdict } = result;
+  const [first = '', ...further] = headline(result).split('; ');
   return [
-    headline(result),
+    first,
+    ...further.map((clause) => `  - ${clause}`),
     '',
     ...rows([...sealRows(verdict, demands), ...runRows(verdict)]),
     ...(verdict.root === undefined ? [] : ['']),
     ...rows(verdict.checks.flatMap((check) => checkRows(check, verdict.message))),
-    ...paragraph([...notes(verdict), ...(verdict.ok ? limits(verdict) : [])]),
+    ...paragraph([...notes(verdict), ...(verdict.ok ? limits(verdict) : advice(verdict))]),
   ];
 }
 
@@ -51,7 +53,7 @@ export function briefReport(results: readonly Result[], demands: Demands): strin
     ...results.flatMap((result) => [headline(result), ...details(result).map((line) => `    ${line}`)]),
     '',
     `Of ${results.length}: ${tally.join(', ')}.`,
-    ...new Set(results.flatMap(({ verdict }) => (verdict.ok ? limits(verdict) : []))),
+    ...new Set(results.flatMap(({ verdict }) => (verdict.ok ? limits(verdict) : advice(verdict)))),
   ];
 }
 
@@ -128,6 +130,15 @@ function limits({ anchored, pinned, covers, kind, checks }: Verdict): string[] {
       ? []
       : ['Any recorder can anchor any bundle: to know which run this is, give --recorder and --run.']),
   ];
+}
+
+function advice({ code, checks }: Verdict): string[] {
+  const altered =
+    code === 'root_mismatch' ||
+    checks.some(({ name, status }) => ['root', 'marks'].includes(name) && status === 'failed');
+  return altered
+    ? ['Do not rely on a bundle that fails: ask its recorder for the original and its receipt.']
+    : [];
 }
 
 function rows(all: readonly Row[]): string[] {
