@@ -31,7 +31,6 @@ export function addInit(program: Command): void {
 }
 
 async function init({ json, ...flags }: InitOptions): Promise<void> {
-  // @ts-ignore The server is built separately.
   const { initLog } = await import('#server');
   const { origin, vkey, dataFolder, trustFile, adminTokenFile } = await initLog(flags);
   const data = `--data ${shellWord(dataFolder)}`;

@@ -16,9 +16,8 @@ export function addMigrate(program: Command): void {
 }
 
 async function migrate({ json, ...flags }: OutputOptions & { readonly data?: string }): Promise<void> {
-  // @ts-ignore The server is built separately.
   const { migrateDatabase } = await import('#server');
   const { applied } = await migrateDatabase(flags);
-  const lines = [...applied.map((name: string) => `Applied ${name}`), 'The schema is up to date.'];
+  const lines = [...applied.map((name) => `Applied ${name}`), 'The schema is up to date.'];
   finish({ json: { applied }, lines }, { json });
 }

@@ -19,7 +19,6 @@ const SAME_SIGNAL_MS = 1000;
 export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   // Listening from the outset: a signal during the first start must not leave half a log.
   const stopRequested = nextStopSignal();
-  // @ts-ignore The server is built separately.
   const { startServer } = await import('#server');
   const server = await startServer(flags);
   const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv } = server;
