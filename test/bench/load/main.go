@@ -1,0 +1,177 @@
+// The load generator for every system in the benchmark: a closed loop over raw keep-alive connections.
+//
+// Its argument is a plan in JSON. It prints "start" and "stop" around the measured window, then a report in JSON.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"math"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A reply that takes longer than this after the window has closed is a failure.
+const patience = 60 * time.Second
+
+type plan struct {
+	Addresses []netip.AddrPort // The clients take these in turn.
+	Clients   int
+	Warmup    float64 // In seconds.
+	Seconds   float64
+	Requests  int64 // It ends at this count or after Seconds, whichever comes first.
+	Token     string
+	Key       string // The log's verifier key. Without one, no reply is verified.
+	Proofless bool   // The replies hold no proofs.
+	Series    series
+	First     int64 // The number of the first submission in the series.
+	Batch     int   // Roots a request; 0 for the route that takes one.
+	Signer    *signer
+	Lookup    *lookup
+}
+
+type report struct {
+	Entries   int            `json:"entries"`
+	Seconds   float64        `json:"seconds"`
+	P50       float64        `json:"p50"`
+	P99       float64        `json:"p99"`
+	Sent      int64          `json:"sent"` // Also before and after the window.
+	Verified  int            `json:"verified"`
+	Failures  map[string]int `json:"failures"`
+	Exhausted bool           `json:"exhausted"`
+}
+
+type run struct {
+	plan
+	requests  requests
+	next      atomic.Int64
+	measuring atomic.Bool
+	stopped   atomic.Bool
+
+	mutex     sync.Mutex
+	latencies []time.Duration
+	samples   reservoir
+	report    report
+}
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 2 {
+		log.Fatal("usage: load <plan in JSON>")
+	}
+	r := &run{report: report{Failures: map[string]int{}}}
+	if err := json.Unmarshal([]byte(os.Args[1]), &r.plan); err != nil {
+		log.Fatalf("the plan is not valid: %v", err)
+	}
+	if len(r.Addresses) == 0 || r.Clients < 1 || r.Seconds <= 0 || r.Requests < 1 {
+		log.Fatal("the plan needs addresses, clients, seconds and requests")
+	}
+	for _, address := range r.Addresses {
+		if !address.Addr().IsLoopback() {
+			log.Fatalf("%s is not a loopback address", address)
+		}
+	}
+	r.requests = newRequests(&r.plan)
+
+	// The servers need the cores, and idle Go threads would spin on them.
+	runtime.GOMAXPROCS(1)
+	r.measure()
+	r.finishReport()
+	if err := json.NewEncoder(os.Stdout).Encode(r.report); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (r *run) measure() {
+	connections := make([]*connection, r.Clients)
+	for i := range connections {
+		connections[i] = dial(r.Addresses[i%len(r.Addresses)])
+	}
+	var clients sync.WaitGroup
+	r.measuring.Store(r.Warmup == 0)
+	for _, c := range connections {
+		clients.Go(func() { r.client(c) })
+	}
+	done := make(chan struct{})
+	go func() { clients.Wait(); close(done) }()
+	wait := func(seconds float64) {
+		select {
+		case <-done:
+		case <-time.After(time.Duration(seconds * float64(time.Second))):
+		}
+	}
+
+	wait(r.Warmup)
+	fmt.Println("start")
+	started := time.Now()
+	r.measuring.Store(true)
+	wait(r.Seconds)
+	r.measuring.Store(false)
+	r.report.Seconds = time.Since(started).Seconds()
+	fmt.Println("stop")
+
+	r.stopped.Store(true)
+	for _, c := range connections {
+		c.SetDeadline(time.Now().Add(patience))
+	}
+	<-done
+}
+
+func (r *run) client(c *connection) {
+	defer c.Close()
+	var space scratch
+	for !r.stopped.Load() {
+		number := r.next.Add(1) - 1
+		if number >= r.Requests {
+			return
+		}
+		request, first := r.requests(&space, number)
+		sent := time.Now()
+		status, body, err := c.roundTrip(request)
+		latency := time.Since(sent)
+
+		r.mutex.Lock()
+		if err != nil {
+			r.report.Failures["connection lost"]++
+			r.mutex.Unlock()
+			return
+		}
+		if r.succeeded(status, body) && r.measuring.Load() {
+			r.report.Entries += max(r.Batch, 1)
+			r.latencies = append(r.latencies, latency)
+			r.samples.offer(first, body, r.Batch > 0)
+		}
+		r.mutex.Unlock()
+	}
+}
+
+func (r *run) finishReport() {
+	r.report.Sent = min(r.next.Load(), r.Requests)
+	r.report.Exhausted = r.report.Sent == r.Requests
+	slices.Sort(r.latencies)
+	r.report.P50, r.report.P99 = quantile(r.latencies, 0.5), quantile(r.latencies, 0.99)
+	if r.Key == "" || r.Proofless {
+		return
+	}
+	for _, s := range r.samples.kept {
+		proofs, err := verify(&r.plan, s)
+		r.report.Verified += proofs
+		if err != nil {
+			r.report.Failures["false proof: "+err.Error()]++
+		}
+	}
+}
+
+// By nearest rank, in milliseconds.
+func quantile(sorted []time.Duration, q float64) float64 {
+	if len(sorted) == 0 {
+		return 0
+	}
+	return sorted[int(math.Ceil(q*float64(len(sorted))))-1].Seconds() * 1000
+}

@@ -1,0 +1,13 @@
+// A suite is a function of a Bench. They run in this order.
+import { batch } from './batch.js';
+import { embedded } from './embedded.js';
+import { instances } from './instances.js';
+import { latency } from './latency.js';
+import { limit } from './limit.js';
+import { signed } from './signed.js';
+import { throughput } from './throughput.js';
+
+export const DEFAULT_SUITES = { latency, throughput, limit, batch, signed, instances, embedded };
+
+/** These run only when named. */
+export const LONG_SUITES = {};

@@ -1,0 +1,35 @@
+import { generateKeyPairSync, randomBytes, sign, verify } from 'node:crypto';
+import { atLeast, figure } from '../report.js';
+import { addRecorder, startHoldfast } from '../systems/holdfast.js';
+
+const STATEMENT_SIZE = 160;
+
+export async function signed(bench) {
+  const keys = generateKeyPairSync('ed25519');
+  const native = nativeVerifyRate(keys, Math.min(2, bench.options.seconds));
+
+  const log = await startHoldfast(bench);
+  const jwk = keys.privateKey.export({ format: 'jwk' });
+  const [publicKey, seed] = [jwk.x, jwk.d].map((text) => Buffer.from(text, 'base64url').toString('base64'));
+  await addRecorder(log, { name: 'signer', publicKey });
+  const { rate } = await bench.measure('256 clients, signed', log, {
+    clients: 256,
+    signer: { recorder: 'signer', origin: log.key.split('+')[0], seed },
+    // All are signed beforehand. A server that gets through them ends the window early.
+    requests: Math.ceil(1.5 * native * (bench.warmup + bench.options.seconds)),
+  });
+  const from = `${figure(rate)}/s, ${figure(native)}/s`;
+  bench.report.target('Signed: rate against Ed25519 on one thread', atLeast(0.5), rate / native, from);
+}
+
+/** By this process's CPU time, so that a busy machine cannot lower the bar. */
+function nativeVerifyRate({ publicKey, privateKey }, seconds) {
+  const statement = randomBytes(STATEMENT_SIZE);
+  const signature = sign(null, statement, privateKey);
+  const before = process.cpuUsage();
+  let verified = 0;
+  for (const end = performance.now() + seconds * 1000; performance.now() < end;)
+    verified += Number(verify(null, statement, publicKey, signature));
+  const { user, system } = process.cpuUsage(before);
+  return (verified * 1e6) / (user + system);
+}
