@@ -2,6 +2,6 @@
 import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 
-if (process.env.npm_command !== 'exec' || !existsSync('dist/bin/holdfast.js')) {
+if (process.env.npm_command !== 'exec' || !existsSync('dist/bin/holdfast.cjs')) {
   execSync('npm run build', { stdio: 'inherit' });
 }

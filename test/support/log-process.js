@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-export const HOLDFAST_BIN = join(import.meta.dirname, '../../dist/bin/holdfast.js');
+export const HOLDFAST_BIN = join(import.meta.dirname, '../../dist/bin/holdfast.cjs');
 
 const START_TIMEOUT_MS = 50_000;
 const KEPT_OUTPUT = 1024 * 1024;

@@ -33,7 +33,7 @@ export function startShell(script, cwd, env = {}) {
     }),
     /** As Ctrl-C does. */
     interrupt(signal = 'SIGINT') {
-      if (!ended) process.kill(-child.pid, signal);
+      if (!ended) process.kill(-Number(child.pid), signal);
       return shell.done;
     },
     async printed(pattern) {

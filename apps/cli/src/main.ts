@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import Module from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { commands } from './commands/index.js';
@@ -35,12 +34,10 @@ process.on('uncaughtException', (error) => {
   process.exit();
 });
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof CommanderError)) finishWithFailure(error, { json });
   else if (error.exitCode !== 0) finishWithFailure(usageError(error), { json });
-}
+});
 
 function usageError({ code, message }: CommanderError): CliError {
   const help = `${commandPath(program, args)} --help`;

@@ -5,7 +5,7 @@ const CLEAR_LINE = '\r\x1b[K';
 /** Counts on stderr: in place on a terminal, else a line now and then. Quick jobs print nothing. */
 export class Progress {
   private done = 0;
-  private shownAt = performance.now();
+  private shownAt = Date.now();
   private onScreen = false;
 
   /** `label` reads like "checking bundles". */
@@ -17,7 +17,7 @@ export class Progress {
   advance(steps = 1): void {
     this.done += steps;
     const { isTTY } = process.stderr;
-    const now = performance.now();
+    const now = Date.now();
     if (this.done >= this.total) return this.clear();
     if (now - this.shownAt < (isTTY ? TERMINAL_INTERVAL_MS : LOG_INTERVAL_MS)) return;
     const line = `${this.label}: ${this.done} of ${this.total}`;

@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+// The `holdfast` program. Loading and compiling would be most of a short `verify`, so the command line is one
+// packed file, run from the code that V8 compiled at build time. Another version of V8 just compiles it again.
+import fs = require('node:fs');
+import path = require('node:path');
+import vm = require('node:vm');
+
+const PACK = path.join(__dirname, 'commands.js');
+const CODE_CACHE = path.join(__dirname, 'commands.cache');
+
+function launch(cachedData?: Buffer): vm.Script {
+  const script = new vm.Script(fs.readFileSync(PACK, 'utf8'), { filename: PACK, cachedData });
+  // A script from a code cache cannot import for itself.
+  script.runInThisContext()(require, __filename, (specifier: string) => import(specifier));
+  return script;
+}
+
+if (require.main === module) launch(fs.readFileSync(CODE_CACHE));
+
+/** For the build: runs the command in `process.argv`, and keeps what V8 compiled for it. */
+export = function writeCodeCache(): void {
+  const script = launch();
+  process.on('exit', () => fs.writeFileSync(CODE_CACHE, script.createCachedData()));
+};
