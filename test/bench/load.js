@@ -21,7 +21,7 @@ export async function runLoad(system, plan) {
   const generator = startProgram(goProgram('load'), [
     JSON.stringify({ addresses, token, key, requests, series: newSeries(), ...plan }),
   ]);
-  const groups = Object.entries({ ...system.pids, generator: [generator.pid] });
+  const groups = Object.entries(system.pids);
   const usageAtNextLine = async () => {
     await generator.nextLine();
     return [machineCpuSeconds(), ...groups.map(([, pids]) => sum(pids.map(cpuSeconds)))];
@@ -30,11 +30,12 @@ export async function runLoad(system, plan) {
   const before = await usageAtNextLine();
   const [machine, ...used] = (await usageAtNextLine()).map((after, i) => Math.max(0, after - before[i]));
   const report = JSON.parse(await generator.nextLine());
+  const seconds = [...groups.map(([name], i) => [name, used[i]]), ['generator', report.cpuSeconds]];
   return {
     ...report,
     rate: report.entries / report.seconds,
-    cpu: Object.fromEntries(groups.map(([name], i) => [name, (used[i] * 1e6) / report.entries])),
-    otherCores: Math.max(0, machine - sum(used)) / report.seconds,
+    cpu: Object.fromEntries(seconds.map(([name, time]) => [name, (time * 1e6) / report.entries])),
+    otherCores: Math.max(0, machine - sum(used) - report.cpuSeconds) / report.seconds,
   };
 }
 

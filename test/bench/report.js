@@ -7,6 +7,8 @@ export const figure = (value) =>
 export const atLeast = (bound, unit = '×') => ({ text: `≥ ${bound}${unit}`, unit, holds: (x) => x >= bound });
 export const atMost = (bound, unit = '×') => ({ text: `≤ ${bound}${unit}`, unit, holds: (x) => x <= bound });
 
+export const NO_GOAL = { unit: '×' };
+
 export class Report {
   #tables = new Map([['Targets', []]]);
   /** Whether any request failed. A missed target is a finding; a failure spoils the run. */
@@ -18,16 +20,21 @@ export class Report {
     this.#tables.get(title).push(cells);
   }
 
-  /** `value` is NaN where a system was left out. `from` gives the figures behind it. */
-  target(measure, goal, value, from = '') {
+  /** `value` is NaN where a system was left out. */
+  target(measure, { text, unit, holds }, value, figures) {
     const measured = Number.isFinite(value);
     this.row('Targets', {
       Measure: measure,
-      Figures: from,
-      Measured: measured ? figure(value) + goal.unit : '–',
-      Target: goal.text,
-      Result: !measured ? 'not measured' : goal.holds(value) ? 'met' : '**missed**',
+      Figures: figures,
+      Measured: measured ? figure(value) + unit : 'not measured',
+      Target: text,
+      Result: measured && holds ? (holds(value) ? 'met' : '**missed**') : undefined,
     });
+  }
+
+  /** A target for `first / second`. */
+  ratio(measure, goal, first, second, unit) {
+    this.target(measure, goal, first / second, `${figure(first)}${unit}, ${figure(second)}${unit}`);
   }
 
   /** Records one result of `runLoad`, and shows it at once on standard error. */

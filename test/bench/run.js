@@ -1,6 +1,7 @@
 // `npm run bench`. docs/performance.md gives the method.
 import { Argument, InvalidArgumentError, program } from 'commander';
 import { Bench } from './bench.js';
+import { describeMachine } from './machine.js';
 import { DEFAULT_SUITES, LONG_SUITES } from './suites/index.js';
 
 const SUITES = { ...DEFAULT_SUITES, ...LONG_SUITES };
@@ -27,13 +28,17 @@ program
 // An interrupt unwinds through the exit hooks, which end every process that was started.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
 
+// Standard output is for the Markdown alone.
+globalThis.console = new console.Console(process.stderr);
+
 const bench = new Bench(program.opts());
 const chosen = program.args.length > 0 ? program.args : Object.keys(DEFAULT_SUITES);
 try {
+  describeMachine(bench);
   for (const [name, suite] of Object.entries(SUITES))
     if (chosen.includes(name)) await bench.scope(() => suite(bench));
 } finally {
-  console.log(String(bench.report));
+  process.stdout.write(`${bench.report.toString()}\n`);
 }
 if (bench.report.failed) {
   console.error('Some requests failed, so these figures do not stand. See the column "Failures".');

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -37,14 +38,13 @@ type plan struct {
 }
 
 type report struct {
-	Entries   int            `json:"entries"`
-	Seconds   float64        `json:"seconds"`
-	P50       float64        `json:"p50"`
-	P99       float64        `json:"p99"`
-	Sent      int64          `json:"sent"` // Also before and after the window.
-	Verified  int            `json:"verified"`
-	Failures  map[string]int `json:"failures"`
-	Exhausted bool           `json:"exhausted"`
+	Entries  int            `json:"entries"`
+	Seconds  float64        `json:"seconds"`
+	CPU      float64        `json:"cpuSeconds"` // The generator's own.
+	P50      float64        `json:"p50"`
+	P99      float64        `json:"p99"`
+	Verified int            `json:"verified"`
+	Failures map[string]int `json:"failures"`
 }
 
 type run struct {
@@ -109,11 +109,11 @@ func (r *run) measure() {
 
 	wait(r.Warmup)
 	fmt.Println("start")
-	started := time.Now()
+	started, used := time.Now(), cpuTime()
 	r.measuring.Store(true)
 	wait(r.Seconds)
 	r.measuring.Store(false)
-	r.report.Seconds = time.Since(started).Seconds()
+	r.report.Seconds, r.report.CPU = time.Since(started).Seconds(), (cpuTime() - used).Seconds()
 	fmt.Println("stop")
 
 	r.stopped.Store(true)
@@ -152,8 +152,6 @@ func (r *run) client(c *connection) {
 }
 
 func (r *run) finishReport() {
-	r.report.Sent = min(r.next.Load(), r.Requests)
-	r.report.Exhausted = r.report.Sent == r.Requests
 	slices.Sort(r.latencies)
 	r.report.P50, r.report.P99 = quantile(r.latencies, 0.5), quantile(r.latencies, 0.99)
 	if r.Key == "" || r.Proofless {
@@ -166,6 +164,14 @@ func (r *run) finishReport() {
 			r.report.Failures["false proof: "+err.Error()]++
 		}
 	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		log.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // By nearest rank, in milliseconds.

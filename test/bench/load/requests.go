@@ -84,7 +84,7 @@ func newRequests(p *plan) requests {
 	if p.Signer == nil {
 		return submissions(p, nil)
 	}
-	// Signing costs as much as a third of the server's work, so it is all done before the clock starts.
+	// Signing would take a good part of a core, so it is all done before the clock starts.
 	build := submissions(p, ed25519.NewKeyFromSeed(p.Signer.Seed))
 	built, firsts := make([][]byte, p.Requests), make([]int64, p.Requests)
 	var workers sync.WaitGroup

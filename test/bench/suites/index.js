@@ -4,10 +4,13 @@ import { embedded } from './embedded.js';
 import { instances } from './instances.js';
 import { latency } from './latency.js';
 import { limit } from './limit.js';
+import { scale } from './scale.js';
 import { signed } from './signed.js';
 import { throughput } from './throughput.js';
+import { tuning } from './tuning.js';
+import { verify } from './verify.js';
 
-export const DEFAULT_SUITES = { latency, throughput, limit, batch, signed, instances, embedded };
+export const DEFAULT_SUITES = { latency, throughput, limit, batch, signed, instances, embedded, verify };
 
 /** These run only when named. */
-export const LONG_SUITES = {};
+export const LONG_SUITES = { scale, tuning };

@@ -1,14 +1,9 @@
-import { figure } from '../report.js';
+import { NO_GOAL } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
+import { holdfastAt256, measure256 } from './limit.js';
 
 export async function instances(bench) {
-  const plan = { clients: 256 };
-  const startTwo = () => startHoldfast(bench, { name: 'Holdfast, two instances', instances: 2 });
-  const one = await bench.measureFresh('256 clients', startHoldfast, plan);
-  const two = await bench.measureFresh('256 clients', startTwo, plan);
-  bench.report.row('Targets', {
-    Measure: '256 clients: rate of two instances against one',
-    Figures: `${figure(two.rate)}/s, ${figure(one.rate)}/s`,
-    Measured: `${figure(two.rate / one.rate)}×`,
-  });
+  const one = await bench.once(holdfastAt256);
+  const two = await measure256(bench, () => startHoldfast(bench, { name: 'Two instances', instances: 2 }));
+  bench.report.ratio('256 clients: rate of two instances against one', NO_GOAL, two.rate, one.rate, '/s');
 }

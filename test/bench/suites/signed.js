@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomBytes, sign, verify } from 'node:crypto';
-import { atLeast, figure } from '../report.js';
+import { atLeast } from '../report.js';
 import { addRecorder, startHoldfast } from '../systems/holdfast.js';
 
 const STATEMENT_SIZE = 160;
@@ -18,8 +18,7 @@ export async function signed(bench) {
     // All are signed beforehand. A server that gets through them ends the window early.
     requests: Math.ceil(1.5 * native * (bench.warmup + bench.options.seconds)),
   });
-  const from = `${figure(rate)}/s, ${figure(native)}/s`;
-  bench.report.target('Signed: rate against Ed25519 on one thread', atLeast(0.5), rate / native, from);
+  bench.report.ratio('Signed: rate against Ed25519 on one thread', atLeast(0.5), rate, native, '/s');
 }
 
 /** By this process's CPU time, so that a busy machine cannot lower the bar. */

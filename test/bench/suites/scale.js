@@ -1,0 +1,143 @@
+// Grows one log from a tenth of --entries to all of them, and measures the same things at both sizes.
+import { queryOnce } from '../../support/postgres.js';
+import { newSeries, runLoad } from '../load.js';
+import { atLeast, atMost, figure, NO_GOAL } from '../report.js';
+import { startHoldfast } from '../systems/holdfast.js';
+import { peakMegabytes } from '../usage.js';
+import { BATCHES } from './batch.js';
+
+const MAX_FILL_SECONDS = 3600;
+const SHARED_PREFIX_BYTES = 28;
+const READERS = 4;
+
+/** Each is called as `(bench, log)` on the grown log, while it is still up. */
+const ON_THE_GROWN_LOG = [];
+
+export async function scale(bench) {
+  const { report, options } = bench;
+  const tenth = Math.round(options.entries / 10 / BATCHES.batch) * BATCHES.batch;
+  const log = new GrowingLog(bench, await startHoldfast(bench));
+  const [small, large] = [tenth, 10 * tenth].map((size) => `at ${size.toLocaleString('en')}`);
+
+  const plain = newSeries();
+  await log.append(plain, tenth, 'Filling');
+  const before = await measureAtSize(log, plain, tenth, small);
+  await log.append(plain, 10 * tenth - log.size, 'Filling');
+  const after = await measureAtSize(log, plain, tenth, large);
+  const sizes = `${large} against ${small}`;
+  report.ratio(`Batches: rate ${sizes}`, atLeast(0.7), after.batches.rate, before.batches.rate, '/s');
+  report.ratio(`256 clients: rate ${sizes}`, atLeast(0.7), after.singles.rate, before.singles.rate, '/s');
+  report.ratio(`Proof of a root: p99 ${sizes}`, atMost(2), after.proofs.p99, before.proofs.p99, ' ms');
+  const bytes = await log.recordStorage('Run and root');
+  report.target(`Disk an entry ${large}`, atMost(350, ' B'), bytes);
+
+  // From here on, the figures are for what each further series adds.
+  const crowd = `${tenth.toLocaleString('en')} entries`;
+  const compare = async (what, series, narrowing) => {
+    const { p99 } = await log.prove(series, `Proof of ${what}`, narrowing);
+    report.ratio(`Proof of ${what}: p99 against ${small}`, atMost(2), p99, before.proofs.p99, ' ms');
+  };
+  const oneRoot = newSeries({ sharedSize: 32, manifest: true });
+  await log.append(oneRoot, tenth, 'Filling, one root');
+  await log.recordStorage('Run, one root and manifest');
+  await compare(`a root that ${crowd} share`, oneRoot);
+  await compare('that root, by `?recorder=`', oneRoot, { recorder: 'local' });
+  await compare('that root, by `?run=`', oneRoot, { run: true });
+  await compare('that root, by `?manifest=`', oneRoot, { manifest: true });
+
+  const onePrefix = newSeries({ sharedSize: SHARED_PREFIX_BYTES, manifest: true });
+  await log.append(onePrefix, tenth, 'Filling, one prefix');
+  report.target(
+    'Disk an entry, with a manifest',
+    { unit: ' B' },
+    await log.recordStorage('Run, root and manifest'),
+  );
+  await compare(`a root whose prefix ${crowd} share`, onePrefix);
+
+  const unordered = await log.append(newSeries({ randomRuns: true }), tenth / 2, 'Filling, random run names');
+  report.ratio(
+    'Batches: random run names against counted ones',
+    NO_GOAL,
+    unordered.rate,
+    after.batches.rate,
+    '/s',
+  );
+
+  report.target(
+    "The server's peak memory, through all of this",
+    atMost(300, ' MB'),
+    peakMegabytes(log.system.log.pid),
+  );
+  for (const measure of ON_THE_GROWN_LOG)
+    await bench.scope(() => measure(bench, { ...log.system, size: log.size }));
+}
+
+/** The appends are bounded by count, so that the log stays near the size that they are said to measure. */
+async function measureAtSize(log, series, tenth, at) {
+  const proofs = await log.prove(series, `Proof of a root ${at}`);
+  await log.append(series, tenth / 50, undefined, { clients: 256 });
+  const singles = await log.append(series, tenth / 10, `256 clients ${at}`, { clients: 256 });
+  const batches = await log.append(series, tenth / 2, `Batches of 1,000 ${at}`);
+  return { proofs, singles, batches };
+}
+
+class GrowingLog {
+  size = 0;
+  #counts = new Map();
+  #counted = { size: 0, bytes: {} };
+
+  constructor(bench, system) {
+    this.bench = bench;
+    this.system = system;
+  }
+
+  /** Without a `load` to record it under, it is a warm-up. */
+  async append(series, entries, load, shape = BATCHES) {
+    const [first, each] = [this.#counts.get(series) ?? 0, shape.batch ?? 1];
+    const requests = Math.ceil(entries / each);
+    const plan = { ...shape, series, first, requests, warmup: 0, seconds: MAX_FILL_SECONDS };
+    const result = await (load ? this.bench.measure(load, this.system, plan) : runLoad(this.system, plan));
+    if (result.entries !== requests * each)
+      throw new Error(
+        `The log took ${result.entries} of ${requests * each}: ${JSON.stringify(result.failures)}`,
+      );
+    this.#counts.set(series, first + result.entries);
+    this.size += result.entries;
+    return result;
+  }
+
+  async prove(series, load, narrowing) {
+    // Else the writing-out of the fill would be what the tail measures.
+    await queryOnce(this.system.databaseUrl, 'CHECKPOINT');
+    const lookup = { count: this.#counts.get(series), ...narrowing };
+    return this.bench.measure(load, this.system, { clients: READERS, series, lookup });
+  }
+
+  /** Records what each table and index has grown by since the last call, and gives the sum, in bytes an entry. */
+  async recordStorage(held) {
+    const rows = await queryOnce(
+      this.system.databaseUrl,
+      `SELECT relname, pg_table_size(oid)::float8 AS bytes FROM pg_class
+       WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i') ORDER BY relkind DESC, relname`,
+    );
+    const added = this.size - this.#counted.size;
+    const parts = rows.map(({ relname, bytes }) => [
+      relname,
+      (bytes - (this.#counted.bytes[relname] ?? 0)) / added,
+    ]);
+    this.#counted = {
+      size: this.size,
+      bytes: Object.fromEntries(rows.map((row) => [row.relname, row.bytes])),
+    };
+    const total = parts.reduce((sum, [, bytes]) => sum + bytes, 0);
+    const shown = parts
+      .filter(([, bytes]) => bytes >= 1)
+      .map(([name, bytes]) => [`\`${name}\``, figure(bytes)]);
+    this.bench.report.row('Bytes an entry', {
+      'An entry holds': held,
+      All: figure(total),
+      ...Object.fromEntries(shown),
+    });
+    return total;
+  }
+}
