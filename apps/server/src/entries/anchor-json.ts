@@ -13,7 +13,8 @@ export interface Anchor extends CheckedEntry {
 }
 
 export function prependHash(hash: Uint8Array, above: InclusionJson): InclusionJson {
-  return above === '' ? `"${toBase64(hash)}"` : `"${toBase64(hash)}",${above}`;
+  // join gives one flat string, where + would leave pieces to be walked again for every proof that shares it.
+  return ['"', toBase64(hash), above === '' ? '"' : '",'].join('') + above;
 }
 
 export function inclusionJson(hashes: readonly Uint8Array[]): InclusionJson {
@@ -41,9 +42,17 @@ export function anchorJson(anchor: Anchor): string {
   return `{${provedMembers(anchor)},"checkpoint":${checkpointJson(anchor.checkpoint)}}`;
 }
 
+/** One wider character, such as a checkpoint's dash, would double the width of a whole reply in memory. */
+export function asciiJson(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[^ -~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
 // All the entries of one commit share their time and checkpoint.
 const isoTime = rememberLast((time: number) => new Date(time).toISOString());
-const checkpointJson = rememberLast((checkpoint: string) => JSON.stringify(checkpoint));
+const checkpointJson = rememberLast((checkpoint: string) => asciiJson(checkpoint));
 
 function rememberLast<Input>(format: (input: Input) => string): (input: Input) => string {
   let last: { input: Input; output: string } | undefined;

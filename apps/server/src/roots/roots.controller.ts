@@ -2,7 +2,7 @@ import { Controller, Post, Req, Res } from '@nestjs/common';
 import { ApiBearerAuth, ApiBody, ApiConsumes, ApiOperation, ApiQuery, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { anchorJson, provedMembers } from '../entries/anchor-json.js';
+import { anchorJson } from '../entries/anchor-json.js';
 import { anchorSchema, ApiAnchor, sendAnchor } from '../entries/anchor-reply.js';
 import { isJson, readJson, readText } from '../http/body.js';
 import { bearerToken, JSON_TEXT } from '../http/headers.js';
@@ -11,7 +11,8 @@ import { invalid, Problem } from '../http/problem.js';
 import { parse, validate } from '../http/validation.js';
 import { Authenticator } from '../recorders/authenticator.js';
 import type { Recorder } from '../recorders/recorder.store.js';
-import { describeConflict, noAuthority, RootsService, type RootResult } from './roots.service.js';
+import { batchJson, conflictProblem, STATUS } from './results.js';
+import { noAuthority, RootsService } from './roots.service.js';
 import {
   bareRootQuerySchema,
   batchSchema,
@@ -20,8 +21,6 @@ import {
   submissionSchema,
   type SubmittedRoot,
 } from './submission.schema.js';
-
-const STATUS = { appended: 201, repeat: 200 };
 
 const batchResultSchema = z.object({
   checkpoint: z.string().describe('The signed note that every result is proved into'),
@@ -67,9 +66,7 @@ export class RootsController {
     if (result instanceof Problem) throw result;
     const { outcome, anchor } = result;
     if (outcome === 'appended' || outcome === 'repeat') return sendAnchor(reply, STATUS[outcome], anchor);
-    throw new Problem(outcome, describeConflict(outcome, anchor.entry), {
-      anchor: JSON.parse(anchorJson(anchor)),
-    });
+    throw conflictProblem(outcome, anchor.entry, anchorJson(anchor));
   }
 
   @Post('batch')
@@ -80,19 +77,11 @@ export class RootsController {
   @ApiJson(200, 'A result for each root, in order, each with its own status', batchResultSchema)
   async anchorBatch(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const bearer = await this.bearerOf(request);
-    parse(noQuerySchema, request.query, 'query');
-    const { roots } = parse(batchSchema, readJson(request.body), 'body');
-    if (bearer === undefined && !roots.some((root) => Object.hasOwn(root ?? {}, 'signature')))
-      throw noAuthority();
-
-    const validated = roots.map((root) => validate(submissionSchema, root, 'submission'));
-    const { checkpoint, results } = await this.roots.submitBatch(validated, bearer);
+    const { checkpoint, results } = await this.roots.submitBatch(batchRoots(request, bearer), bearer);
     reply.code(200).type(JSON_TEXT);
     if (results.some((result) => result instanceof Problem && result.code === 'rate_limited'))
       reply.header('retry-after', 1);
-    // As bytes: the checkpoint's dash would double the width of the whole string.
-    const head = Buffer.from(`{"checkpoint":${JSON.stringify(checkpoint)},"results":[`);
-    reply.send(Buffer.concat([head, Buffer.from(`${results.map(resultJson).join(',')}]}`)]));
+    reply.send(batchJson(checkpoint, results));
   }
 
   private bearerOf(request: FastifyRequest): Promise<Recorder> | undefined {
@@ -114,11 +103,13 @@ function bareRoot({ query, body }: FastifyRequest): SubmittedRoot {
   return parse(submissionSchema, { ...parse(bareRootQuerySchema, query, 'query'), root }, 'body');
 }
 
-function resultJson(result: RootResult): string {
-  if (result instanceof Problem) return JSON.stringify(result);
-  const { outcome, anchor } = result;
-  if (outcome === 'appended' || outcome === 'repeat')
-    return `{"status":${STATUS[outcome]},${provedMembers(anchor)}}`;
-  const original: unknown = JSON.parse(`{${provedMembers(anchor)}}`);
-  return JSON.stringify(new Problem(outcome, describeConflict(outcome, anchor.entry), { anchor: original }));
+function batchRoots(
+  { query, body }: FastifyRequest,
+  bearer: Recorder | undefined,
+): (SubmittedRoot | Problem)[] {
+  parse(noQuerySchema, query, 'query');
+  const { roots } = parse(batchSchema, readJson(body), 'body');
+  if (bearer === undefined && !roots.some((root) => Object.hasOwn(root ?? {}, 'signature')))
+    throw noAuthority();
+  return roots.map((root) => validate(submissionSchema, root, 'submission'));
 }

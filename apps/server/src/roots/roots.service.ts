@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { Entry, SignedClaim } from '#anchor';
+import type { SignedClaim } from '#anchor';
 import { TiledTree } from '#tlog';
 import { Database } from '../database/database.js';
 import { prependHash, type Anchor, type InclusionJson } from '../entries/anchor-json.js';
@@ -136,17 +136,6 @@ export function noAuthority(): Problem {
     'unauthorized',
     'send a token as "Authorization: Bearer", or recorder and signature in the body',
   );
-}
-
-export function describeConflict(outcome: 'conflict' | 'run_sealed', original: Entry): string {
-  const { recorder, run, events, root, manifest, time } = original;
-  const what = events === undefined ? 'sealed' : `marked after ${events} events`;
-  const content = `root ${root}${events === undefined ? ` and ${manifest === undefined ? 'no manifest' : `manifest ${manifest}`}` : ''}`;
-  const rule =
-    outcome === 'run_sealed'
-      ? 'a sealed run takes no new mark'
-      : 'one run has one root, so use a new run name';
-  return `run ${recorder}/${run} was ${what} at ${new Date(time).toISOString()} with ${content}; ${rule}`;
 }
 
 function claimOf({ run, events, root, manifest, signature }: SubmittedRoot, recorder: string): SignedClaim {

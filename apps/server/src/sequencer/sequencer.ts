@@ -8,6 +8,9 @@ import { SubmissionQueue } from './queue.js';
 import type { Submission } from './submission.js';
 
 const MAX_BATCH = 4096;
+const ENTRIES_A_TURN = 1000;
+/** Sending a reply costs about as much as writing this many entries into one. */
+const ENTRIES_A_REPLY = 15;
 
 export interface Sequenced {
   readonly commit: Commit;
@@ -26,6 +29,7 @@ interface Waiting {
 export class Sequencer implements OnModuleDestroy {
   private readonly queue = new SubmissionQueue<Waiting>();
   private working: Promise<void> | undefined;
+  private answering: Promise<void> | undefined;
   private draining = false;
 
   constructor(private readonly committer: Committer) {}
@@ -49,6 +53,7 @@ export class Sequencer implements OnModuleDestroy {
   async onModuleDestroy(): Promise<void> {
     this.draining = true;
     await this.working;
+    await this.answering;
   }
 
   private async work(): Promise<void> {
@@ -61,8 +66,9 @@ export class Sequencer implements OnModuleDestroy {
   private async commit(requests: readonly Waiting[]): Promise<void> {
     try {
       const commit = await this.committer.commit(requests.flatMap(({ submissions }) => submissions));
-      // The next batch goes out first, so that the database works while these replies are written.
-      setImmediate(answer, requests, commit);
+      // The database works on the next batch while these replies are written, but gets no further ahead.
+      await this.answering;
+      this.answering = answer(requests, commit);
     } catch (error) {
       const problem = error instanceof Problem ? error : writeFailed(error);
       for (const request of requests) request.reject(problem);
@@ -70,13 +76,18 @@ export class Sequencer implements OnModuleDestroy {
   }
 }
 
-function answer(requests: readonly Waiting[], commit: Commit): void {
+/** In short turns of the event loop: Node accepts one new connection a turn, and reads the database once. */
+async function answer(requests: readonly Waiting[], commit: Commit): Promise<void> {
   let next = 0;
+  let room = 0;
   for (const request of requests) {
-    request.resolve({
-      commit,
-      placements: commit.placements.slice(next, (next += request.submissions.length)),
-    });
+    if (room <= 0) {
+      await nextTurn();
+      room = ENTRIES_A_TURN;
+    }
+    const count = request.submissions.length;
+    request.resolve({ commit, placements: commit.placements.slice(next, (next += count)) });
+    room -= count + ENTRIES_A_REPLY;
   }
 }
 
