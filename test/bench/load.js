@@ -1,11 +1,12 @@
-import { randomBytes } from 'node:crypto';
 import { goProgram, startProgram } from './programs.js';
 import { cpuSeconds, machineCpuSeconds } from './usage.js';
 
 const MAX_ENTRIES = 50_000_000;
 
-/** A fresh series of submissions. load/requests.go has the options. */
-export const newSeries = (options) => ({ name: randomBytes(3).toString('hex'), ...options });
+let seriesMade = 0;
+
+/** A fresh series of submissions, whose runs sort after all earlier ones. load/requests.go has the options. */
+export const newSeries = (options) => ({ name: `ci-${String(seriesMade++).padStart(3, '0')}`, ...options });
 
 /**
  * Runs the generator once; load/main.go has the plan's members. A system is

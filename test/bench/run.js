@@ -1,4 +1,7 @@
 // `npm run bench`. docs/performance.md gives the method.
+import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Argument, InvalidArgumentError, program } from 'commander';
 import { Bench } from './bench.js';
 import { describeMachine } from './machine.js';
@@ -25,8 +28,15 @@ program
   .option('--no-peers', 'leave out Tessera and Trillian')
   .parse();
 
-// An interrupt unwinds through the exit hooks, which end every process that was started.
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
+// All stores lie in one folder, so that an interrupted run leaves no gigabytes behind. Postgres may run as another user.
+const folder = (process.env.TMPDIR = mkdtempSync(join(tmpdir(), 'holdfast-bench-')));
+chmodSync(folder, 0o711);
+function exit(status) {
+  // After the hooks that end the servers.
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  process.exit(status);
+}
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => exit(130));
 
 // Standard output is for the Markdown alone.
 globalThis.console = new console.Console(process.stderr);
@@ -37,10 +47,9 @@ try {
   describeMachine(bench);
   for (const [name, suite] of Object.entries(SUITES))
     if (chosen.includes(name)) await bench.scope(() => suite(bench));
-} finally {
-  process.stdout.write(`${bench.report.toString()}\n`);
+} catch (error) {
+  console.error(error);
+  bench.report.failed = true;
 }
-if (bench.report.failed) {
-  console.error('Some requests failed, so these figures do not stand. See the column "Failures".');
-  process.exitCode = 1;
-}
+if (bench.report.failed) console.error('Something failed, so these figures do not stand.');
+process.stdout.write(`${bench.report.toString()}\n`, () => exit(Number(bench.report.failed)));

@@ -16,42 +16,38 @@ const ON_THE_GROWN_LOG = [];
 export async function scale(bench) {
   const { report, options } = bench;
   const tenth = Math.round(options.entries / 10 / BATCHES.batch) * BATCHES.batch;
+  await measureStorage(bench, tenth / 2, 'a run, a root and a manifest', { manifest: true });
+  await measureStorage(bench, tenth / 2, 'a random run name, a root and a manifest', {
+    manifest: true,
+    randomRuns: true,
+  });
+
   const log = new GrowingLog(bench, await startHoldfast(bench));
   const [small, large] = [tenth, 10 * tenth].map((size) => `at ${size.toLocaleString('en')}`);
 
   const plain = newSeries();
-  await log.append(plain, tenth, 'Filling');
-  const before = await measureAtSize(log, plain, tenth, small);
-  await log.append(plain, 10 * tenth - log.size, 'Filling');
-  const after = await measureAtSize(log, plain, tenth, large);
-  const sizes = `${large} against ${small}`;
+  const before = await growAndMeasure(log, plain, tenth, tenth, small);
+  const after = await growAndMeasure(log, plain, 10 * tenth, tenth, large);
+  const sizes = `${large} against that ${small}`;
   report.ratio(`Batches: rate ${sizes}`, atLeast(0.7), after.batches.rate, before.batches.rate, '/s');
   report.ratio(`256 clients: rate ${sizes}`, atLeast(0.7), after.singles.rate, before.singles.rate, '/s');
   report.ratio(`Proof of a root: p99 ${sizes}`, atMost(2), after.proofs.p99, before.proofs.p99, ' ms');
-  const bytes = await log.recordStorage('Run and root');
-  report.target(`Disk an entry ${large}`, atMost(350, ' B'), bytes);
+  await log.recordStorage('a run and a root');
 
-  // From here on, the figures are for what each further series adds.
   const crowd = `${tenth.toLocaleString('en')} entries`;
   const compare = async (what, series, narrowing) => {
     const { p99 } = await log.prove(series, `Proof of ${what}`, narrowing);
-    report.ratio(`Proof of ${what}: p99 against ${small}`, atMost(2), p99, before.proofs.p99, ' ms');
+    report.ratio(`Proof of ${what}: p99 against that ${small}`, atMost(2), p99, before.proofs.p99, ' ms');
   };
   const oneRoot = newSeries({ sharedSize: 32, manifest: true });
   await log.append(oneRoot, tenth, 'Filling, one root');
-  await log.recordStorage('Run, one root and manifest');
   await compare(`a root that ${crowd} share`, oneRoot);
   await compare('that root, by `?recorder=`', oneRoot, { recorder: 'local' });
   await compare('that root, by `?run=`', oneRoot, { run: true });
   await compare('that root, by `?manifest=`', oneRoot, { manifest: true });
 
-  const onePrefix = newSeries({ sharedSize: SHARED_PREFIX_BYTES, manifest: true });
+  const onePrefix = newSeries({ sharedSize: SHARED_PREFIX_BYTES });
   await log.append(onePrefix, tenth, 'Filling, one prefix');
-  report.target(
-    'Disk an entry, with a manifest',
-    { unit: ' B' },
-    await log.recordStorage('Run, root and manifest'),
-  );
   await compare(`a root whose prefix ${crowd} share`, onePrefix);
 
   const unordered = await log.append(newSeries({ randomRuns: true }), tenth / 2, 'Filling, random run names');
@@ -72,26 +68,37 @@ export async function scale(bench) {
     await bench.scope(() => measure(bench, { ...log.system, size: log.size }));
 }
 
-/** The appends are bounded by count, so that the log stays near the size that they are said to measure. */
-async function measureAtSize(log, series, tenth, at) {
-  const proofs = await log.prove(series, `Proof of a root ${at}`);
-  await log.append(series, tenth / 50, undefined, { clients: 256 });
-  const singles = await log.append(series, tenth / 10, `256 clients ${at}`, { clients: 256 });
-  const batches = await log.append(series, tenth / 2, `Batches of 1,000 ${at}`);
+function measureStorage(bench, entries, held, options) {
+  return bench.scope(async () => {
+    const log = new GrowingLog(bench, await startHoldfast(bench));
+    await log.append(newSeries(options), entries);
+    await log.recordStorage(held);
+  });
+}
+
+/** The appends that are measured are the last ones before `size`. */
+async function growAndMeasure(log, series, size, tenth, at) {
+  const share = (part) => Math.ceil((tenth * part) / BATCHES.batch) * BATCHES.batch;
+  const [warmup, singly, batched] = [0.02, 0.1, 0.3].map(share);
+  await log.append(series, size - log.size - warmup - singly - batched, 'Filling');
+  await log.append(series, warmup, undefined, { clients: 256 });
+  const singles = await log.append(series, singly, `256 clients ${at}`, { clients: 256 });
+  const batches = await log.append(series, batched, `Batches of 1,000 ${at}`);
+  // Twice the warm-up: cold code at the smaller size would flatter every ratio.
+  const proofs = await log.prove(series, `Proof of a root ${at}`, {}, 2 * log.bench.warmup);
   return { proofs, singles, batches };
 }
 
 class GrowingLog {
   size = 0;
   #counts = new Map();
-  #counted = { size: 0, bytes: {} };
 
   constructor(bench, system) {
     this.bench = bench;
     this.system = system;
   }
 
-  /** Without a `load` to record it under, it is a warm-up. */
+  /** Recorded only if `load` names it. */
   async append(series, entries, load, shape = BATCHES) {
     const [first, each] = [this.#counts.get(series) ?? 0, shape.batch ?? 1];
     const requests = Math.ceil(entries / each);
@@ -106,38 +113,31 @@ class GrowingLog {
     return result;
   }
 
-  async prove(series, load, narrowing) {
+  async prove(series, load, narrowing, warmup = this.bench.warmup) {
     // Else the writing-out of the fill would be what the tail measures.
     await queryOnce(this.system.databaseUrl, 'CHECKPOINT');
     const lookup = { count: this.#counts.get(series), ...narrowing };
-    return this.bench.measure(load, this.system, { clients: READERS, series, lookup });
+    return this.bench.measure(load, this.system, { clients: READERS, series, lookup, warmup });
   }
 
-  /** Records what each table and index has grown by since the last call, and gives the sum, in bytes an entry. */
   async recordStorage(held) {
     const rows = await queryOnce(
       this.system.databaseUrl,
       `SELECT relname, pg_table_size(oid)::float8 AS bytes FROM pg_class
        WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i') ORDER BY relkind DESC, relname`,
     );
-    const added = this.size - this.#counted.size;
-    const parts = rows.map(({ relname, bytes }) => [
-      relname,
-      (bytes - (this.#counted.bytes[relname] ?? 0)) / added,
-    ]);
-    this.#counted = {
-      size: this.size,
-      bytes: Object.fromEntries(rows.map((row) => [row.relname, row.bytes])),
-    };
+    const parts = rows.map(({ relname, bytes }) => [`\`${relname}\``, bytes / this.size]);
     const total = parts.reduce((sum, [, bytes]) => sum + bytes, 0);
-    const shown = parts
-      .filter(([, bytes]) => bytes >= 1)
-      .map(([name, bytes]) => [`\`${name}\``, figure(bytes)]);
-    this.bench.report.row('Bytes an entry', {
+    const { report } = this.bench;
+    const entries = this.size.toLocaleString('en');
+    report.target(`Disk an entry, with ${held}, at ${entries}`, atMost(350, ' B'), total);
+    report.row('Bytes an entry', {
       'An entry holds': held,
+      Entries: entries,
       All: figure(total),
-      ...Object.fromEntries(shown),
+      ...Object.fromEntries(
+        parts.filter(([, bytes]) => bytes >= 1).map(([name, bytes]) => [name, figure(bytes)]),
+      ),
     });
-    return total;
   }
 }
