@@ -28,6 +28,10 @@ export default defineConfig({
           globalSetup: ['test/support/postgres.setup.js'],
         },
       ),
+      project('faults', ['test/faults/**/*.test.ts'], {
+        globalSetup: ['test/support/postgres.setup.js'],
+        testTimeout: 240_000,
+      }),
       project('e2e', ['test/e2e/**/*.test.ts']),
       project('package', ['test/package/**/*.test.ts'], { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],

@@ -6,14 +6,18 @@ import { keepBodiesRaw, MAX_BODY_BYTES } from './body.js';
 import { addDefaultHeaders } from './headers.js';
 import { serveOpenApi } from './openapi.js';
 import { answerClientError, ProblemFilter, sendProblem } from './problem.filter.js';
+import { servePipelinedReadsInTurn } from './slow-readers.js';
 import { SchemaPipe } from './validation.js';
 
 const REQUEST_TIMEOUT_MS = 30_000;
+/** For a connection on which nothing moves while a request is open: one whose client has stopped reading. */
+const SILENT_CONNECTION_MS = 120_000;
 
 export async function createApp(module: DynamicModule): Promise<NestFastifyApplication> {
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
+    connectionTimeout: SILENT_CONNECTION_MS,
     // While draining, the sequencer refuses with a problem of its own.
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1024 },
@@ -23,6 +27,7 @@ export async function createApp(module: DynamicModule): Promise<NestFastifyAppli
   });
   keepBodiesRaw(adapter.getInstance());
   addDefaultHeaders(adapter.getInstance());
+  servePipelinedReadsInTurn(adapter.getInstance());
 
   const app = await NestFactory.create<NestFastifyApplication>(module, adapter, {
     bodyParser: false,

@@ -9,6 +9,7 @@ import { LogKey } from '../identity/log-key.js';
 import { logger } from '../logger.js';
 import { sharedCall } from '../shared-call.js';
 import { countCredentialChanges, readRecorders, type Recorder } from './recorder.store.js';
+import { MAX_FALSE_SIGNATURES, SignatureLane, SignatureQueue } from './signature-queue.js';
 import { hashToken } from './token.js';
 
 /** Past this age the credentials are read again in the background. */
@@ -28,6 +29,7 @@ interface Holder {
 export class Authenticator {
   /** By a token's hash, or by a recorder's name and public key. */
   private holders = new Map<string, Holder>();
+  private readonly signatures = new SignatureQueue();
   private changes = -1;
   private readAt = -Infinity;
   private reloadedAt = -Infinity;
@@ -46,16 +48,29 @@ export class Authenticator {
     return holder.recorder;
   }
 
-  async bySignature(claim: Claim, signed: string): Promise<Recorder | Problem> {
+  /** The signatures of one batch share a `lane`. */
+  async bySignature(
+    claim: Claim,
+    signed: string,
+    lane: SignatureLane = new SignatureLane(),
+  ): Promise<Recorder | Problem> {
     const { publicKey, signature } = splitSignature(signed);
     const name = `${claim.recorder} ${toBase64(publicKey)}`;
     const holder = this.cached(name) ?? (await this.reloaded(name));
     if (holder === undefined) {
       return unauthorized(`the key is not registered for recorder ${claim.recorder}, or was revoked`);
     }
-    holder.verifier ??= ed25519Verifier(publicKey);
+    const verifier = (holder.verifier ??= ed25519Verifier(publicKey));
     const { origin } = this.identity;
-    if (await holder.verifier.verifyAsync(formatStatement(origin, claim), signature)) return holder.recorder;
+    const verdict = await this.signatures.check(lane, () =>
+      verifier.verifyAsync(formatStatement(origin, claim), signature),
+    );
+    if (verdict === 'true') return holder.recorder;
+    if (verdict === 'unchecked') {
+      return unauthorized(
+        `the signature was not checked, because ${MAX_FALSE_SIGNATURES} others in its batch are false; send it without them`,
+      );
+    }
     return unauthorized(
       `the signature does not verify as a statement of this submission to the log ${origin}`,
     );

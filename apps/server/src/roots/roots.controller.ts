@@ -9,6 +9,7 @@ import { bearerToken, JSON_TEXT } from '../http/headers.js';
 import { ApiJson, ApiProblems, openApiSchema, problemSchema } from '../http/openapi.js';
 import { invalid, Problem } from '../http/problem.js';
 import { parse, validate } from '../http/validation.js';
+import { AnonymousBatches } from '../recorders/anonymous-batches.js';
 import { Authenticator } from '../recorders/authenticator.js';
 import type { Recorder } from '../recorders/recorder.store.js';
 import { batchJson, conflictProblem, STATUS } from './results.js';
@@ -42,6 +43,8 @@ const batchResultSchema = z.object({
 )
 @Controller('roots')
 export class RootsController {
+  private readonly anonymous = new AnonymousBatches();
+
   constructor(
     private readonly authenticator: Authenticator,
     private readonly roots: RootsService,
@@ -77,7 +80,13 @@ export class RootsController {
   @ApiJson(200, 'A result for each root, in order, each with its own status', batchResultSchema)
   async anchorBatch(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const bearer = await this.bearerOf(request);
-    const { checkpoint, results } = await this.roots.submitBatch(batchRoots(request, bearer), bearer);
+    const roots =
+      bearer === undefined
+        ? await this.anonymous.admit((request.body as Buffer | undefined)?.length ?? 0, () =>
+            batchRoots(request, bearer),
+          )
+        : batchRoots(request, bearer);
+    const { checkpoint, results } = await this.roots.submitBatch(roots, bearer);
     reply.code(200).type(JSON_TEXT);
     if (results.some((result) => result instanceof Problem && result.code === 'rate_limited'))
       reply.header('retry-after', 1);

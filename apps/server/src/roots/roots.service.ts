@@ -8,6 +8,7 @@ import { invalid, Problem } from '../http/problem.js';
 import { ProofsService } from '../proofs/proofs.service.js';
 import { Authenticator } from '../recorders/authenticator.js';
 import type { Recorder } from '../recorders/recorder.store.js';
+import { SignatureLane } from '../recorders/signature-queue.js';
 import type { NewEntry, Placement } from '../sequencer/batch.js';
 import type { Commit } from '../sequencer/committer.js';
 import { Sequencer } from '../sequencer/sequencer.js';
@@ -54,10 +55,11 @@ export class RootsService {
     roots: readonly (SubmittedRoot | Problem)[],
     bearer: Recorder | undefined,
   ): Promise<{ checkpoint: string; results: RootResult[] }> {
+    const lane = new SignatureLane();
     const admitted =
       bearer === undefined
         ? await Promise.all(
-            roots.map(async (root) => (root instanceof Problem ? root : this.bySignature(root))),
+            roots.map(async (root) => (root instanceof Problem ? root : this.bySignature(root, lane))),
           )
         : roots.map((root) => (root instanceof Problem ? root : this.byToken(root, bearer)));
     const submissions = admitted.filter((item): item is Submission => !(item instanceof Problem));
@@ -93,10 +95,10 @@ export class RootsService {
     return toSubmission(bearer, claimOf(root, bearer.name), this.keys);
   }
 
-  private async bySignature(root: SubmittedRoot): Promise<Submission | Problem> {
+  private async bySignature(root: SubmittedRoot, lane?: SignatureLane): Promise<Submission | Problem> {
     if (root.signature === undefined) return noAuthority();
     const claim = claimOf(root, root.recorder!);
-    const recorder = await this.authenticator.bySignature(claim, root.signature);
+    const recorder = await this.authenticator.bySignature(claim, root.signature, lane);
     return recorder instanceof Problem ? recorder : toSubmission(recorder, claim, this.keys);
   }
 

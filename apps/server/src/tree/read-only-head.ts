@@ -37,8 +37,13 @@ export class ReadOnlyHead extends LogHead implements OnModuleInit {
     }
   }
 
+  /** Once halted, what was already proved is still served. */
   readonly refresh = sharedCall(async (): Promise<Snapshot> => {
-    await this.adopt(await this.stored());
+    try {
+      if (!this.halt.isHalted) await this.adopt(await this.stored());
+    } catch (error) {
+      if (!this.halt.isHalted) throw error;
+    }
     return this.current;
   });
 

@@ -2,6 +2,7 @@ import { closeSync, fsyncSync, openSync, writeSync, fsync } from 'node:fs';
 import { promisify } from 'node:util';
 import { TlogError, verifyCheckpoint, type VerifiedCheckpoint } from '#tlog';
 import type { DataFolder } from '../data-folder/data-folder.js';
+import { Problem } from '../http/problem.js';
 import type { LogIdentity } from '../identity/log-identity.js';
 import { StartupError } from '../startup-error.js';
 
@@ -25,6 +26,7 @@ export function readReleased(files: DataFolder, identity: LogIdentity): Verified
 /** Keeps each checkpoint outside the database before it is released, so that a restored database is noticed. */
 export class RollbackGuard {
   private readonly descriptor: number;
+  private closed = false;
 
   constructor(files: DataFolder, checkpoint: string) {
     files.write(FILE, checkpoint);
@@ -33,6 +35,9 @@ export class RollbackGuard {
 
   /** In place: a checkpoint fits one sector and never gets shorter, so the file always holds a whole one. */
   record(checkpoint: string): void {
+    // A request can outlive the server, and by then the descriptor may be another file's.
+    if (this.closed)
+      throw new Problem('shutting_down', 'this instance is shutting down; send the request again');
     writeSync(this.descriptor, checkpoint, 0);
   }
 
@@ -41,6 +46,7 @@ export class RollbackGuard {
   }
 
   close(): void {
+    this.closed = true;
     fsyncSync(this.descriptor);
     closeSync(this.descriptor);
   }

@@ -1,6 +1,6 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { timingSafeEqual } from 'node:crypto';
-import { equalBytes, TiledTree, type TreeEdge, type TreeHead } from '#tlog';
+import { equalBytes, TiledTree, TlogError, verifyCheckpoint, type TreeEdge, type TreeHead } from '#tlog';
 import { DataFolder } from '../data-folder/data-folder.js';
 import { Database, type Queries } from '../database/database.js';
 import { LogIdentity } from '../identity/log-identity.js';
@@ -11,7 +11,7 @@ import { LogHead, type Snapshot } from './log-head.js';
 import { readReleased, RollbackGuard } from './rollback-guard.js';
 import { sharedCall } from '../shared-call.js';
 import { StoredTiles } from './stored-tiles.js';
-import { lockHead, readHead, type StoredHead } from './tree.store.js';
+import { lockHead, readHead, readLatestCheckpoint, type StoredHead } from './tree.store.js';
 
 export interface TimedSnapshot extends Snapshot {
   /** Of the newest entry. */
@@ -40,10 +40,13 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
 
   async onModuleInit(): Promise<void> {
     const { control } = this.database;
-    const released = readReleased(this.files, this.identity);
+    // Read before the head, which then cannot honestly be behind it. A new instance has no other witness.
+    const stored = this.genuine(await readLatestCheckpoint(control));
+    const released = [readReleased(this.files, this.identity), stored];
     const head = this.authentic(await readHead(control));
     const tree = await this.halt.onDamage(() => TiledTree.open(head, this.tiles.over(control)));
-    if (released !== undefined) await this.requireExtends(tree.edge, released, control);
+    for (const older of released)
+      if (older !== undefined) await this.requireExtends(tree.edge, older, control);
 
     this.current = this.sign(tree.edge, head.time);
     this.keeper = new CheckpointKeeper(new RollbackGuard(this.files, this.current.checkpoint), control);
@@ -54,15 +57,17 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     await this.keeper?.close();
   }
 
+  readonly refresh = sharedCall(() => this.catchUp(this.database.readers));
+
   /** Once halted, what was already signed is still served. */
-  readonly refresh = sharedCall(async (): Promise<Snapshot> => {
+  async catchUp(queries: Queries): Promise<Snapshot> {
     try {
-      if (!this.halt.isHalted) await this.follow(readHead, this.database.readers);
+      if (!this.halt.isHalted) await this.follow(readHead, queries);
     } catch (error) {
       if (!this.halt.isHalted) throw error;
     }
     return this.current;
-  });
+  }
 
   /** Locks the head row for this transaction, and catches up with it. */
   lock(transaction: Queries): Promise<TimedSnapshot> {
@@ -123,6 +128,16 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
       if (mac.length === head.mac.length && timingSafeEqual(mac, head.mac)) return head;
     }
     throw this.halt.because("the database's head row was not written by a holder of the log's key");
+  }
+
+  /** A note that the log did not sign is evidence of nothing. */
+  private genuine(note: string | undefined): TreeHead | undefined {
+    try {
+      return verifyCheckpoint(note ?? '', this.identity.ownTrust);
+    } catch (error) {
+      if (!(error instanceof TlogError)) throw error;
+      return undefined;
+    }
   }
 
   private async requireExtends(newer: TreeEdge, older: TreeHead, queries: Queries): Promise<void> {

@@ -1,5 +1,6 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { Halt } from './halt.js';
+import { HeadWatch } from './head-watch.js';
 import { LogHead } from './log-head.js';
 import { ReadOnlyHead } from './read-only-head.js';
 import { SigningHead } from './signing-head.js';
@@ -10,6 +11,11 @@ export class TreeModule {
   static forRoot(readOnly: boolean): DynamicModule {
     const head = readOnly ? ReadOnlyHead : SigningHead;
     const providers = [Halt, StoredTiles, head, { provide: LogHead, useExisting: head }];
-    return { module: TreeModule, global: true, providers, exports: providers };
+    return {
+      module: TreeModule,
+      global: true,
+      providers: readOnly ? providers : [...providers, HeadWatch],
+      exports: providers,
+    };
   }
 }

@@ -52,3 +52,20 @@ export async function storeLatestCheckpoint(queries: Queries, size: number, note
     note,
   ]);
 }
+
+/**
+ * Ends the sessions of instances that keep another waiting, and have themselves been silent for 4 s. Postgres has
+ * no time-out for a client that stops in the middle of a statement's messages, or of reading its rows.
+ * A commit that waits for a standby is left alone: ending it would show a head that the standby may never get.
+ */
+export async function endStalledSessions(queries: Queries): Promise<number[]> {
+  const rows = await queries.query<{ pid: number }>(
+    `SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity
+     WHERE datname = current_database() AND usename = current_user
+       AND application_name IN ('holdfast writer', 'holdfast control')
+       AND wait_event_type = 'Client' AND state_change < now() - $1::interval
+       AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock')`,
+    ['4 s'],
+  );
+  return rows.map(({ pid }) => pid);
+}

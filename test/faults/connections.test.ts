@@ -1,0 +1,106 @@
+import { expect, it } from 'vitest';
+import { testDatabaseUrl } from '../support/test-database.js';
+import { newSeal, startLoad, until } from './load.js';
+import { startProxy } from './postgres-proxy.js';
+import { startScene } from './scene.js';
+
+// Lets a test keep a commit waiting, after Postgres has begun it.
+const SLOW_COMMITS = `
+  CREATE FUNCTION wait_at_commit() RETURNS trigger LANGUAGE plpgsql AS
+    $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END $$;
+  CREATE CONSTRAINT TRIGGER wait_at_commit AFTER UPDATE ON head INITIALLY DEFERRED
+    FOR EACH ROW EXECUTE FUNCTION wait_at_commit()`;
+
+/** The first instance goes through the proxy. A second one is direct. */
+async function startProxiedScene(instances) {
+  const databaseUrl = await testDatabaseUrl();
+  const proxy = await startProxy(databaseUrl);
+  const scene = await startScene(databaseUrl, { DATABASE_URL: proxy.url });
+  return { scene, proxy, logs: instances === 1 ? [scene.first] : [scene.first, await scene.addInstance()] };
+}
+
+const CUTS = {
+  before: async (held) => held.cut(),
+  async during(held, scene) {
+    const release = await scene.hold('SELECT pg_advisory_xact_lock(1)');
+    void held.forward();
+    await until(() => scene.isWaitingFor('advisory'));
+    held.cut();
+    // The instance's next batch is by now queued behind a commit of its own that it has given up on.
+    await until(() => scene.isWaitingFor('transactionid', 'tuple'));
+    await release();
+  },
+  async after(held) {
+    await held.forward();
+    held.cut();
+  },
+};
+
+it.for([
+  ['single-statement', 1],
+  ['locked', 2],
+])('survives a connection cut before, during and after a %s commit', async ([path, instances]) => {
+  const { scene, proxy, logs } = await startProxiedScene(instances);
+  await scene.sql(SLOW_COMMITS);
+  const load = startLoad(scene.client, logs);
+  for (const cut of Object.values(CUTS)) {
+    await load.progress();
+    const { failures } = load;
+    await cut(await proxy.holdAt(path), scene);
+    await until(() => load.failures > failures);
+  }
+  await load.progress();
+  await load.stop();
+  await scene.expectSound(logs);
+});
+
+it('answers 503 to a commit whose outcome it does not know, and the retry with the truth', async () => {
+  const { scene, proxy } = await startProxiedScene(1);
+  for (const [moment, status] of [
+    ['before', 201],
+    ['after', 200],
+  ]) {
+    const seal = newSeal();
+    const holding = proxy.holdAt('single-statement');
+    const reply = scene.client.post(scene.first, seal);
+    await CUTS[moment](await holding);
+    expect((await reply).body).toMatchObject({ status: 503, code: 'database_unavailable' });
+    expect((await scene.client.anchor(scene.first, seal)).status).toBe(status);
+  }
+  expect(await scene.expectSound()).toHaveLength(3);
+});
+
+it('survives connections that are cut at any moment, also while they are being set up', async () => {
+  const { scene, proxy, logs } = await startProxiedScene(1);
+  const load = startLoad(scene.client, logs);
+  for (let round = 0; round < 8; round++) {
+    await load.progress(4);
+    const holding = proxy.holdAt('set-up');
+    proxy.cutAll();
+    (await holding).cut();
+  }
+  await load.progress();
+  await load.stop();
+  await scene.expectSound(logs);
+});
+
+// Between a statement and its Sync, none of Postgres's time-outs runs.
+it.for(['locked', 'single-statement'])(
+  'takes the head row from an instance that stalls in a %s commit',
+  async (path) => {
+    const { scene, proxy, logs } = await startProxiedScene(2);
+    const [stalled, other] = logs;
+    const first = startLoad(scene.client, path === 'locked' ? logs : [stalled]);
+    await first.progress();
+    const held = await proxy.holdAt(path);
+    process.kill(stalled.pid, 'SIGSTOP');
+
+    const second = startLoad(scene.client, [other]);
+    await second.progress();
+    await held.ended;
+    process.kill(stalled.pid, 'SIGCONT');
+    await first.progress();
+    await Promise.all([first.stop(), second.stop()]);
+    await scene.expectSound(logs);
+  },
+);

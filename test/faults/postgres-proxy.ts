@@ -1,0 +1,105 @@
+// A loopback proxy between an instance and its Postgres, which can stop a connection at a chosen message.
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { onTestFinished } from 'vitest';
+
+/** Each says, of one message from the instance, whether it is the point at which to hold. */
+const POINTS = {
+  // Outside a transaction, it is the Sync after a statement that commits it.
+  'single-statement': ({ type, appended, inTransaction }) => type === 'S' && appended && !inTransaction,
+  locked: ({ type, text, appended }) => type === 'Q' && text.startsWith('COMMIT') && appended,
+  'set-up': ({ type, text }) => type === 'Q' && text.startsWith('SET '),
+};
+
+export async function startProxy(databaseUrl) {
+  const { port, hostname, pathname } = new URL(databaseUrl);
+  const cuts = new Set();
+  let database = pathname;
+  let trap;
+
+  const server = createServer({ noDelay: true }, (instance) => {
+    const postgres = connect({ port: Number(port), host: hostname, noDelay: true });
+    const ended = new Promise((resolve) => postgres.once('close', resolve));
+    let held = false;
+    const cut = () => {
+      cuts.delete(cut);
+      instance.destroy();
+      postgres.destroy();
+    };
+    cuts.add(cut);
+    postgres.on('error', cut).on('close', cut);
+    // A held connection is as if the network had gone: Postgres does not hear that the instance has left.
+    instance.on('error', () => {}).on('close', () => held || cut());
+    postgres.on('data', (bytes) => held || instance.write(bytes));
+
+    const describe = sessionReader();
+    onMessages(instance, (message, isStartUp) => {
+      if (held) return;
+      if (isStartUp) {
+        const text = message.toString('latin1').replace(pathname.slice(1), database.slice(1));
+        return void postgres.write(text, 'latin1');
+      }
+      const described = describe(message);
+      if (!trap?.isPoint(described)) return void postgres.write(message);
+      held = true;
+      const forward = () => {
+        postgres.write(message);
+        return Promise.race([new Promise((resolve) => postgres.once('data', resolve)), ended]);
+      };
+      trap.resolve({ cut, ended, forward });
+      trap = undefined;
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const cutAll = () => cuts.forEach((cut) => cut());
+  onTestFinished(() => {
+    server.close();
+    cutAll();
+  });
+
+  return {
+    url: Object.assign(new URL(databaseUrl), { port: server.address().port }).href,
+    cutAll,
+    /**
+     * Keeps back the next such message, and all that follows it either way. Resolves to `cut()`; `forward()`,
+     * which sends that message and waits for Postgres to answer; and `ended`, for when Postgres hangs up.
+     */
+    holdAt: (point) => new Promise((resolve) => (trap = { isPoint: POINTS[point], resolve })),
+    /** Puts another database of the server, whose name is as long, in this one's place. */
+    switchTo(url) {
+      database = new URL(url).pathname;
+      cutAll();
+    },
+  };
+}
+
+/** A message is a type byte and a length that counts itself; the first has no type. */
+function onMessages(socket, handle) {
+  let pending = Buffer.alloc(0);
+  let typeBytes = 0;
+  socket.on('data', (bytes) => {
+    pending = Buffer.concat([pending, bytes]);
+    while (pending.length >= typeBytes + 4 && pending.length >= typeBytes + pending.readInt32BE(typeBytes)) {
+      const end = typeBytes + pending.readInt32BE(typeBytes);
+      handle(pending.subarray(0, end), typeBytes === 0);
+      pending = pending.subarray(end);
+      typeBytes = 1;
+    }
+  });
+}
+
+/** Follows a session far enough to know whether its last statement was an append, and in a transaction. */
+function sessionReader() {
+  const statements = new Map();
+  let appended = false;
+  let inTransaction = false;
+  return (message) => {
+    const type = message.toString('latin1', 0, 1);
+    const text = message.toString('latin1', 5, 4096);
+    const [first, second] = text.split('\0', 2);
+    if (type === 'P') statements.set(first, second);
+    if (type === 'B') appended = /UPDATE head\b/.test(statements.get(second));
+    if (type === 'Q') inTransaction = text.startsWith('BEGIN');
+    return { type, text, appended, inTransaction };
+  };
+}

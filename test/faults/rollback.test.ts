@@ -1,0 +1,114 @@
+import { execFile } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, it } from 'vitest';
+import { postgresProgram } from '../support/postgres.js';
+import { testDatabaseUrl } from '../support/test-database.js';
+import { call, Client, newSeal, newSeals, startLoad, until } from './load.js';
+import { startProxy } from './postgres-proxy.js';
+import { expectRefusesToStart, guardedSize, sizeOf, startScene } from './scene.js';
+import { expectWholeLogHolds, Ledger } from './whole-log-audit.js';
+
+const run = promisify(execFile);
+
+/** Dumps the database, and restores the dump into a new one. */
+async function restoredCopy(databaseUrl) {
+  const copy = await testDatabaseUrl();
+  const dump = await run(postgresProgram('pg_dump'), ['--format=custom', databaseUrl], {
+    encoding: 'buffer',
+  });
+  const restoring = run(postgresProgram('pg_restore'), ['--single-transaction', '--dbname', copy]);
+  restoring.child.stdin.end(dump.stdout);
+  await restoring;
+  return copy;
+}
+
+/** A log of 310 entries behind a proxy, and a backup from when it had 300. */
+async function startBackedUpScene() {
+  const databaseUrl = await testDatabaseUrl();
+  const proxy = await startProxy(databaseUrl);
+  const scene = await startScene(databaseUrl, { DATABASE_URL: proxy.url });
+  await scene.client.anchor(scene.first, newSeals(300));
+  const backup = await restoredCopy(databaseUrl);
+  const { checkpoint } = (await scene.client.anchor(scene.first, newSeals(10))).body;
+  return { scene, log: scene.first, proxy, backup, checkpoint };
+}
+
+/** An instance with the key and no memory can do this. Its clients keep a ledger of their own. */
+async function regrower(scene, backup) {
+  const log = await scene.addInstance({ databaseUrl: backup });
+  const client = new Client(new Ledger(), scene.first.token);
+  return async (count) => sizeOf((await client.anchor(log, newSeals(count))).body.checkpoint);
+}
+
+it('does not start on a restored backup, also once that has regrown to the same size, or past it', async () => {
+  const { scene, log, proxy, backup } = await startBackedUpScene();
+  await log.kill();
+  proxy.switchTo(backup);
+  await expectRefusesToStart(log.start(), /rolled back.* size 300 .* size 310/);
+  const regrow = await regrower(scene, backup);
+  expect(await regrow(10)).toBe(310);
+  await expectRefusesToStart(log.start(), /rolled back.* size 310 .* size 310/);
+  expect(await regrow(300)).toBe(610);
+  await expectRefusesToStart(log.start(), /rolled back.* size 610 .* size 310/);
+
+  proxy.switchTo(scene.databaseUrl);
+  await log.start();
+  expect(await scene.expectSound()).toHaveLength(311);
+});
+
+it.for([0, 10, 300])(
+  'halts when a backup that has regrown by %i takes the database’s place',
+  async (count) => {
+    const { scene, log, proxy, backup, checkpoint } = await startBackedUpScene();
+    if (count > 0) expect(await (await regrower(scene, backup))(count)).toBe(300 + count);
+    proxy.switchTo(backup);
+    await scene.expectHalted(log, checkpoint, /rolled back/);
+
+    proxy.switchTo(scene.databaseUrl);
+    await log.restart();
+    expect(await scene.expectSound()).toHaveLength(311);
+  },
+);
+
+it('halts an idle instance too, which served none of the entries that were lost', async () => {
+  const databaseUrl = await testDatabaseUrl();
+  const proxy = await startProxy(databaseUrl);
+  const scene = await startScene(databaseUrl);
+  const backup = await restoredCopy(databaseUrl);
+  const idle = await scene.addInstance({ databaseUrl: proxy.url });
+  const { checkpoint } = (await scene.client.anchor(scene.first, newSeals(10))).body;
+  await until(() => guardedSize(idle) === 10);
+
+  proxy.switchTo(backup);
+  await until(() => `${idle.stdout}${idle.stderr}`.includes('the log has halted'));
+  await scene.expectHalted(idle, checkpoint, /rolled back/);
+  await scene.expectSound();
+});
+
+it('follows a writer with --read-only and no key, and takes no write', async () => {
+  const scene = await startScene(await testDatabaseUrl());
+  const load = startLoad(scene.client, [scene.first]);
+  const reader = await scene.addInstance({ readOnly: true });
+  const seen = new Set();
+  await until(async () => seen.add(await scene.client.readCheckpoint(reader)).size > 3);
+  for (const claims of [newSeal(), newSeals(2)])
+    expect((await scene.client.post(reader, claims)).body).toMatchObject({ status: 403, code: 'read_only' });
+  await load.stop();
+
+  const newest = await scene.client.readCheckpoint(scene.first);
+  await until(async () => (await scene.client.readCheckpoint(reader)) === newest);
+  await expectWholeLogHolds(reader.url, scene.vkey, scene.ledger);
+});
+
+it.for(['Postgres', 'PGlite'])('serves all of a log on %s that was killed, then retired', async (engine) => {
+  const scene = await startScene(engine === 'Postgres' ? await testDatabaseUrl() : undefined);
+  const log = scene.first;
+  await scene.client.anchor(log, newSeals(300));
+  await log.kill();
+  rmSync(join(log.dataFolder, 'log.key'));
+  await log.start({ flags: ['--read-only'] });
+  expect((await call(`${log.url}/readyz`)).status).toBe(200);
+  expect(await expectWholeLogHolds(log.url, scene.vkey, scene.ledger)).toHaveLength(300);
+});
