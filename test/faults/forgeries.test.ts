@@ -29,7 +29,12 @@ async function startFilledScene() {
 it('does not sign a forged entry under a head that hashes to it', async () => {
   const { scene, log, head, checkpoint } = await startFilledScene();
   const texts = [...scene.ledger.acknowledgements.map(({ anchor }) => anchor.entry), FORGED_TEXT];
-  const forgedHead = { ...head, size: 6, tree_hash: referenceTree((index) => texts[index]).head(6).hash };
+  const forgedHead = {
+    time: head.time,
+    mac: head.mac,
+    size: 6,
+    tree_hash: referenceTree((index) => texts[index]).head(6).hash,
+  };
   await scene.tamper(`${forgedEntry(5)}; ${setHead(forgedHead)}`);
 
   await scene.expectHalted(log, checkpoint, /not written by a holder of the log's key/);

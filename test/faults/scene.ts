@@ -1,3 +1,4 @@
+/* oxlint-disable vitest/no-standalone-expect -- tests call these methods */
 import { generateKeyPairSync, sign } from 'node:crypto';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -134,6 +134,6 @@ function tilesOver(count) {
 async function get(url) {
   const response = await fetch(url);
   const body = Buffer.from(await response.arrayBuffer());
-  if (response.status !== 200) throw new Error(`${url} gave ${response.status}: ${body}`);
+  if (response.status !== 200) throw new Error(`${url} gave ${response.status}: ${body.toString()}`);
   return body;
 }

@@ -12,7 +12,7 @@ const INTERVAL_MS = 500;
 @Injectable()
 export class HeadWatch implements OnApplicationBootstrap, OnModuleDestroy {
   private timer: NodeJS.Timeout | undefined;
-  private looking: Promise<void> | undefined;
+  private looking = false;
   private seen: Snapshot | undefined;
   private failing = false;
 
@@ -25,7 +25,7 @@ export class HeadWatch implements OnApplicationBootstrap, OnModuleDestroy {
   onApplicationBootstrap(): void {
     if (this.database.embedded) return;
     this.timer = setInterval(() => {
-      this.looking ??= this.look().finally(() => (this.looking = undefined));
+      if (!this.looking) void this.look();
     }, INTERVAL_MS).unref();
   }
 
@@ -35,6 +35,7 @@ export class HeadWatch implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async look(): Promise<void> {
     const { control } = this.database;
+    this.looking = true;
     try {
       // An idle instance with an old head would take a restored database for the truth, and sign a fork on it.
       if (this.head.current === this.seen) await this.head.catchUp(control);
@@ -47,5 +48,6 @@ export class HeadWatch implements OnApplicationBootstrap, OnModuleDestroy {
       if (!isReported) logger.warn({ err: error }, 'the head row could not be watched');
       this.failing = true;
     }
+    this.looking = false;
   }
 }
