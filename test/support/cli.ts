@@ -1,25 +1,8 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll } from 'vitest';
 import { cleanEnvironment, HOLDFAST_BIN } from './log-process.js';
+import { temporaryFolder } from './temporary-folder.js';
 
-export { HOLDFAST_BIN };
-
-const folders = [];
-
-// Importing this file registers the hook first, so it runs after the test file's own.
-afterAll(() => {
-  for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-});
-
-/** An empty folder that is removed when the test file ends. */
-export function temporaryFolder() {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'holdfast-test-')));
-  folders.push(folder);
-  return folder;
-}
+export { HOLDFAST_BIN, temporaryFolder };
 
 /**
  * Runs the built program, by default in an empty folder, with none of the developer's settings.

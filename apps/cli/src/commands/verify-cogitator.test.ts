@@ -1,9 +1,9 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { REFUND_RUN } from '../../../../test/support/refund-run.js';
 import { describeShared, sharedPath } from '../../../../test/support/shared.js';
+import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
 import { verifyCogitator } from './verify-cogitator.js';
 
 async function run(options) {
@@ -49,8 +49,7 @@ describeShared("the Rust Cogitator's verdicts", () => {
   });
 
   it.each(read('patches.json').patches)('patch $name', async (patch) => {
-    const folder = mkdtempSync(join(tmpdir(), 'holdfast-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const folder = temporaryFolder();
     const base = sharedPath('bundles', patch.base);
     for (const file of readdirSync(base)) {
       const text = readFileSync(join(base, file), 'utf8');

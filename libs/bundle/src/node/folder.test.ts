@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import {
   mkdirSync,
-  mkdtempSync,
   readdirSync,
   renameSync,
   rmSync,
@@ -10,10 +9,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterEach, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
+import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { makeBundle } from '../../../../test/support/make-bundle.js';
+import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
 import { canonicalJson, inspectBundle, MAX_BUNDLE_ENTRIES, MAX_FILE_BYTES } from '../index.js';
 import { findBundles, folderFiles } from './index.js';
 
@@ -23,11 +22,10 @@ const expectRefusal = (result, code, cause) =>
   expect(result).rejects.toMatchObject({ code, message: expect.stringContaining(cause) });
 
 beforeEach(() => {
-  top = mkdtempSync(join(tmpdir(), 'holdfast-'));
+  top = temporaryFolder();
   ({ folder } = makeBundle(join(top, 'run')));
   meta = join(folder, 'meta.json');
 });
-afterEach(() => rmSync(top, { recursive: true }));
 
 describe('a folder on disk', () => {
   it('is read through a link to it, and left as it was', async () => {
