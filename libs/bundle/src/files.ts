@@ -71,11 +71,11 @@ export function missingFile(path: string): BundleError {
   return new BundleError('missing_file', `${showName(path)} is missing from the bundle`);
 }
 
-export function checkFileSize(path: string, size: number): void {
-  if (size > MAX_FILE_BYTES) {
+export function checkFileSize(path: string, size: number, limit = MAX_FILE_BYTES): void {
+  if (size > limit) {
     throw new BundleError(
       'too_large',
-      `${showName(path)} is too large: it has ${size} bytes, and the limit for one file is ${MAX_FILE_BYTES / 2 ** 20} MiB`,
+      `${showName(path)} is too large: it has ${size} bytes, and the limit for one file is ${limit / 2 ** 20} MiB`,
     );
   }
 }

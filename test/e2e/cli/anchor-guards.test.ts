@@ -35,7 +35,7 @@ test.each([
   ['name_clash', ['runs', 'more', '--run-prefix', 'p']],
   ['name_clash', ['runs', 'more', '--receipts', 'receipts']],
   ['file_exists', ['runs/a', '--receipt', 'trust.txt']],
-  ['unreadable_file', ['runs/a', '--receipts', 'trust.txt']],
+  ['unwritable_file', ['runs/a', '--receipts', 'trust.txt']],
   ['unreadable_file', ['runs/a', '--trust', 'fifo']],
   ['malformed_trust_file', ['runs/a', '--trust', 'runs/a/meta.json']],
   ['invalid_credential', ['runs/a', '--key', 'trust.txt']],

@@ -35,9 +35,10 @@ export function folderFiles(folder: string): BundleFiles {
 
     async read(path) {
       const full = join(base, path);
-      const bytes = readRegularFile(full, path, (fd, stats) =>
-        confine(openedPath(fd, stats, full, path), path),
-      );
+      const bytes = readRegularFile(full, {
+        name: path,
+        checkOpened: (fd, stats) => confine(openedPath(fd, stats, full, path), path),
+      });
       if (bytes === undefined) throw missingFile(path);
       return bytes;
     },
