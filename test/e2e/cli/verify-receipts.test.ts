@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { holdfast, temporaryFolder } from '../../support/cli.js';
@@ -44,6 +44,12 @@ describe('one bundle', () => {
       expect(stdout).toMatch(line);
     }
     expect(readdirSync(a.folder).sort()).toEqual([...a.files.keys()].sort());
+  });
+
+  it('finds its receipt when it is named by a link', async () => {
+    const { cwd, verify } = workspace();
+    symlinkSync('runs/b', join(cwd, 'latest'));
+    expect((await verify('latest', '--offline', '--json')).json).toMatchObject({ ok: true, run: 'b' });
   });
 
   it('meets every demand at once, with a receipt and a trust file that came through Windows', async () => {

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { folderFiles } from '#bundle/node';
 import { settleOptions, verifyBundle, verifyRoot, type GivenReceipt, type Standing } from '#verify';
 import { verifyCogitator } from '../commands/verify-cogitator.js';
@@ -63,7 +63,7 @@ function readReceipts(targets: readonly Target[], flags: VerifyFlags): (GivenRec
   }
   const owners = new Map<string, string>();
   return targets.map((target) => {
-    const name = receiptPathOf(target, flags);
+    const name = findReceipt(target, flags);
     const text = readFileIfPresent(name, 'the receipt')?.toString();
     if (text === undefined) return undefined;
     if (owners.has(name)) {
@@ -75,4 +75,11 @@ function readReceipts(targets: readonly Target[], flags: VerifyFlags): (GivenRec
     owners.set(name, targetName(target));
     return { name, text, found: true };
   });
+}
+
+/** A link such as "latest" seldom has a receipt of its own, but the folder that it leads to does. */
+function findReceipt(target: Target, flags: VerifyFlags): string {
+  const path = receiptPathOf(target, flags);
+  if (target.kind === 'root' || existsSync(path)) return path;
+  return receiptPathOf({ ...target, path: realpathSync(target.path) }, flags);
 }
