@@ -3,13 +3,7 @@ export { formatCheckpoint, parseCheckpoint, type Checkpoint } from './checkpoint
 export { parseEntryBundle } from './entry-bundle.js';
 export { TlogError, type TlogErrorCode } from './errors.js';
 export { leafHash, type TreeHead } from './hash.js';
-export {
-  formatVerifierKey,
-  parseSignerKey,
-  parseVerifierKey,
-  type SignerKey,
-  type VerifierKey,
-} from './keys.js';
+export { formatVerifierKey, parseVerifierKey, type VerifierKey } from './keys.js';
 export { formatNote, parseNote, type Note, type NoteSignature } from './note.js';
 export { formatProofFile, parseProofFile, type ProofFile } from './proof-file.js';
 export { verifyConsistency, verifyInclusion } from './proof.js';
