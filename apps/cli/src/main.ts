@@ -2,6 +2,7 @@ import Module from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { commands } from './commands/index.js';
 import { CliError, ExitStatus } from './failure.js';
+import { guardValues } from './options.js';
 import { finishWithFailure, ignoreClosedPipes } from './output.js';
 
 const { version } = Module.createRequire(import.meta.url)('holdfast/package.json') as { version: string };
@@ -9,6 +10,8 @@ const { version } = Module.createRequire(import.meta.url)('holdfast/package.json
 const program = new Command('holdfast')
   .description('A transparency log for AI-agent runs: anchor a bundle, get a receipt that verifies offline.')
   .version(version)
+  // Or else a stray -V after "verify" would print the version and exit 0, as if the bundle held.
+  .enablePositionalOptions()
   .addHelpText(
     'after',
     `
@@ -23,6 +26,7 @@ Exit status:
   .configureOutput({ outputError: () => {} });
 
 for (const addCommand of commands) addCommand(program);
+guardValues(program);
 
 // A usage error leaves no parsed options to ask. What follows "--" belongs to another program.
 const args = process.argv.slice(2);

@@ -1,9 +1,24 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 
-/** For flags whose empty value, as from an unset shell variable, must not pass for an absent flag. */
-export function nonEmpty(value: string): string {
-  if (value.trim() === '') throw new InvalidArgumentError('It is empty');
-  return value;
+/**
+ * Makes every flag that takes a value refuse the slips that would silently drop what the user asked for: a second
+ * value, which replaces the first, and an unset shell variable, which is empty or swallows the next flag.
+ */
+export function guardValues(command: Command): void {
+  for (const option of command.options.filter(({ required }) => required)) {
+    const parse = option.parseArg?.bind(option);
+    option.argParser((value, earlier: unknown) => {
+      if (command.getOptionValueSource(option.attributeName()) === 'cli') refuse('The flag is given twice');
+      if (value.trim() === '') refuse('It is empty');
+      if (/^--[a-z]/.test(value)) refuse('That is the next flag, so the value is missing');
+      return parse === undefined ? value : parse(value, earlier);
+    });
+  }
+  command.commands.forEach(guardValues);
+}
+
+function refuse(cause: string): never {
+  throw new InvalidArgumentError(cause);
 }
 
 export function jsonOption(): Option {
@@ -11,24 +26,22 @@ export function jsonOption(): Option {
 }
 
 export function logOption(fallback = "the trust file's URL"): Option {
-  return new Option('--log <url>', `the log (default: HOLDFAST_URL, else ${fallback})`).argParser(nonEmpty);
+  return new Option('--log <url>', `the log (default: HOLDFAST_URL, else ${fallback})`);
 }
 
 export function trustOption(): Option {
-  return new Option('--trust <file>', 'the trust file (default: HOLDFAST_TRUST)').argParser(nonEmpty);
+  return new Option('--trust <file>', 'the trust file (default: HOLDFAST_TRUST)');
 }
 
 export function receiptOption(): Option {
-  return new Option('--receipt <file>', 'the receipt of one bundle or root (default: <bundle>.tlog-proof)')
-    .argParser(nonEmpty)
-    .conflicts('receipts');
+  return new Option(
+    '--receipt <file>',
+    'the receipt of one bundle or root (default: <bundle>.tlog-proof)',
+  ).conflicts('receipts');
 }
 
 export function receiptsOption(): Option {
-  return new Option(
-    '--receipts <dir>',
-    'a folder of receipts, each named after its bundle or root',
-  ).argParser(nonEmpty);
+  return new Option('--receipts <dir>', 'a folder of receipts, each named after its bundle or root');
 }
 
 /** For `.addHelpText('after', …)`. */
@@ -42,10 +55,7 @@ export function fromEnvironment(name: string): string | undefined {
 }
 
 export function dataOption(): Option {
-  return new Option(
-    '--data <dir>',
-    'the data folder (default: HOLDFAST_DATA, else ./holdfast-data)',
-  ).argParser(nonEmpty);
+  return new Option('--data <dir>', 'the data folder (default: HOLDFAST_DATA, else ./holdfast-data)');
 }
 
 export function originOption(): Option {
@@ -67,6 +77,6 @@ export function numberBetween(minimum: number, maximum: number): (value: string)
   return (value) => {
     const number = /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : NaN;
     if (number >= minimum && number <= maximum) return number;
-    throw new InvalidArgumentError(`It must be a number from ${minimum} to ${maximum}`);
+    return refuse(`It must be a number from ${minimum} to ${maximum}`);
   };
 }

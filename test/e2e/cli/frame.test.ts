@@ -35,6 +35,12 @@ test.each([
   [['anchor'], 'see "holdfast anchor --help"'],
   [['recorder', 'add'], 'see "holdfast recorder add --help"'],
   [['keygen', 'a', 'b'], 'too many arguments'],
+  [['verify', 'run', '-V'], "unknown option '-V'"],
+  [['verify', 'run', '--log', '--require-manifest'], 'the value is missing'],
+  [['verify', 'run', '--trust', 'a', '--trust', 'b'], 'given twice'],
+  [['anchor', 'run', '--run', 'a', '--run', 'b'], 'given twice'],
+  [['anchor', 'run', '--receipt', '--run-prefix=a'], 'the value is missing'],
+  [['init', '--origin', ''], 'It is empty'],
   [['serve', '--prot', '1'], 'Did you mean --port?'],
 ])('%j is wrong use, in one sentence and in JSON', async (args, words) => {
   const { status, stderr, json } = await holdfast([...args, '--json']);

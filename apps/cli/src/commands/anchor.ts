@@ -4,7 +4,6 @@ import {
   examples,
   jsonOption,
   logOption,
-  nonEmpty,
   numberBetween,
   receiptOption,
   receiptsOption,
@@ -24,16 +23,16 @@ export function addAnchor(program: Command): void {
     )
     .argument('<path|root...>', 'bundles, folders of bundles, or roots of 64 hex digits')
     .addOption(
-      new Option('--run <name>', 'name the run; a name is public for ever, and takes one root')
-        .argParser(nonEmpty)
-        .conflicts('runPrefix'),
+      new Option('--run <name>', 'name the run; a name is public for ever, and takes one root').conflicts(
+        'runPrefix',
+      ),
     )
-    .option('--run-prefix <prefix>', "name each run <prefix>/<its bundle folder's name>", nonEmpty)
+    .option('--run-prefix <prefix>', "name each run <prefix>/<its bundle folder's name>")
     .addOption(receiptOption())
     .addOption(receiptsOption())
     .addOption(logOption())
     .addOption(trustOption())
-    .option('--key <file>', 'sign as the recorder of this key file (default: HOLDFAST_KEY)', nonEmpty)
+    .option('--key <file>', 'sign as the recorder of this key file (default: HOLDFAST_KEY)')
     .option(
       '--timeout <seconds>',
       'how long to wait for a busy log, and for witnesses (default: 30)',

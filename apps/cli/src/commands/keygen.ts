@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, jsonOption, nonEmpty } from '../options.js';
+import { examples, jsonOption } from '../options.js';
 import type { KeygenOptions } from '../setup/keygen.js';
 
 export function addKeygen(program: Command): void {
@@ -11,7 +11,7 @@ export function addKeygen(program: Command): void {
         "without the log's word. The file is readable only by you, and is never overwritten.",
     )
     .argument('<recorder>', "the recorder's name, which the key file also holds")
-    .option('--out <file>', 'where to write the private key (default: <recorder>.key)', nonEmpty)
+    .option('--out <file>', 'where to write the private key (default: <recorder>.key)')
     .addOption(jsonOption())
     .addHelpText('after', examples('holdfast keygen ci-prod', 'holdfast anchor runs/4711 --key ci-prod.key'))
     .action(async (recorder: string, options: KeygenOptions) =>

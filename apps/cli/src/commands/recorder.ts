@@ -1,13 +1,5 @@
 import { Option, type Command } from 'commander';
-import {
-  dataOption,
-  examples,
-  jsonOption,
-  logOption,
-  nonEmpty,
-  numberBetween,
-  trustOption,
-} from '../options.js';
+import { dataOption, examples, jsonOption, logOption, numberBetween, trustOption } from '../options.js';
 import type { RecorderOptions } from '../setup/recorders.js';
 
 const load = () => import('../setup/recorders.js');
@@ -29,9 +21,7 @@ export function addRecorder(program: Command): void {
       .description(description)
       .addHelpText('after', `${ADMIN_HELP}\n${examples(...exampleLines)}`);
   const publicKey = (): Option =>
-    new Option('--public-key <base64>', 'from "holdfast keygen"; without it, a token is made').argParser(
-      nonEmpty,
-    );
+    new Option('--public-key <base64>', 'from "holdfast keygen"; without it, a token is made');
 
   subcommand(
     'add <name>',
@@ -58,7 +48,7 @@ export function addRecorder(program: Command): void {
   subcommand(
     'revoke <name> [credential]',
     "revoke one of a recorder's credentials, or all; its entries stay",
-    'holdfast recorder revoke ci-prod 3    # the id that "recorder list" shows',
+    'holdfast recorder revoke ci-prod fdcd553c6e77    # the id that "recorder list" shows',
     'holdfast recorder revoke ci-prod',
   ).action(async (name: string, credential: string | undefined, options: RecorderOptions) =>
     (await load()).revoke(name, credential, options),

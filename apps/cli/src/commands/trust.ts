@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, jsonOption, nonEmpty } from '../options.js';
+import { examples, jsonOption } from '../options.js';
 import type { TrustCommandOptions } from '../setup/trust.js';
 
 export function addTrust(program: Command): void {
@@ -11,8 +11,8 @@ export function addTrust(program: Command): void {
         "good as this one connection: compare them with a copy from the log's operator, or give that copy as --vkey.",
     )
     .argument('<url>', "the log's URL")
-    .option('--out <file>', 'where to write the trust file', nonEmpty, 'trust.txt')
-    .option('--vkey <key>', 'demand this key of the log, and trust no other log that it lists', nonEmpty)
+    .option('--out <file>', 'where to write the trust file', 'trust.txt')
+    .option('--vkey <key>', 'demand this key of the log, and trust no other log that it lists')
     .option('--force', 'replace a trust file that says something else')
     .addOption(jsonOption())
     .addHelpText(

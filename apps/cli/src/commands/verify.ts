@@ -1,20 +1,6 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import {
-  examples,
-  jsonOption,
-  logOption,
-  nonEmpty,
-  receiptOption,
-  receiptsOption,
-  trustOption,
-} from '../options.js';
+import type { Command } from 'commander';
+import { examples, jsonOption, logOption, receiptOption, receiptsOption, trustOption } from '../options.js';
 import type { VerifyFlags } from '../verify/flags.js';
-
-/** A second value would silently replace the first, which would then go unchecked. */
-function once(value: string, earlier: string | undefined): string {
-  if (earlier !== undefined) throw new InvalidArgumentError('The flag is given twice');
-  return nonEmpty(value);
-}
 
 export function addVerify(program: Command): void {
   program
@@ -27,27 +13,27 @@ export function addVerify(program: Command): void {
     .argument('[paths...]', 'bundles, folders of bundles, or roots')
     .optionsGroup('Evidence:')
     .addOption(trustOption())
-    .addOption(receiptOption().argParser(once))
+    .addOption(receiptOption())
     .addOption(receiptsOption())
     .addOption(logOption())
     .option('--offline', 'never ask the log; marks go unchecked')
     .optionsGroup('Demands:')
-    .option('--recorder <name>', 'the seal is by this recorder', once)
-    .option('--run <name>', 'the seal is of this run; needs --recorder', once)
-    .option('--origin <origin>', 'the seal is in this one of the trusted logs', once)
-    .option('--recorder-key <key>', 'the seal is signed by this public key, in base64', once)
-    .option('--before <time>', 'the seal is older than this, as in 2026-12-25T16:00:00Z', once)
-    .option('--policy <toml>', 'the run was recorded under this policy file', once)
+    .option('--recorder <name>', 'the seal is by this recorder')
+    .option('--run <name>', 'the seal is of this run; needs --recorder')
+    .option('--origin <origin>', 'the seal is in this one of the trusted logs')
+    .option('--recorder-key <key>', 'the seal is signed by this public key, in base64')
+    .option('--before <time>', 'the seal is older than this, as in 2026-12-25T16:00:00Z')
+    .option('--policy <toml>', 'the run was recorded under this policy file')
     .option('--require-manifest', 'the seal covers the files, not only the root')
-    .option('--expect <root>', 'the root is this one; needs no trust file', once)
+    .option('--expect <root>', 'the root is this one; needs no trust file')
     .optionsGroup('Asking for less:')
     .option('--root-only', 'skip the file hashes and the manifest, for a reformatted bundle')
     .option('--unanchored', 'check the bundle against itself only')
     .optionsGroup("Cogitator's own checks, which look at no log:")
-    .option('--witness <path>', "a bundle's folder or, with --meta and --trace, a root file", once)
+    .option('--witness <path>', "a bundle's folder or, with --meta and --trace, a root file")
     .option('--recompute-witness-root', 'recompute the root instead of checking file hashes')
-    .option('--meta <file>', 'the meta.json of a trace.jsonl run', once)
-    .option('--trace <file>', 'its trace.jsonl', once)
+    .option('--meta <file>', 'the meta.json of a trace.jsonl run')
+    .option('--trace <file>', 'its trace.jsonl')
     .optionsGroup('Options:')
     .addOption(jsonOption())
     .addHelpText(
