@@ -19,3 +19,4 @@ export * from './trust-file.js';
 export * from './verify-checkpoint.js';
 export * from './primitives/ed25519-point.js';
 export type { Ed25519Signer, Ed25519Verifier } from './primitives/types.js';
+export * from './witness-protocol.js';

@@ -1,3 +1,4 @@
+import { ml_dsa44 } from '@noble/post-quantum/ml-dsa.js';
 import {
   concatBytes,
   ed25519Signer,
@@ -13,7 +14,7 @@ import { isSoundPublicKey } from './primitives/ed25519-point.js';
 import { quote } from './text.js';
 
 /** Signature types of C2SP signed-note. */
-export const KeyType = { ed25519: 0x01, ed25519Cosignature: 0x04 } as const;
+export const KeyType = { ed25519: 0x01, ed25519Cosignature: 0x04, mlDsa44Cosignature: 0x06 } as const;
 export type KeyType = (typeof KeyType)[keyof typeof KeyType];
 
 export interface VerifierKey {
@@ -40,9 +41,21 @@ interface Verifier {
 }
 
 const ED25519: Algorithm = { isSound: isSoundPublicKey, signer: ed25519Signer, verifier: ed25519Verifier };
+const ML_DSA_44: Algorithm = {
+  isSound: (publicKey) => publicKey.length === ml_dsa44.lengths.publicKey,
+  signer(seed) {
+    const { publicKey, secretKey } = ml_dsa44.keygen(seed);
+    return { publicKey, sign: (message) => ml_dsa44.sign(message, secretKey) };
+  },
+  verifier: (publicKey) => ({
+    verify: (message, signature) =>
+      signature.length === ml_dsa44.lengths.signature && ml_dsa44.verify(signature, message, publicKey),
+  }),
+};
 const ALGORITHMS: Record<KeyType, Algorithm> = {
   [KeyType.ed25519]: ED25519,
   [KeyType.ed25519Cosignature]: ED25519,
+  [KeyType.mlDsa44Cosignature]: ML_DSA_44,
 };
 
 const SEED_SIZE = 32;

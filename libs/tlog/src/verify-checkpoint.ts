@@ -2,7 +2,7 @@ import { utf8 } from './bytes.js';
 import { isPossibleTree, parseCheckpoint, type Checkpoint } from './checkpoint.js';
 import { verifyCosignature } from './cosignature.js';
 import { TlogError } from './errors.js';
-import { verifySignature } from './keys.js';
+import { KeyType, verifySignature, type VerifierKey } from './keys.js';
 import { parseNote, signaturesBy, type Note } from './note.js';
 import { demandsWitnesses, quorumTime, type Cosigned } from './quorum.js';
 import { quote } from './text.js';
@@ -59,10 +59,11 @@ export function verifyCheckpointSignatures(note: string, trust: TrustFile): Sign
     );
   }
   const cosigned = trust.witnesses.flatMap(({ name, key }) =>
-    signaturesBy(parsed, key).map(({ signature }): Cosigned => {
+    signaturesBy(parsed, key).flatMap(({ signature }): Cosigned[] => {
       const time = verifyCosignature(checkpoint, key, signature);
       if (time === undefined) throw badSignature(`the cosignature of witness ${quote(name)} does not verify`);
-      return { witness: name, time };
+      // tlog-cosignature: with time 0 a witness does not say that this was the largest tree it knew.
+      return time === 0 ? [] : [{ witness: name, time }];
     }),
   );
   const witnessedAt = quorumTime(trust, cosigned);
@@ -82,7 +83,7 @@ function signingLog(note: Note, checkpoint: Checkpoint, trust: TrustFile): Trust
   let signer: TrustedLog | undefined;
   for (const log of logs) {
     for (const { signature } of signaturesBy(note, log.key)) {
-      if (!verifySignature(log.key, utf8(note.text), signature)) {
+      if (!isLogSignature(log.key, note, checkpoint, signature)) {
         throw badSignature(`the signature of the log ${origin} on the checkpoint does not verify`);
       }
       signer ??= log;
@@ -91,6 +92,17 @@ function signingLog(note: Note, checkpoint: Checkpoint, trust: TrustFile): Trust
   if (signer === undefined)
     throw badSignature(`the checkpoint is not signed by the trusted key of the log ${origin}`);
   return signer;
+}
+
+/** tlog-checkpoint: a log may also sign with an ML-DSA-44 cosignature, which covers no extension line. */
+function isLogSignature(
+  key: VerifierKey,
+  note: Note,
+  checkpoint: Checkpoint,
+  signature: Uint8Array,
+): boolean {
+  if (key.type === KeyType.ed25519) return verifySignature(key, utf8(note.text), signature);
+  return checkpoint.extensions === undefined && verifyCosignature(checkpoint, key, signature) !== undefined;
 }
 
 function badSignature(cause: string): TlogError {
