@@ -1,8 +1,6 @@
 import { expect, it } from 'vitest';
-import { testDatabaseUrl } from '../support/test-database.js';
 import { newSeal, startLoad, until } from './load.js';
-import { startProxy } from './postgres-proxy.js';
-import { startScene } from './scene.js';
+import { startProxiedScene } from './scene.js';
 
 // Lets a test keep a commit waiting, after Postgres has begun it.
 const SLOW_COMMITS = `
@@ -11,11 +9,8 @@ const SLOW_COMMITS = `
   CREATE CONSTRAINT TRIGGER wait_at_commit AFTER UPDATE ON head INITIALLY DEFERRED
     FOR EACH ROW EXECUTE FUNCTION wait_at_commit()`;
 
-/** The first instance goes through the proxy. A second one is direct. */
-async function startProxiedScene(instances) {
-  const databaseUrl = await testDatabaseUrl();
-  const proxy = await startProxy(databaseUrl);
-  const scene = await startScene(databaseUrl, { DATABASE_URL: proxy.url });
+async function startInstances(instances) {
+  const { scene, proxy } = await startProxiedScene();
   return { scene, proxy, logs: instances === 1 ? [scene.first] : [scene.first, await scene.addInstance()] };
 }
 
@@ -40,7 +35,7 @@ it.for([
   ['single-statement', 1],
   ['locked', 2],
 ])('survives a connection cut before, during and after a %s commit', async ([path, instances]) => {
-  const { scene, proxy, logs } = await startProxiedScene(instances);
+  const { scene, proxy, logs } = await startInstances(instances);
   await scene.sql(SLOW_COMMITS);
   const load = startLoad(scene.client, logs);
   for (const cut of Object.values(CUTS)) {
@@ -55,7 +50,7 @@ it.for([
 });
 
 it('answers 503 to a commit whose outcome it does not know, and the retry with the truth', async () => {
-  const { scene, proxy } = await startProxiedScene(1);
+  const { scene, proxy } = await startInstances(1);
   for (const [moment, status] of [
     ['before', 201],
     ['after', 200],
@@ -71,7 +66,7 @@ it('answers 503 to a commit whose outcome it does not know, and the retry with t
 });
 
 it('survives connections that are cut at any moment, also while they are being set up', async () => {
-  const { scene, proxy, logs } = await startProxiedScene(1);
+  const { scene, proxy, logs } = await startInstances(1);
   const load = startLoad(scene.client, logs);
   for (let round = 0; round < 8; round++) {
     await load.progress(4);
@@ -88,7 +83,7 @@ it('survives connections that are cut at any moment, also while they are being s
 it.for(['locked', 'single-statement'])(
   'takes the head row from an instance that stalls in a %s commit',
   async (path) => {
-    const { scene, proxy, logs } = await startProxiedScene(2);
+    const { scene, proxy, logs } = await startInstances(2);
     const [stalled, other] = logs;
     const first = startLoad(scene.client, path === 'locked' ? logs : [stalled]);
     await first.progress();

@@ -7,7 +7,7 @@ import { postgresProgram } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
 import { call, Client, newSeal, newSeals, startLoad, until } from './load.js';
 import { startProxy } from './postgres-proxy.js';
-import { expectRefusesToStart, guardedSize, sizeOf, startScene } from './scene.js';
+import { expectRefusesToStart, guardedSize, sizeOf, startProxiedScene, startScene } from './scene.js';
 import { expectWholeLogHolds, Ledger } from './whole-log-audit.js';
 
 const run = promisify(execFile);
@@ -26,11 +26,9 @@ async function restoredCopy(databaseUrl) {
 
 /** A log of 310 entries behind a proxy, and a backup from when it had 300. */
 async function startBackedUpScene() {
-  const databaseUrl = await testDatabaseUrl();
-  const proxy = await startProxy(databaseUrl);
-  const scene = await startScene(databaseUrl, { DATABASE_URL: proxy.url });
+  const { scene, proxy } = await startProxiedScene();
   await scene.client.anchor(scene.first, newSeals(300));
-  const backup = await restoredCopy(databaseUrl);
+  const backup = await restoredCopy(scene.databaseUrl);
   const { checkpoint } = (await scene.client.anchor(scene.first, newSeals(10))).body;
   return { scene, log: scene.first, proxy, backup, checkpoint };
 }
@@ -84,6 +82,35 @@ it('halts an idle instance too, which served none of the entries that were lost'
   proxy.switchTo(backup);
   await until(() => `${idle.stdout}${idle.stderr}`.includes('the log has halted'));
   await scene.expectHalted(idle, checkpoint, /rolled back/);
+  await scene.expectSound();
+});
+
+it('can be retired read-only after a failover that lost entries', async () => {
+  const { scene, proxy } = await startProxiedScene();
+  const log = scene.first;
+  await scene.client.anchor(log, newSeals(5));
+  await until(async () => (await scene.sql('SELECT FROM latest_checkpoint WHERE size = 5')).length > 0);
+  const standby = await restoredCopy(scene.databaseUrl);
+  // The instance is then still trying to store the lost checkpoint when it reaches the standby.
+  await scene.hold('SELECT FROM latest_checkpoint FOR UPDATE');
+  const loser = new Client(new Ledger(), log.token);
+  await loser.anchor(log, newSeal());
+  proxy.switchTo(standby);
+  expect((await loser.anchor(log, newSeal())).body.code).toBe('log_halted');
+
+  await log.restart({ flags: ['--read-only'] });
+  expect(await expectWholeLogHolds(log.url, scene.vkey, scene.ledger)).toHaveLength(5);
+});
+
+it('notices a revocation in a restored database that has as many credentials as it last saw', async () => {
+  const { scene, proxy } = await startProxiedScene();
+  const leaked = await scene.addRecorder('leaked');
+  await scene.addRecorder('retired');
+  const backup = await restoredCopy(scene.databaseUrl);
+  expect((await scene.admin('/retired', { method: 'DELETE' })).status).toBe(204);
+  proxy.switchTo(backup);
+  await until(async () => (await scene.admin('/leaked', { method: 'DELETE' })).status === 204);
+  expect((await leaked.anchor(scene.first, newSeal())).status).toBe(401);
   await scene.expectSound();
 });
 

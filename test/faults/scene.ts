@@ -7,7 +7,9 @@ import pg from 'pg';
 import { expect, onTestFinished } from 'vitest';
 import { startLog } from '../support/log-process.js';
 import { queryOnce } from '../support/postgres.js';
+import { testDatabaseUrl } from '../support/test-database.js';
 import { call, Client, newSeal, until } from './load.js';
+import { startProxy } from './postgres-proxy.js';
 import { expectWholeLogHolds, Ledger } from './whole-log-audit.js';
 
 export const sizeOf = (checkpoint) => Number(checkpoint.split('\n')[1]);
@@ -16,6 +18,13 @@ export const guardedSize = (log) => sizeOf(readFileSync(join(log.dataFolder, 're
 /** A new log and its first instance, which end with the test. With no `databaseUrl` it runs on PGlite. */
 export async function startScene(databaseUrl, env = {}) {
   return new Scene(databaseUrl, await startInstance({ env: { DATABASE_URL: databaseUrl, ...env } }));
+}
+
+/** The first instance reaches its Postgres through a proxy. Further ones are direct. */
+export async function startProxiedScene() {
+  const databaseUrl = await testDatabaseUrl();
+  const proxy = await startProxy(databaseUrl);
+  return { scene: await startScene(databaseUrl, { DATABASE_URL: proxy.url }), proxy };
 }
 
 async function startInstance(options) {

@@ -52,7 +52,7 @@ export async function expectWholeLogHolds(url, vkey, ledger) {
       ? []
       : `entry ${index} came with a false proof`;
   });
-  expect(faults).toEqual([]);
+  expect(faults.length, faults.slice(0, 5).join('; ')).toBe(0);
   return entries;
 }
 

@@ -8,7 +8,7 @@ import { LogIdentity } from '../identity/log-identity.js';
 import { LogKey } from '../identity/log-key.js';
 import { logger } from '../logger.js';
 import { sharedCall } from '../shared-call.js';
-import { countCredentialChanges, readRecorders, type Recorder } from './recorder.store.js';
+import { readCredentialsVersion, readRecorders, type Recorder } from './recorder.store.js';
 import { MAX_FALSE_SIGNATURES, SignatureLane, SignatureQueue } from './signature-queue.js';
 import { hashToken } from './token.js';
 
@@ -30,7 +30,7 @@ export class Authenticator {
   /** By a token's hash, or by a recorder's name and public key. */
   private holders = new Map<string, Holder>();
   private readonly signatures = new SignatureQueue();
-  private changes = -1;
+  private version: string | undefined;
   private readAt = -Infinity;
   private reloadedAt = -Infinity;
 
@@ -80,9 +80,9 @@ export class Authenticator {
     const wait = this.reloadedAt + RELOAD_GAP_MS - performance.now();
     if (wait > 0) await sleep(wait);
     const startedAt = (this.reloadedAt = performance.now());
-    const changes = await countCredentialChanges(this.database.control);
-    if (changes !== this.changes) this.holders = await this.readHolders();
-    this.changes = changes;
+    const version = await readCredentialsVersion(this.database.control);
+    if (version !== this.version) this.holders = await this.readHolders();
+    this.version = version;
     this.readAt = startedAt;
   });
 

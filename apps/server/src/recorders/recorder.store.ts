@@ -70,13 +70,13 @@ export async function readRecorders(
   return [...byId.values()];
 }
 
-/** Rises with each credential that is added or revoked. */
-export async function countCredentialChanges(queries: Queries): Promise<number> {
-  const [row] = await queries.query<{ changes: number }>(
-    'SELECT count(*) + count(revoked_at) AS changes FROM credentials',
+/** Changes with each credential that is added or revoked. Counts alone could come round again after a restore. */
+export async function readCredentialsVersion(queries: Queries): Promise<string> {
+  const [row] = await queries.query<{ version: string }>(
+    'SELECT (count(*), count(revoked_at), max(created_at), max(revoked_at))::text AS version FROM credentials',
     [],
   );
-  return row!.changes;
+  return row!.version;
 }
 
 /** One credential or, with no id, all of the recorder's. Returns how many there were, revoked before or not. */

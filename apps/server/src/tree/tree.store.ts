@@ -46,11 +46,13 @@ export async function readLatestCheckpoint(queries: Queries): Promise<string | u
     ?.note;
 }
 
+/** Not into a database that has meanwhile lost the tree, which could then not even be served read-only. */
 export async function storeLatestCheckpoint(queries: Queries, size: number, note: string): Promise<void> {
-  await queries.query('UPDATE latest_checkpoint SET size = $1, note = $2 WHERE only_row AND size < $1', [
-    size,
-    note,
-  ]);
+  await queries.query(
+    `UPDATE latest_checkpoint SET size = $1, note = $2
+     WHERE only_row AND size < $1 AND $1 <= (SELECT size FROM head WHERE only_row)`,
+    [size, note],
+  );
 }
 
 /**
