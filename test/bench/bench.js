@@ -48,8 +48,8 @@ export class Bench {
     });
   }
 
-  /** In seconds. Node takes about two to compile its hot path. */
+  /** In seconds. Node takes two or three to compile its hot path. */
   get warmup() {
-    return Math.max(2, this.options.seconds / 3);
+    return this.options.seconds < 3 ? 2 : 3;
   }
 }

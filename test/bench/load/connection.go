@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // As much of HTTP/1.1 as the systems under test speak: every reply states its length.
@@ -26,7 +27,14 @@ func dial(address netip.AddrPort) *connection {
 	if err != nil {
 		log.Fatal(err)
 	}
-	return &connection{Conn: c, reader: bufio.NewReader(c)}
+	opened := &connection{Conn: c, reader: bufio.NewReader(c)}
+	// Any reply shows that the server has accepted it. A busy Node is slow to accept, and would see fewer clients.
+	c.SetDeadline(time.Now().Add(patience))
+	if _, _, err := opened.roundTrip([]byte("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")); err != nil {
+		log.Fatal(err)
+	}
+	c.SetDeadline(time.Time{})
+	return opened
 }
 
 // The body is valid until the next call.

@@ -7,10 +7,9 @@ import { limit } from './limit.js';
 import { scale } from './scale.js';
 import { signed } from './signed.js';
 import { throughput } from './throughput.js';
-import { tuning } from './tuning.js';
 import { verify } from './verify.js';
 
 export const DEFAULT_SUITES = { latency, throughput, limit, batch, signed, instances, embedded, verify };
 
 /** These run only when named. */
-export const LONG_SUITES = { scale, tuning };
+export const LONG_SUITES = { scale };

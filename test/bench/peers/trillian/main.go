@@ -29,10 +29,12 @@ import (
 	"holdfast/bench/peers/front"
 )
 
+// More than there are clients, so that a pass takes all that waits.
+const batchSize = 2048
+
 type settings struct {
 	DatabaseURL string
 	Connections int
-	BatchSize   int
 	IntervalMs  time.Duration // The least time from one pass of the signer to the next.
 }
 
@@ -90,12 +92,12 @@ func (p *peer) wakeSigner() {
 func (p *peer) sequence(registry extension.Registry, signer note.Signer) {
 	sequencer := log.NewSequencerManager(registry, 0)
 	api := server.NewTrillianLogRPCServer(registry, clock.System)
-	pass := &log.OperationInfo{Registry: registry, BatchSize: p.BatchSize, TimeSource: clock.System}
+	pass := &log.OperationInfo{Registry: registry, BatchSize: batchSize, TimeSource: clock.System}
 	var size int64
 	for range p.queued {
 		next := time.Now().Add(p.IntervalMs * time.Millisecond)
 		count := front.Must(sequencer.ExecutePass(p.ctx, p.id, pass))
-		if count == p.BatchSize {
+		if count == batchSize {
 			p.wakeSigner()
 		}
 		if count == 0 {
