@@ -23,7 +23,11 @@ export default defineConfig({
       project('unit', ['{apps,libs}/**/*.test.ts']),
       project(
         'postgres',
-        ['test/e2e/api/**/*.test.ts', 'test/postgres/**/*.test.ts', 'apps/server/src/database/*.test.ts'],
+        [
+          'test/e2e/api/**/*.test.ts',
+          'test/postgres/**/*.test.ts',
+          'apps/server/src/{database,jobs}/*.test.ts',
+        ],
         {
           globalSetup: ['test/support/postgres.setup.js'],
         },

@@ -8,9 +8,11 @@ import { HealthModule } from './health/health.module.js';
 import { LogIdentity } from './identity/log-identity.js';
 import { LogKey } from './identity/log-key.js';
 import type { OpenLog } from './identity/open-log.js';
+import { JobsModule } from './jobs/jobs.module.js';
 import { ProofsModule } from './proofs/proofs.module.js';
 import { ReadOnlyModule } from './roots/read-only.module.js';
 import { RootsModule } from './roots/roots.module.js';
+import { SelfAuditModule } from './self-audit/self-audit.module.js';
 import type { Storage } from './storage.js';
 import { TilesModule } from './tiles/tiles.module.js';
 import { TreeModule } from './tree/tree.module.js';
@@ -39,7 +41,8 @@ export class AppModule {
         EntriesModule,
         CheckpointsModule,
         TilesModule,
-        HealthModule,
+        HealthModule.forRoot(config.readOnly),
+        ...(config.readOnly ? [] : [JobsModule, SelfAuditModule]),
       ],
     };
   }

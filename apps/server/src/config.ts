@@ -11,6 +11,7 @@ export interface ServerFlags {
   readonly origin?: string;
   readonly publicUrl?: string;
   readonly readOnly?: boolean;
+  readonly selfAuditInterval?: string;
 }
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -22,6 +23,14 @@ const portSchema = z
   .string()
   .refine((text) => /^\d+$/.test(text) && Number(text) <= 65535, 'must be a number from 0 to 65535')
   .transform(Number);
+
+const secondsSchema = z
+  .string()
+  .refine(
+    (text) => /^\d{1,8}$/.test(text) && Number(text) > 0,
+    'must be a whole number of seconds, from 1 to 99999999',
+  )
+  .transform((text) => Number(text) * 1000);
 
 const hostSchema = z.string().regex(/^[\w.:%-]+$/, 'must be a host name or an IP address');
 
@@ -45,6 +54,8 @@ export class Config {
   /** Where clients reach the log, if not at the address it listens on. */
   readonly publicUrl: string | undefined;
   readonly readOnly: boolean;
+  /** Between passes of the self-audit, if that is not to follow the log's size. */
+  readonly selfAuditIntervalMs: number | undefined;
 
   constructor(flags: ServerFlags, env: Environment) {
     const setting = <Value>(
@@ -52,7 +63,7 @@ export class Config {
       flag: string | undefined,
       schema: z.ZodType<Value>,
     ): Value | undefined => {
-      const variable = `HOLDFAST_${name.toUpperCase().replace('-', '_')}`;
+      const variable = `HOLDFAST_${name.toUpperCase().replaceAll('-', '_')}`;
       const text = flag?.trim() ?? (env[variable]?.trim() || undefined);
       const parsed = schema.optional().safeParse(text);
       if (parsed.success) return parsed.data;
@@ -70,6 +81,7 @@ export class Config {
     this.origin = setting('origin', flags.origin, originSchema);
     this.publicUrl = setting('public-url', flags.publicUrl, publicUrlSchema);
     this.readOnly = flags.readOnly ?? false;
+    this.selfAuditIntervalMs = setting('self-audit-interval', flags.selfAuditInterval, secondsSchema);
   }
 
   /** The URL at which this machine reaches the server. */

@@ -13,6 +13,16 @@ export interface TileSource {
   readonly cache: { get(key: string): Tile | undefined; set(key: string, tile: Tile): unknown };
 }
 
+/** A `bad_tile` that can be laid to one tile. */
+export class BadTileError extends TlogError {
+  constructor(
+    readonly tile: TileId,
+    fault: string,
+  ) {
+    super('bad_tile', `${formatTilePath(tile)} ${fault}`);
+  }
+}
+
 export function cacheTile(source: TileSource, tile: Tile): void {
   source.cache.set(toBase64(tile.hash), tile);
 }
@@ -104,10 +114,7 @@ export class TiledTree implements TreeHead {
     const loaded = readTile(this.source, id)
       .then((tile) => {
         if (toBase64(tile.hash) !== key) {
-          throw new TlogError(
-            'bad_tile',
-            `${formatTilePath(id)} does not hash to the tree of size ${this.size}`,
-          );
+          throw new BadTileError(id, `does not hash to the tree of size ${this.size}`);
         }
         cacheTile(this.source, tile);
         return tile;
@@ -127,10 +134,7 @@ export class TiledTree implements TreeHead {
 async function readTile(source: TileSource, id: TileId): Promise<Tile> {
   const bytes = await source.read(id);
   if (bytes.length !== id.width * HASH_SIZE) {
-    throw new TlogError(
-      'bad_tile',
-      `${formatTilePath(id)} has ${bytes.length} bytes, not ${id.width * HASH_SIZE}`,
-    );
+    throw new BadTileError(id, `has ${bytes.length} bytes, not ${id.width * HASH_SIZE}`);
   }
   return Tile.fromBytes(bytes);
 }

@@ -16,6 +16,10 @@ export function addServe(program: Command): void {
     .addOption(originOption())
     .addOption(publicUrlOption())
     .option('--read-only', 'serve a retired log, or from a replica; needs no private key')
+    .option(
+      '--self-audit-interval <seconds>',
+      "the rest between self-audits (default: HOLDFAST_SELF_AUDIT_INTERVAL, else by the log's size)",
+    )
     .addOption(jsonOption())
     .addHelpText(
       'after',

@@ -11,6 +11,7 @@ export interface ServeOptions extends OutputOptions {
   readonly origin?: string;
   readonly publicUrl?: string;
   readonly readOnly?: boolean;
+  readonly selfAuditInterval?: string;
 }
 
 /** Ctrl-C under npm arrives twice, from the terminal and from npm; only a later signal means "now". */

@@ -22,11 +22,11 @@ const LIMITS: Record<Role, ConnectionLimits> = {
   writer: { size: 1, maxWaiting: Infinity, silenceMs: SILENCE_MS },
   readers: { size: 6, maxWaiting: 1024, silenceMs: SILENCE_MS },
   control: { size: 3, maxWaiting: Infinity, silenceMs: SILENCE_MS },
+  background: { size: 1, maxWaiting: Infinity, silenceMs: SILENCE_MS },
   migrations: { size: 1, maxWaiting: Infinity, silenceMs: 0 },
 };
-const UPKEEP_INTERVAL_MS = 5_000;
 
-/** The log's database, as three pools that cannot starve each other. */
+/** The log's database, as pools that cannot starve each other. */
 export class Database {
   /** The sequencer's alone. */
   readonly writer: Connections;
@@ -34,8 +34,9 @@ export class Database {
   readonly readers: Connections;
   /** Credentials, administration and stored checkpoints. */
   readonly control: Connections;
+  /** The self-audit's reads. */
+  readonly background: Connections;
   readonly embedded: boolean;
-  readonly #upkeepTimer: NodeJS.Timeout | undefined;
   #closed: Promise<void> | undefined;
 
   static async open(options: DatabaseOptions): Promise<Database> {
@@ -57,10 +58,7 @@ export class Database {
     this.writer = this.#connections('writer');
     this.readers = this.#connections('readers');
     this.control = this.#connections('control');
-    if (this.embedded && !readOnly) {
-      const warn = (error: unknown): void => onWarning(`database upkeep failed: ${reasonOf(error)}`);
-      this.#upkeepTimer = setInterval(() => void this.upkeep().catch(warn), UPKEEP_INTERVAL_MS).unref();
-    }
+    this.background = this.#connections('background');
   }
 
   /** Runs `work` on a connection of its own that has no time-outs. */
@@ -87,15 +85,14 @@ export class Database {
   }
 
   close(): Promise<void> {
-    clearInterval(this.#upkeepTimer);
-    const pools = [this.writer, this.readers, this.control];
+    const pools = [this.writer, this.readers, this.control, this.background];
     return (this.#closed ??= Promise.all(pools.map((pool) => pool.close())).then(() => this.engine.close()));
   }
 
   #connections(role: Role): Connections {
     return new Connections(
       {
-        ...this.engine.clientConfig(role === 'readers' ? 'ordinary' : 'urgent'),
+        ...this.engine.clientConfig(role === 'readers' || role === 'background' ? 'ordinary' : 'urgent'),
         application_name: `holdfast ${role}`,
       },
       sessionSetUp(role, this.embedded, this.readOnly),

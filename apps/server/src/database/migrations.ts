@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { StartupError } from '../startup-error.js';
 import { type Database, DatabaseUnavailableError, type Queries } from './database.js';
+import { isJobSchemaCurrent, migrateJobSchema } from './job-schema.js';
 
 interface Applied {
   name: string;
@@ -22,11 +23,16 @@ const MIGRATIONS = join(
 /** "holdfast" in ASCII. Every version must take this same lock. */
 const LOCK_KEY = 0x686f6c6466617374n;
 
-/** Applies the pending migrations, all or none, and returns their names. With none pending it only reads. */
+/**
+ * Brings BullMQ's schema up to date, then applies the pending migrations, all or none, and returns their names.
+ * With nothing pending it only reads.
+ */
 export async function migrate(database: Database, folder = MIGRATIONS): Promise<string[]> {
   const known = await readMigrations(folder);
   return explainFailure(async () => {
-    if (pendingOf(known, await readApplied(database.control)).length === 0) return [];
+    const isPending = pendingOf(known, await readApplied(database.control)).length > 0;
+    if (!(await isJobSchemaCurrent(database.control))) await database.withoutTimeouts(migrateJobSchema);
+    if (!isPending) return [];
     return database.withoutTimeouts((connections) => connections.transaction((tx) => apply(tx, known)));
   });
 }
@@ -113,7 +119,7 @@ async function explainFailure<T>(
     if (!(error instanceof pg.DatabaseError)) throw error;
     const advice =
       error.code === '42501'
-        ? 'Run "holdfast migrate" as the owner of the database, and grant this role its tables.'
+        ? 'Run "holdfast migrate" as the owner of the database, and grant this role its tables and the schema bullmq.'
         : 'Holdfast needs a database, or a schema, of its own.';
     throw new StartupError('migration-failed', `${what}: ${error.message}. ${advice}`);
   }

@@ -1,4 +1,4 @@
-export type Role = 'writer' | 'readers' | 'control' | 'migrations';
+export type Role = 'writer' | 'readers' | 'control' | 'background' | 'migrations';
 
 const STATEMENT_TIMEOUT_MS = 15_000;
 /** Past the server's own time-out, so that only a connection that has gone silent meets it. */
@@ -23,6 +23,7 @@ const TIMEOUTS: Record<Role, object> = {
   writer: timeouts(3_000),
   readers: timeouts(15_000),
   control: timeouts(15_000),
+  background: timeouts(15_000),
   migrations: { statement_timeout: 0, lock_timeout: 0, idle_in_transaction_session_timeout: 0 },
 };
 

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { formatEntry } from '#anchor';
 import { equalBytes, leafHash, type TiledTree } from '#tlog';
-import { Halt } from '../tree/halt.js';
+import { blockOfEntry, Halt } from '../tree/halt.js';
 import type { StoredEntry } from './entry.store.js';
 
 export interface CheckedEntry extends StoredEntry {
@@ -22,7 +22,10 @@ export class EntryChecker {
         const inTree =
           index >= 0 && index < tree.size && equalBytes(leafHash(text), await tree.leafHash(index));
         if (!inTree)
-          throw this.halt.because(`the database is damaged: entry ${index} is not the one in the tree`);
+          throw this.halt.damaged({
+            block: blockOfEntry(index),
+            cause: `entry ${index} is not the one in the tree`,
+          });
         checked.push({ index, entry, text });
       }
       return checked;
@@ -38,7 +41,7 @@ export class EntryChecker {
   ): Promise<CheckedEntry[]> {
     for (let index = start; index < end; index++) {
       if (stored[index - start]?.index !== index) {
-        throw this.halt.because(`the database is damaged: entry ${index} is missing`);
+        throw this.halt.damaged({ block: blockOfEntry(index), cause: `entry ${index} is missing` });
       }
     }
     return this.check(tree, stored);

@@ -2,18 +2,14 @@ import { Controller, Get } from '@nestjs/common';
 import { ApiOperation, ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { ApiJson, ApiProblems } from '../http/openapi.js';
-import { Halt } from '../tree/halt.js';
-import { LogHead } from '../tree/log-head.js';
+import { Readiness } from './readiness.js';
 
 const okSchema = z.object({ ok: z.literal(true) });
 
 @ApiTags('health')
 @Controller()
 export class HealthController {
-  constructor(
-    private readonly head: LogHead,
-    private readonly halt: Halt,
-  ) {}
+  constructor(private readonly readiness: Readiness) {}
 
   @Get('healthz')
   @ApiOperation({ summary: 'Liveness: the process answers' })
@@ -23,12 +19,11 @@ export class HealthController {
   }
 
   @Get('readyz')
-  @ApiOperation({ summary: 'Readiness: the database answers, and agrees with the log' })
+  @ApiOperation({ summary: 'Readiness: the database answers, agrees with the log, and takes writes' })
   @ApiJson(200, 'Ready', okSchema)
-  @ApiProblems('database_unavailable', 'log_halted')
+  @ApiProblems('database_unavailable', 'log_halted', 'shutting_down')
   async checkReadiness(): Promise<{ ok: true }> {
-    await this.head.refresh();
-    this.halt.check();
+    await this.readiness.check();
     return { ok: true };
   }
 }

@@ -5,7 +5,7 @@ import { Database, type Queries } from '../database/database.js';
 import { EntryChecker } from '../entries/entry-checker.js';
 import type { StoredEntry } from '../entries/entry.store.js';
 import { LogKey } from '../identity/log-key.js';
-import { Halt } from '../tree/halt.js';
+import { Halt, NO_BLOCK } from '../tree/halt.js';
 import type { Snapshot } from '../tree/log-head.js';
 import { SigningHead, type TimedSnapshot } from '../tree/signing-head.js';
 import { StoredTiles } from '../tree/stored-tiles.js';
@@ -97,9 +97,10 @@ export class Committer {
         await this.lookUp(transaction, submissions),
       );
       if (written !== undefined) return written;
-      throw this.halt.because(
-        `the database holds rows that are not part of its tree of size ${base.tree.size}`,
-      );
+      throw this.halt.damaged({
+        block: NO_BLOCK,
+        cause: `it holds rows that are not part of its tree of size ${base.tree.size}`,
+      });
     });
   }
 

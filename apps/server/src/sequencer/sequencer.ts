@@ -31,8 +31,14 @@ export class Sequencer implements OnModuleDestroy {
   private working: Promise<void> | undefined;
   private answering: Promise<void> | undefined;
   private draining = false;
+  /** The last batch that failed, unless entries have been appended since. */
+  lastFailure: { readonly at: number; readonly submissions: number } | undefined;
 
   constructor(private readonly committer: Committer) {}
+
+  get isDraining(): boolean {
+    return this.draining;
+  }
 
   /** Resolves only once the entries are committed and a checkpoint over them is signed. */
   submit(submissions: readonly Submission[]): Promise<Sequenced> {
@@ -66,10 +72,15 @@ export class Sequencer implements OnModuleDestroy {
   private async commit(requests: readonly Waiting[]): Promise<void> {
     try {
       const commit = await this.committer.commit(requests.flatMap(({ submissions }) => submissions));
+      if (commit.growth.edge.size > commit.growth.firstIndex) this.lastFailure = undefined;
       // The database works on the next batch while these replies are written, but gets no further ahead.
       await this.answering;
       this.answering = answer(requests, commit);
     } catch (error) {
+      if (!(error instanceof Problem)) {
+        const submissions = requests.reduce((sum, request) => sum + request.submissions.length, 0);
+        this.lastFailure = { at: performance.now(), submissions };
+      }
       const problem = error instanceof Problem ? error : writeFailed(error);
       for (const request of requests) request.reject(problem);
     }

@@ -28,6 +28,12 @@ export class CheckpointKeeper {
     this.storer.offer(snapshot);
   }
 
+  /** Throws if the guard cannot be written and flushed. */
+  async rewrite({ checkpoint }: Snapshot): Promise<void> {
+    this.guard.record(checkpoint);
+    await this.guard.flush();
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.flusher.close(), this.storer.close()]);
     this.guard.close();

@@ -6,6 +6,7 @@ import { Database, type Queries } from '../database/database.js';
 import { LogIdentity } from '../identity/log-identity.js';
 import { LogKey } from '../identity/log-key.js';
 import { CheckpointKeeper } from './checkpoint-keeper.js';
+import { readDamage } from './damage.store.js';
 import { Halt } from './halt.js';
 import { LogHead, type Snapshot } from './log-head.js';
 import { readReleased, RollbackGuard } from './rollback-guard.js';
@@ -40,6 +41,7 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
 
   async onModuleInit(): Promise<void> {
     const { control } = this.database;
+    for (const damage of await readDamage(control)) this.halt.damaged(damage);
     // Read before the head, which then cannot honestly be behind it. A new instance has no other witness.
     const stored = this.genuine(await readLatestCheckpoint(control));
     const released = [readReleased(this.files, this.identity), stored];
@@ -48,7 +50,9 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     for (const older of released)
       if (older !== undefined) await this.requireExtends(tree.edge, older, control);
 
-    this.current = this.sign(tree.edge, head.time);
+    this.current = this.halt.isHalted
+      ? await this.alreadySigned(tree, head.time, released[0])
+      : this.sign(tree.edge, head.time);
     this.keeper = new CheckpointKeeper(new RollbackGuard(this.files, this.current.checkpoint), control);
     this.keeper.keep(this.current);
   }
@@ -69,6 +73,20 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     return this.current;
   }
 
+  /** The edge of the committed tree, with nothing signed. Throws `bad_tile` if its rows do not make it. */
+  async committedEdge(queries: Queries): Promise<TreeEdge> {
+    const { tree } = this.current;
+    const head = this.authentic(await readHead(queries));
+    if (head.size > tree.size) return (await TiledTree.open(head, this.tiles.over(queries, tree.edge))).edge;
+    if (!equalBytes(head.hash, tree.hash)) throw this.rolledBack(head, tree);
+    return tree.edge;
+  }
+
+  /** Writes the current checkpoint to the rollback guard again, to learn whether that still works. */
+  rewriteGuard(): Promise<void> {
+    return this.keeper!.rewrite(this.current);
+  }
+
   /** Locks the head row for this transaction, and catches up with it. */
   lock(transaction: Queries): Promise<TimedSnapshot> {
     return this.follow(lockHead, transaction);
@@ -79,6 +97,21 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     return this.current === builtOn
       ? this.advance(edge, time)
       : this.reconcile(edge, time, this.database.writer);
+  }
+
+  /** For a start over known damage: the newer of the guard's checkpoint and the stored one. */
+  private async alreadySigned(tree: TiledTree, time: number, released?: TreeHead): Promise<TimedSnapshot> {
+    const { control, readers } = this.database;
+    for (const checkpoint of [await readLatestCheckpoint(control), this.files.read('released.checkpoint')]) {
+      const head = this.genuine(checkpoint);
+      try {
+        if (head === undefined || head.size < (released?.size ?? 0) || !(await tree.extends(head))) continue;
+        return { checkpoint: checkpoint!, time, tree: await TiledTree.open(head, this.tiles.over(readers)) };
+      } catch (error) {
+        if (!(error instanceof TlogError)) throw error;
+      }
+    }
+    throw this.halt.damaged(this.halt.damage[0]!);
   }
 
   private async follow(read: typeof readHead, queries: Queries): Promise<TimedSnapshot> {

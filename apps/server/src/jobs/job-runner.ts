@@ -1,0 +1,132 @@
+import { once } from 'node:events';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { JobsOptions } from 'bullmq';
+import type { Database } from '../database/database.js';
+import { sharedCall } from '../shared-call.js';
+import { Trouble } from '../trouble.js';
+import { JobPool } from './job-pool.js';
+import type { Job, JobHandle } from './job.js';
+
+/** Lets the server begin to listen before BullMQ is loaded. */
+const START_DELAY_MS = 100;
+const RECONNECT_MS = 1000;
+const FIRST_RETRY_MS = 500;
+const LAST_RETRY_MS = 30_000;
+const STOP_WAIT_MS = 500;
+
+const WORKER_OPTIONS = {
+  // The run of an instance that was killed passes to another within 15 s.
+  lockDuration: 5000,
+  stalledInterval: 5000,
+  maxStalledCount: 1_000_000,
+  // In seconds. A new job wakes the worker by NOTIFY.
+  drainDelay: 60,
+  runRetryDelay: 100,
+};
+
+type Add = (options: JobsOptions) => Promise<unknown>;
+
+/** One job's BullMQ queue and worker. */
+export class JobRunner implements JobHandle {
+  private readonly stopping = new AbortController();
+  private readonly queueTrouble: Trouble;
+  private readonly runTrouble: Trouble;
+  private supervising: Promise<void> | undefined;
+  private send: (() => Promise<unknown>) | undefined;
+  private retryMs = FIRST_RETRY_MS;
+
+  constructor(
+    private readonly job: Job,
+    private readonly queueName: string,
+    private readonly database: Database,
+  ) {
+    this.queueTrouble = new Trouble(`the queue of the job ${job.name} failed, and is being reopened`);
+    this.runTrouble = new Trouble(`the job ${job.name} failed, and is being retried`);
+  }
+
+  start(): void {
+    this.supervising ??= this.supervise();
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.supervising;
+  }
+
+  request(): void {
+    // With no queue a request can be dropped: opening one brings a run.
+    void this.send?.();
+  }
+
+  // After an error BullMQ may retry without a pause, or keep a failed first connection for ever. So it is replaced.
+  private async supervise(): Promise<void> {
+    const { signal } = this.stopping;
+    for (let pause = START_DELAY_MS; ; pause = RECONNECT_MS) {
+      await sleep(pause, undefined, { signal }).catch(() => {});
+      if (signal.aborted) return;
+      await this.workUntilFailure().catch((error: unknown) => this.queueTrouble.report(error));
+    }
+  }
+
+  private async workUntilFailure(): Promise<void> {
+    const { Queue, Worker, createPostgresBackend } = await import('bullmq');
+    const failed = new AbortController();
+    const fail = (error: unknown): void => failed.abort(error);
+    const { signal: stopping } = this.stopping;
+    if (stopping.aborted) return;
+    const ended = once(failed.signal, 'abort');
+    stopping.addEventListener('abort', fail);
+
+    const connections = new JobPool(this.database);
+    const connection = connections.pool;
+    const queue = new Queue(
+      this.queueName,
+      {
+        connection,
+        defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+        streams: { events: { maxLen: 100 } },
+      },
+      createPostgresBackend,
+    ).on('error', fail);
+    const add: Add = (options) =>
+      queue.add(this.job.name, {}, options).catch((error: unknown) => fail(error));
+    const worker = new Worker(
+      this.queueName,
+      () => this.runOnce(add),
+      { connection, ...WORKER_OPTIONS },
+      createPostgresBackend,
+    ).on('error', fail);
+    // BullMQ never answers a call that its closing overtook, so each queue gets a sender of its own.
+    this.send = sharedCall(() => add({ deduplication: { id: 'requested', keepLastIfActive: true } }));
+    void add({});
+
+    await ended;
+    stopping.removeEventListener('abort', fail);
+    this.send = undefined;
+    // A run that finishes schedules the next for other instances; one that is cut off passes to them later.
+    const finished = stopping.aborted ? worker.pause().catch(() => {}) : undefined;
+    await Promise.race([finished, sleep(STOP_WAIT_MS, undefined, { ref: false })]);
+    // Ends the worker's wait for a job, whose timer would keep the process alive.
+    void worker.disconnect().catch(() => {});
+    void Promise.allSettled([worker.close(true), queue.close()]);
+    await nextTurn();
+    connections.destroy();
+    if (!stopping.aborted) throw failed.signal.reason;
+  }
+
+  private async runOnce(add: Add): Promise<void> {
+    let next: number | undefined;
+    try {
+      next = await this.job.run(this.stopping.signal);
+      this.retryMs = FIRST_RETRY_MS;
+    } catch (error) {
+      if (!this.stopping.signal.aborted) this.runTrouble.report(error);
+      next = this.retryMs;
+      this.retryMs = Math.min(2 * next, LAST_RETRY_MS);
+    }
+    if (next === undefined) return;
+    // Replaces a run that is not yet due, so that all instances keep one schedule between them.
+    const delay = Math.max(1, Math.ceil(next));
+    await add({ delay, deduplication: { id: 'next', ttl: delay, extend: true, replace: true } });
+  }
+}

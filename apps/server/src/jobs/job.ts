@@ -1,0 +1,14 @@
+/**
+ * Background work, run by whichever instance is free. A job carries no data: it reads what is to be done from
+ * the database. It runs once after each start, and two runs may overlap or be cut short.
+ */
+export interface Job {
+  readonly name: string;
+  /** Resolves to the milliseconds until it should run again, if it should. A run that throws is retried. */
+  run(stopping: AbortSignal): Promise<number | undefined>;
+}
+
+export interface JobHandle {
+  /** Asks for a run that begins after this call. Returns at once, and any number of calls share one run. */
+  request(): void;
+}

@@ -1,0 +1,110 @@
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { TILE_WIDTH } from '#tlog';
+import { Config } from '../config.js';
+import { Database } from '../database/database.js';
+import type { Job } from '../jobs/job.js';
+import { Jobs } from '../jobs/jobs.js';
+import { blockOfEntry } from '../tree/halt.js';
+import { DamageWatch } from './damage-watch.js';
+import { Inspector } from './inspector.js';
+import { advancePass, beginPass, readProgress, wantPass, type Progress } from './self-audit.store.js';
+
+/** Progress is stored after this much work. The event loop is free between any two blocks of it. */
+const SLICE_MS = 100;
+const SHARE_OF_TIME = 0.04;
+/** A slice that took far longer than it should has waited, and not worked. */
+const LONGEST_PAUSE_MS = 5000;
+/** The work after a start that is done without pauses: enough for the whole of a small log. */
+const UNPACED_MS = 1000;
+/** The schedule is looked at this often at least, since instances may differ in their setting. */
+const LONGEST_WAIT_MS = 60_000;
+
+/** Five seconds for a small log, and a second for every 4,000 entries, up to a day. */
+export function defaultIntervalMs(size: number): number {
+  return Math.min(Math.max(5000, size / 4), 86_400_000);
+}
+
+/** Reads the whole log again and again, a slice at a time, and holds it against the tree. */
+@Injectable()
+export class SelfAudit implements Job, OnModuleInit {
+  readonly name = 'self-audit';
+  private seen: Progress | undefined;
+  private unpacedMs = UNPACED_MS;
+  private started = false;
+  private checked = 0;
+
+  constructor(
+    private readonly config: Config,
+    private readonly database: Database,
+    private readonly inspector: Inspector,
+    private readonly watch: DamageWatch,
+    jobs: Jobs,
+  ) {
+    jobs.register(this);
+  }
+
+  /** Of all instances together, as of this one's last slice. */
+  get progress(): Progress | undefined {
+    return this.seen;
+  }
+
+  /** By this process. */
+  get entriesChecked(): number {
+    return this.checked;
+  }
+
+  async onModuleInit(): Promise<void> {
+    // A database that takes no writes must not keep the log from serving reads; the first run tries again.
+    await this.announceStart().catch(() => {});
+  }
+
+  async run(stopping: AbortSignal): Promise<number> {
+    const { background } = this.database;
+    const began = performance.now();
+    await this.announceStart();
+    this.seen = await readProgress(background);
+    if (this.waitAfter(this.seen) > 0) return this.waitAfter(this.seen);
+
+    await this.auditSlice(this.seen, stopping);
+    this.seen = await readProgress(background);
+    const worked = performance.now() - began;
+    this.unpacedMs -= worked;
+    const pause = this.unpacedMs > 0 ? 0 : worked / SHARE_OF_TIME - worked;
+    return Math.max(Math.min(pause, LONGEST_PAUSE_MS), this.waitAfter(this.seen));
+  }
+
+  private async announceStart(): Promise<void> {
+    if (!this.started) await wantPass(this.database.background);
+    this.started = true;
+  }
+
+  private waitAfter({ nextIndex, size, wanted, finishedAt }: Progress): number {
+    if (nextIndex < size || wanted || finishedAt === undefined) return 0;
+    const interval = this.config.selfAuditIntervalMs ?? defaultIntervalMs(size);
+    return Math.min(finishedAt + interval - Date.now(), LONGEST_WAIT_MS);
+  }
+
+  private async auditSlice(progress: Progress, stopping: AbortSignal): Promise<void> {
+    const { background } = this.database;
+    const { inspection, damage } = await this.inspector.survey();
+    if (damage !== undefined) await this.watch.report(damage);
+
+    // A pass ends at the size at which it began, or it might never catch up with a busy log.
+    const resumes = progress.nextIndex < progress.size;
+    const size = Math.min(resumes ? progress.size : Infinity, inspection.tree.size);
+    const from = resumes ? progress.nextIndex : 0;
+    if (!resumes) await beginPass(background, size);
+
+    let next = Math.min(from, size);
+    const deadline = performance.now() + SLICE_MS;
+    while (next < size && performance.now() < deadline && !stopping.aborted) {
+      const block = blockOfEntry(next);
+      const found = await inspection.checkBlock(block);
+      if (found !== undefined) await this.watch.report(found);
+      const end = Math.min((block + 1) * TILE_WIDTH, size);
+      this.checked += end - next;
+      next = end;
+    }
+    await advancePass(background, from, next, size);
+  }
+}
