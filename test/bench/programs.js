@@ -39,13 +39,13 @@ export function startProgram(path, args) {
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   return {
     pid: child.pid,
-    async nextLine() {
+    nextLine: async () => {
       const { value, done } = await lines.next();
       if (!done) return value;
       await ended;
       throw new Error(`${path} ended early (${child.exitCode ?? child.signalCode}):\n${stderr}`);
     },
-    async stop() {
+    stop: async () => {
       child.kill('SIGKILL');
       await ended;
     },
