@@ -7,6 +7,7 @@ const SILENCES_PER_REPLY = 4;
 
 export interface Reply {
   readonly status: number;
+  readonly bytes: Uint8Array;
   readonly text: string;
   readonly retryAfterMs?: number;
   /** Set for a redirect. A browser does not say where to, and leaves it empty. */
@@ -37,7 +38,7 @@ export async function exchange(url: URL, init: RequestInit, silenceMs: number): 
   let silence = limit(silenceMs, 'it sent nothing for');
   try {
     const response = await fetch(url, { ...init, redirect: 'manual', signal: controller.signal });
-    const text = await readBody(response, () => {
+    const bytes = await readBody(response, () => {
       clearTimeout(silence);
       silence = limit(silenceMs, 'it sent nothing for');
     });
@@ -45,7 +46,10 @@ export async function exchange(url: URL, init: RequestInit, silenceMs: number): 
     const redirected = type === 'opaqueredirect' || (status >= 300 && status < 400);
     return {
       status,
-      text,
+      bytes,
+      get text() {
+        return new TextDecoder().decode(bytes);
+      },
       retryAfterMs: parseRetryAfter(headers.get('retry-after')),
       location: redirected ? (headers.get('location') ?? '') : undefined,
     };
@@ -62,11 +66,10 @@ export async function exchange(url: URL, init: RequestInit, silenceMs: number): 
 }
 
 /** Counts bytes after decompression, so that a small compressed body cannot fill memory either. */
-async function readBody({ body }: Response, onData: () => void): Promise<string> {
-  if (body === null) return '';
+async function readBody({ body }: Response, onData: () => void): Promise<Uint8Array> {
+  if (body === null) return new Uint8Array();
   const reader = body.getReader();
-  const decoder = new TextDecoder();
-  let text = '';
+  const chunks: Uint8Array[] = [];
   let size = 0;
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const bytes = chunk.value as Uint8Array;
@@ -74,10 +77,17 @@ async function readBody({ body }: Response, onData: () => void): Promise<string>
     if (size > MAX_REPLY_SIZE) {
       throw new ExchangeError('too_large', `its reply is larger than ${MAX_REPLY_SIZE / 2 ** 20} MiB`);
     }
-    text += decoder.decode(bytes, { stream: true });
+    chunks.push(bytes);
     onData();
   }
-  return text + decoder.decode();
+  // Not by spreading: a reply that trickles in has more chunks than a call has arguments.
+  const whole = new Uint8Array(size);
+  let offset = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return whole;
 }
 
 const NETWORK_CAUSES: Record<string, string> = {

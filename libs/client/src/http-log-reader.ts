@@ -3,7 +3,7 @@ import { Connection, type ConnectionOptions, type LogRequest } from './connectio
 import { parseObject, readAnchor, readEntryPage, readHashes, readProblem } from './replies.js';
 
 /** Someone is waiting for a verdict, and "could not tell" is one. */
-const READ_TIMEOUT_MS = 5000;
+export const READ_TIMEOUT_MS = 5000;
 
 /** A log's public routes. Nothing it returns is verified: that is left to `LogClient`, or to a verifier. */
 export class HttpLogReader implements LogReader {

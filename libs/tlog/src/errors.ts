@@ -11,6 +11,7 @@ export type TlogErrorCode =
   | 'quorum_not_met'
   | 'bad_inclusion_proof'
   | 'bad_consistency_proof'
+  | 'missing_tile'
   | 'bad_tile';
 
 export class TlogError extends Error {
