@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { lockDataFolder } from '../../apps/server/src/data-folder/lock.js';
+import { lockDataFolder } from '#service';
 import { scratchFolder } from '../support/open-database.js';
 import { builtModule, startScript } from '../support/script-process.js';
 
@@ -11,7 +11,7 @@ it.each([
 ])('keeps others out of a folder with a %s path until its holder is killed', async (_, name) => {
   const folder = join(scratchFolder(), name);
   const holder = startScript(`
-    import { lockDataFolder } from ${builtModule('data-folder/lock.js')};
+    import { lockDataFolder } from ${builtModule('../../../libs/service/src/folder-lock.js')};
     await lockDataFolder(${JSON.stringify(folder)});
     console.log('locked');
     setInterval(() => {}, 1000);`);

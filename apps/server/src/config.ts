@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { quote } from '#tlog';
-import { StartupError } from './startup-error.js';
+import { folderSchema, hostSchema, localUrl, portSchema, settingReader, type Environment } from '#service';
 
 /** As typed on the command line. Each wins over its environment variable. */
 export interface ServerFlags {
@@ -14,15 +13,8 @@ export interface ServerFlags {
   readonly selfAuditInterval?: string;
 }
 
-export type Environment = Readonly<Record<string, string | undefined>>;
-
 /** Keeps a signed checkpoint within one disk sector, which the rollback guard relies on. */
 const MAX_ORIGIN_LENGTH = 128;
-
-const portSchema = z
-  .string()
-  .refine((text) => /^\d+$/.test(text) && Number(text) <= 65535, 'must be a number from 0 to 65535')
-  .transform(Number);
 
 const secondsSchema = z
   .string()
@@ -31,8 +23,6 @@ const secondsSchema = z
     'must be a whole number of seconds, from 1 to 99999999',
   )
   .transform((text) => Number(text) * 1000);
-
-const hostSchema = z.string().regex(/^[\w.:%-]+$/, 'must be a host name or an IP address');
 
 const originSchema = z
   .string()
@@ -58,23 +48,9 @@ export class Config {
   readonly selfAuditIntervalMs: number | undefined;
 
   constructor(flags: ServerFlags, env: Environment) {
-    const setting = <Value>(
-      name: string,
-      flag: string | undefined,
-      schema: z.ZodType<Value>,
-    ): Value | undefined => {
-      const variable = `HOLDFAST_${name.toUpperCase().replaceAll('-', '_')}`;
-      const text = flag?.trim() ?? (env[variable]?.trim() || undefined);
-      const parsed = schema.optional().safeParse(text);
-      if (parsed.success) return parsed.data;
-      const source = flag === undefined ? variable : `--${name}`;
-      const shown = text?.includes('@') ? '' : `, not ${quote(text ?? '')}`;
-      throw new StartupError('invalid_configuration', `${source} ${parsed.error.issues[0]!.message}${shown}`);
-    };
+    const setting = settingReader(env, 'HOLDFAST_');
 
-    this.dataFolder = resolve(
-      setting('data', flags.data, z.string().min(1, 'must name a folder')) ?? 'holdfast-data',
-    );
+    this.dataFolder = resolve(setting('data', flags.data, folderSchema) ?? 'holdfast-data');
     this.databaseUrl = env.DATABASE_URL?.trim() || undefined;
     this.port = setting('port', flags.port, portSchema) ?? 6962;
     this.host = setting('host', flags.host, hostSchema) ?? '127.0.0.1';
@@ -86,7 +62,6 @@ export class Config {
 
   /** The URL at which this machine reaches the server. */
   localUrl(port: number = this.port): string {
-    const host = { '0.0.0.0': '127.0.0.1', '::': '::1' }[this.host] ?? this.host;
-    return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+    return localUrl(this.host, port);
   }
 }

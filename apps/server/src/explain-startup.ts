@@ -1,7 +1,7 @@
 import pg from 'pg';
+import { explainSystemError, StartupError } from '#service';
 import { DatabaseUnavailableError } from './database/database.js';
 import { Problem } from './http/problem.js';
-import { StartupError } from './startup-error.js';
 
 /** Turns whatever stops a start into a sentence for the operator. */
 export async function explainStartup<Result>(start: () => Promise<Result>): Promise<Result> {
@@ -25,12 +25,5 @@ function explained(error: unknown): unknown {
   if (error instanceof pg.DatabaseError) {
     return new StartupError('database_refused', `the database refused the log: ${error.message}`);
   }
-  const { syscall, message } = error as NodeJS.ErrnoException;
-  if (syscall === 'listen' || syscall === 'getaddrinfo') {
-    return new StartupError('cannot_listen', `cannot listen (${message}); choose another --port or --host`);
-  }
-  if (syscall !== undefined) {
-    return new StartupError('data_folder_unusable', `cannot use the data folder (${message}); check --data`);
-  }
-  return error;
+  return explainSystemError(error);
 }

@@ -1,4 +1,4 @@
 export type { ServerFlags } from './config.js';
 export { initLog, migrateDatabase, type NewLog } from './set-up.js';
 export { startServer, type RunningServer } from './start-server.js';
-export { StartupError } from './startup-error.js';
+export { StartupError } from '#service';

@@ -1,9 +1,9 @@
-import { Config, type Environment, type ServerFlags } from './config.js';
+import { StartupError, type Environment } from '#service';
+import { Config, type ServerFlags } from './config.js';
 import { refreshClientFiles } from './data-folder/client-files.js';
 import { migrate } from './database/migrations.js';
 import { explainStartup } from './explain-startup.js';
 import { openLog } from './identity/open-log.js';
-import { StartupError } from './startup-error.js';
 import { openStorage, type Storage } from './storage.js';
 
 export interface NewLog {

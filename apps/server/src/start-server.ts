@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net';
-import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import { closeApp, type Environment } from '#service';
 import { AppModule } from './app.module.js';
-import { Config, type Environment, type ServerFlags } from './config.js';
+import { Config, type ServerFlags } from './config.js';
 import { refreshClientFiles } from './data-folder/client-files.js';
 import { checkSchema, migrate } from './database/migrations.js';
 import { explainStartup } from './explain-startup.js';
@@ -10,8 +10,6 @@ import { openLog, openLogReadOnly } from './identity/open-log.js';
 import { openStorage, type Storage } from './storage.js';
 import { LogHead } from './tree/log-head.js';
 
-/** How long connections get to finish once the server is closing. */
-const CLOSE_TIMEOUT_MS = 10_000;
 const LISTEN_BACKLOG = 4096;
 
 export interface RunningServer {
@@ -68,18 +66,5 @@ async function serve(storage: Storage): Promise<RunningServer> {
   } catch (error) {
     await app.close();
     throw error;
-  }
-}
-
-async function closeApp(app: NestFastifyApplication): Promise<void> {
-  const server = app.getHttpServer();
-  // A connection that was busy when closing began would otherwise stay for its whole keep-alive time.
-  const sweep = setInterval(() => server.listening || server.closeIdleConnections(), 50);
-  const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_TIMEOUT_MS);
-  try {
-    await app.close();
-  } finally {
-    clearInterval(sweep);
-    clearTimeout(deadline);
   }
 }

@@ -1,9 +1,7 @@
+import { lockDataFolder, logger, StartupError } from '#service';
 import type { Config } from './config.js';
 import { DataFolder } from './data-folder/data-folder.js';
-import { lockDataFolder } from './data-folder/lock.js';
 import { Database } from './database/database.js';
-import { logger } from './logger.js';
-import { StartupError } from './startup-error.js';
 
 /** The data folder, locked, and the database. */
 export interface Storage {

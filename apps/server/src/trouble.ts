@@ -1,4 +1,4 @@
-import { logger } from './logger.js';
+import { logger } from '#service';
 
 const REPEAT_AFTER_MS = 60_000;
 

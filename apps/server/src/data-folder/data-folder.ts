@@ -1,15 +1,6 @@
-import {
-  closeSync,
-  existsSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { renameDurablySync, writeDurablySync } from '#service';
 
 export type DataFile =
   'log.key' | 'log.key.new' | 'admin.token' | 'trust.txt' | 'client.env' | 'released.checkpoint' | 'database';
@@ -35,28 +26,14 @@ export class DataFolder {
   }
 
   write(file: DataFile, text: string): void {
-    const draft = `${this.path(file)}.tmp`;
-    writeFileSync(draft, text, { mode: file === 'trust.txt' ? 0o644 : 0o600, flush: true });
-    this.move(draft, file);
+    writeDurablySync(this.path(file), text, file === 'trust.txt' ? 0o644 : 0o600);
   }
 
   rename(from: DataFile, to: DataFile): void {
-    this.move(this.path(from), to);
+    renameDurablySync(this.path(from), this.path(to));
   }
 
   remove(file: DataFile): void {
     rmSync(this.path(file), { force: true });
-  }
-
-  private move(from: string, to: DataFile): void {
-    renameSync(from, this.path(to));
-    // Windows cannot open a folder, and journals the rename itself.
-    if (process.platform === 'win32') return;
-    const descriptor = openSync(this.folder, 'r');
-    try {
-      fsyncSync(descriptor);
-    } finally {
-      closeSync(descriptor);
-    }
   }
 }

@@ -3,7 +3,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
-import { StartupError } from '../startup-error.js';
+import { StartupError } from '#service';
 import { type Database, DatabaseUnavailableError, type Queries } from './database.js';
 import { isJobSchemaCurrent, migrateJobSchema } from './job-schema.js';
 

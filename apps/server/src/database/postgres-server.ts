@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { StartupError } from '../startup-error.js';
+import { StartupError } from '#service';
 import type { Engine } from './engine.js';
 import { reasonOf } from './errors.js';
 

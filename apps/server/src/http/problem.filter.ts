@@ -2,8 +2,8 @@ import { STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
+import { logger } from '#service';
 import { DatabaseUnavailableError } from '../database/database.js';
-import { logger } from '../logger.js';
 import { Problem } from './problem.js';
 
 const PROBLEM_TYPE = 'application/problem+json; charset=utf-8';

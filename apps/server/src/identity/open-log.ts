@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { StartupError } from '#service';
 import { generateSignerKey, quote, TlogError } from '#tlog';
 import type { Config } from '../config.js';
 import { writeClientEnv } from '../data-folder/client-files.js';
 import type { DataFolder } from '../data-folder/data-folder.js';
 import { insertCredential, insertRecorder } from '../recorders/recorder.store.js';
 import { hashToken, newToken } from '../recorders/token.js';
-import { StartupError } from '../startup-error.js';
 import type { Storage } from '../storage.js';
 import { insertLog, readIdentity } from './identity.store.js';
 import type { LogIdentity } from './log-identity.js';

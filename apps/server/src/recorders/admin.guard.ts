@@ -1,9 +1,9 @@
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
+import { StartupError } from '#service';
 import { DataFolder } from '../data-folder/data-folder.js';
 import { bearerToken } from '../http/headers.js';
 import { Problem } from '../http/problem.js';
-import { StartupError } from '../startup-error.js';
 import { hashToken } from './token.js';
 
 const MIN_TOKEN_LENGTH = 32;

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { formatStatement, splitSignature, type Claim } from '#anchor';
+import { logger } from '#service';
 import { ed25519Verifier, toBase64, type Ed25519Verifier } from '#tlog';
 import { Database } from '../database/database.js';
 import { Problem } from '../http/problem.js';
 import { LogIdentity } from '../identity/log-identity.js';
 import { LogKey } from '../identity/log-key.js';
-import { logger } from '../logger.js';
 import { sharedCall } from '../shared-call.js';
 import { readCredentialsVersion, readRecorders, type Recorder } from './recorder.store.js';
 import { MAX_FALSE_SIGNATURES, SignatureLane, SignatureQueue } from './signature-queue.js';

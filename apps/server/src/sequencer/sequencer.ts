@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { logger } from '#service';
 import { Problem } from '../http/problem.js';
-import { logger } from '../logger.js';
 import type { Placement } from './batch.js';
 import { Committer, type Commit } from './committer.js';
 import { SubmissionQueue } from './queue.js';

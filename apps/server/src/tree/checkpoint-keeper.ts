@@ -1,5 +1,5 @@
+import { logger } from '#service';
 import type { Queries } from '../database/database.js';
-import { logger } from '../logger.js';
 import type { Snapshot } from './log-head.js';
 import type { RollbackGuard } from './rollback-guard.js';
 import { storeLatestCheckpoint } from './tree.store.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
+import { logger } from '#service';
 import { BadTileError, TILE_WIDTH, TlogError, type TileId } from '#tlog';
 import { Problem } from '../http/problem.js';
-import { logger } from '../logger.js';
 
 /** Rows that are not what the tree says. They can be repaired. */
 export interface Damage {

@@ -1,6 +1,6 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { logger } from '#service';
 import { Database, DatabaseUnavailableError } from '../database/database.js';
-import { logger } from '../logger.js';
 import { Halt } from './halt.js';
 import type { Snapshot } from './log-head.js';
 import { SigningHead } from './signing-head.js';

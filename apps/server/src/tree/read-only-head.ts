@@ -1,9 +1,9 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { logger } from '#service';
 import { TiledTree, TlogError, verifyCheckpoint } from '#tlog';
 import { DataFolder } from '../data-folder/data-folder.js';
 import { Database } from '../database/database.js';
 import { LogIdentity } from '../identity/log-identity.js';
-import { logger } from '../logger.js';
 import { sharedCall } from '../shared-call.js';
 import { Halt } from './halt.js';
 import { LogHead, type Snapshot } from './log-head.js';

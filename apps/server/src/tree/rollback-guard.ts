@@ -1,10 +1,10 @@
 import { closeSync, fsyncSync, openSync, writeSync, fsync } from 'node:fs';
 import { promisify } from 'node:util';
+import { StartupError } from '#service';
 import { TlogError, verifyCheckpoint, type VerifiedCheckpoint } from '#tlog';
 import type { DataFolder } from '../data-folder/data-folder.js';
 import { Problem } from '../http/problem.js';
 import type { LogIdentity } from '../identity/log-identity.js';
-import { StartupError } from '../startup-error.js';
 
 const FILE = 'released.checkpoint';
 

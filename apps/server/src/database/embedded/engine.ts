@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
-import { StartupError } from '../../startup-error.js';
+import { StartupError } from '#service';
 import { Connections } from '../connections.js';
 import type { Engine, Priority } from '../engine.js';
 import { reasonOf } from '../errors.js';
