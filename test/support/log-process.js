@@ -22,17 +22,12 @@ export function cleanEnvironment(env = {}) {
  * Starts the built `holdfast serve`. Without `dataFolder` it makes one, which `remove()` deletes.
  * If the program exits instead, the error carries its `status`, `stdout` and `stderr`.
  */
-export async function startLog({ dataFolder, port = 0, env = {}, flags = [] } = {}) {
-  const log = new LogProcess({ dataFolder, port, env, flags });
-  try {
-    return await log.start();
-  } catch (error) {
-    await log.remove();
-    throw error;
-  }
+export function startLog({ dataFolder, port = 0, env = {}, flags = [] } = {}) {
+  return new LogProcess({ command: ['serve'], dataFolder, port, env, flags }).startOrRemove();
 }
 
-class LogProcess {
+/** A `holdfast` command that has a data folder and listens on a port. */
+export class ServiceProcess {
   url;
   stdout = '';
   stderr = '';
@@ -45,7 +40,6 @@ class LogProcess {
   constructor({ dataFolder, port, ...options }) {
     if (dataFolder === undefined) this.#ownFolder = mkdtempSync(join(tmpdir(), 'holdfast-log-'));
     this.dataFolder = dataFolder ?? join(this.#ownFolder, 'data');
-    this.trustPath = join(this.dataFolder, 'trust.txt');
     this.port = port;
     this.#options = options;
   }
@@ -54,24 +48,19 @@ class LogProcess {
     return this.#child.pid;
   }
 
-  /** Of the recorder `local`; undefined for a log made by `init`. */
-  get token() {
-    return /^export HOLDFAST_TOKEN='?([\w-]+)/m.exec(this.#read('client.env') ?? '')?.[1];
-  }
-
-  get adminToken() {
-    return this.#read('admin.token')?.trim();
-  }
-
-  /** What points the command line at this log. */
-  get env() {
-    return { HOLDFAST_URL: this.url, HOLDFAST_TRUST: this.trustPath, HOLDFAST_TOKEN: this.token };
+  async startOrRemove() {
+    try {
+      return await this.start();
+    } catch (error) {
+      await this.remove();
+      throw error;
+    }
   }
 
   /** On the same port and folder as before. `env` and `flags`, if given, replace the earlier ones. */
   async start(options = {}) {
-    const { env, flags } = Object.assign(this.#options, options);
-    const args = [HOLDFAST_BIN, 'serve', '--data', this.dataFolder, '--port', String(this.port), ...flags];
+    const { command, env, flags } = Object.assign(this.#options, options);
+    const args = [HOLDFAST_BIN, ...command, '--data', this.dataFolder, '--port', String(this.port), ...flags];
     const child = spawn(process.execPath, args, {
       env: cleanEnvironment(env),
       stdio: ['ignore', 'pipe', 'pipe'],
@@ -126,10 +115,30 @@ class LogProcess {
       child.stdout.on('data', look);
       void this.exited.then(({ status, signal }) => {
         const { stdout, stderr } = this;
-        const error = new Error(`holdfast serve ended (${status ?? signal}) before it listened:\n${stderr}`);
+        const error = new Error(
+          `holdfast ${this.#options.command[0]} ended (${status ?? signal}) before it listened:\n${stderr}`,
+        );
         reject(Object.assign(error, { status, stdout, stderr }));
       });
     }).finally(() => clearTimeout(timer));
+  }
+}
+
+class LogProcess extends ServiceProcess {
+  trustPath = join(this.dataFolder, 'trust.txt');
+
+  /** Of the recorder `local`; undefined for a log made by `init`. */
+  get token() {
+    return /^export HOLDFAST_TOKEN='?([\w-]+)/m.exec(this.#read('client.env') ?? '')?.[1];
+  }
+
+  get adminToken() {
+    return this.#read('admin.token')?.trim();
+  }
+
+  /** What points the command line at this log. */
+  get env() {
+    return { HOLDFAST_URL: this.url, HOLDFAST_TRUST: this.trustPath, HOLDFAST_TOKEN: this.token };
   }
 
   #read(name) {

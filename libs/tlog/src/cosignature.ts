@@ -32,14 +32,22 @@ export function verifyCosignature(
   return message && verifySignature(key, message, signed.subarray(TIMESTAMP_SIZE)) ? Number(time) : undefined;
 }
 
+/** ML-DSA-44 gives the length of each name one byte. */
+export function canCosign(key: VerifierKey, origin: string): boolean {
+  return (
+    key.type !== KeyType.mlDsa44Cosignature ||
+    [key.name, origin].every((name) => utf8(name).length <= MAX_NAME_BYTES)
+  );
+}
+
 /** Undefined if the key's type cannot express this checkpoint. */
 function cosignedMessage(checkpoint: Checkpoint, key: VerifierKey, time: bigint): Uint8Array | undefined {
   if (key.type !== KeyType.mlDsa44Cosignature) {
     return utf8(`cosignature/v1\ntime ${time}\n${formatCheckpoint(checkpoint)}`);
   }
+  if (!canCosign(key, checkpoint.origin)) return undefined;
   const name = utf8(key.name);
   const origin = utf8(checkpoint.origin);
-  if (Math.max(name.length, origin.length) > MAX_NAME_BYTES) return undefined;
   // The subtree from 0 to the tree's size. Extension lines are not covered.
   return concatBytes(
     utf8('subtree/v1\n\0'),

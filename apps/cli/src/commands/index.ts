@@ -7,6 +7,7 @@ import { addRecorder } from './recorder.js';
 import { addServe } from './serve.js';
 import { addTrust } from './trust.js';
 import { addVerify } from './verify.js';
+import { addWitness } from './witness.js';
 
 /**
  * In the order of `--help`. These files load at every start, so each declares only its flags,
@@ -21,4 +22,5 @@ export const commands: readonly ((program: Command) => void)[] = [
   addInit,
   addMigrate,
   addRecorder,
+  addWitness,
 ];

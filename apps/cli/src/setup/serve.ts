@@ -35,14 +35,14 @@ export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   await server.close();
 }
 
-function nextStopSignal(): Promise<void> {
+export function nextStopSignal(): Promise<void> {
   let firstAt: number | undefined;
   return new Promise((stop) => {
     const onSignal = (): void => {
       firstAt ??= performance.now();
       stop();
       if (performance.now() - firstAt < SAME_SIGNAL_MS) return;
-      warn('stopped without waiting for open requests; every acknowledged entry is kept');
+      warn('stopped without waiting for open requests; all that was acknowledged is kept');
       process.exit(ExitStatus.couldNotTell);
     };
     process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
@@ -66,7 +66,7 @@ function firstSteps(clientEnv: string): string[] {
 }
 
 /** Relative where the path lies below the current folder. */
-function shortPath(path: string): string {
+export function shortPath(path: string): string {
   const fromHere = relative('.', path);
   return fromHere === '' || fromHere.startsWith('..') ? resolve(path) : fromHere;
 }

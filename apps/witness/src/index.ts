@@ -1,0 +1,2 @@
+export type { WitnessFlags } from './config.js';
+export { startWitness, type RunningWitness } from './start-witness.js';

@@ -1,0 +1,85 @@
+import type { AddressInfo } from 'node:net';
+import {
+  closeApp,
+  explainSystemError,
+  localUrl,
+  lockDataFolder,
+  StartupError,
+  type Environment,
+  type FolderLock,
+} from '#service';
+import { canCosign, formatVerifierKey, quote, type TrustedLog } from '#tlog';
+import { readConfig, type WitnessConfig, type WitnessFlags } from './config.js';
+import { Cosigner } from './cosigning/cosigner.js';
+import { CheckpointStore } from './data-folder/checkpoint-store.js';
+import { EvidenceStore } from './data-folder/evidence-store.js';
+import { openWitnessKey } from './data-folder/witness-key.js';
+import { createApp } from './http/create-app.js';
+
+export interface RunningWitness {
+  readonly url: string;
+  readonly name: string;
+  readonly vkey: string;
+  readonly dataFolder: string;
+  /** This start made the key. */
+  readonly created: boolean;
+  /** `size` is the last one cosigned, if any. */
+  readonly logs: readonly { readonly origin: string; readonly size?: number }[];
+  /** Answers what was accepted, then lets go of the folder. */
+  close(): Promise<void>;
+}
+
+export async function startWitness(
+  logs: readonly TrustedLog[],
+  flags: WitnessFlags,
+  env: Environment = process.env,
+): Promise<RunningWitness> {
+  const config = readConfig(flags, env);
+  const lock = await lockDataFolder(config.dataFolder);
+  try {
+    return await serve(logs, config, lock);
+  } catch (error) {
+    await lock.release();
+    throw explainSystemError(error);
+  }
+}
+
+async function serve(
+  logs: readonly TrustedLog[],
+  config: WitnessConfig,
+  lock: FolderLock,
+): Promise<RunningWitness> {
+  const { dataFolder, host, port } = config;
+  const { key, created } = openWitnessKey(config);
+  const origins = [...new Set(logs.map((log) => log.key.name))];
+  const tooLong = origins.find((origin) => !canCosign(key, origin));
+  if (tooLong !== undefined) {
+    throw new StartupError(
+      'invalid_configuration',
+      `the origin ${quote(tooLong)} is too long for an ML-DSA-44 cosignature; give that log an Ed25519 witness`,
+    );
+  }
+  const checkpoints = new CheckpointStore(dataFolder, key);
+  const cosigner = new Cosigner(key, logs, checkpoints, new EvidenceStore(dataFolder));
+
+  const app = await createApp(cosigner);
+  await app.listen({ port, host }).catch(async (error: unknown) => {
+    await app.close();
+    throw error;
+  });
+  const close = async (): Promise<void> => {
+    await closeApp(app);
+    await cosigner.finishWrites();
+    await lock.release();
+  };
+  let closed: Promise<void> | undefined;
+  return {
+    url: localUrl(host, (app.getHttpServer().address() as AddressInfo).port),
+    name: key.name,
+    vkey: formatVerifierKey(key),
+    dataFolder,
+    created,
+    logs: origins.map((origin) => ({ origin, size: checkpoints.get(origin)?.checkpoint.size })),
+    close: () => (closed ??= close()),
+  };
+}
