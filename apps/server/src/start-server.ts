@@ -5,6 +5,7 @@ import { Config, type ServerFlags } from './config.js';
 import { refreshClientFiles } from './data-folder/client-files.js';
 import { checkSchema, migrate } from './database/migrations.js';
 import { explainStartup } from './explain-startup.js';
+import { tuneGarbageCollector } from './garbage-collector.js';
 import { createApp } from './http/create-app.js';
 import { openLog, openLogReadOnly } from './identity/open-log.js';
 import { openStorage, type Storage } from './storage.js';
@@ -45,6 +46,7 @@ async function serve(storage: Storage): Promise<RunningServer> {
   await (config.readOnly ? checkSchema(database) : migrate(database));
   const log = await (config.readOnly ? openLogReadOnly(storage) : openLog(storage, { localRecorder: true }));
 
+  tuneGarbageCollector();
   const app = await createApp(AppModule.forLog(storage, log));
   await app.init();
   try {

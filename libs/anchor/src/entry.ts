@@ -44,7 +44,13 @@ export function formatClaim({ recorder, run, events, root, manifest }: Claim): s
 
 export function formatEntry(entry: Entry): string {
   const { time, previous, signature } = entry;
-  return `${HEADER}\ntime ${time}\n${line('previous', previous)}${formatClaim(entry)}${line('signature', signature)}`;
+  // join gives one flat string, where + would leave a dozen pieces for the collector to trace.
+  return [
+    `${HEADER}\ntime ${time}\n`,
+    line('previous', previous),
+    formatClaim(entry),
+    line('signature', signature),
+  ].join('');
 }
 
 const latin1 = new TextDecoder('latin1');

@@ -41,7 +41,7 @@ export function sendAnchor(reply: FastifyReply, status: number, anchor: Anchor):
   reply.type(TEXT).send(formatReceipt({ ...anchor, inclusion }));
 }
 
-function prefersText(accept: string | undefined): boolean {
+export function prefersText(accept: string | undefined): boolean {
   if (accept === undefined || !/text\//i.test(accept)) return false;
   return new Negotiator({ headers: { accept } }).mediaType([JSON_TEXT, TEXT]) === TEXT;
 }

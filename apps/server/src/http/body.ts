@@ -18,7 +18,7 @@ export function keepBodiesRaw(fastify: FastifyInstance): void {
   });
 }
 
-export function isJson(request: FastifyRequest): boolean {
+export function isJson(request: Pick<FastifyRequest, 'headers'>): boolean {
   return /^application\/json\s*(?:;|$)/i.test(request.headers['content-type'] ?? '');
 }
 

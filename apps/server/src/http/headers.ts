@@ -28,6 +28,8 @@ export function addDefaultHeaders(fastify: FastifyInstance): void {
 }
 
 /** The token of `Authorization: Bearer`. Any other scheme gives an empty one, which no one holds. */
-export function bearerToken({ headers: { authorization } }: FastifyRequest): string | undefined {
+export function bearerToken({
+  headers: { authorization },
+}: Pick<FastifyRequest, 'headers'>): string | undefined {
   return authorization === undefined ? undefined : (/^bearer\s+(\S+)$/i.exec(authorization)?.[1] ?? '');
 }

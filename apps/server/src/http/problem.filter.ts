@@ -16,16 +16,20 @@ export class ProblemFilter implements ExceptionFilter {
 }
 
 export function sendProblem(reply: FastifyReply, error: unknown): void {
-  const problem = toProblem(error, reply);
+  const problem = toProblem(error, reply.request.routeOptions);
   // Headers meant for the answer that failed must not stick to the error.
   reply.removeHeader('content-encoding').removeHeader('etag');
-  if (problem.retryAfter !== undefined) reply.header('retry-after', problem.retryAfter);
-  if (problem.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
-  reply
-    .code(problem.status)
-    .header('cache-control', 'no-store')
-    .type(PROBLEM_TYPE)
-    .send(JSON.stringify(problem));
+  reply.code(problem.status).headers(problemHeaders(problem)).send(JSON.stringify(problem));
+}
+
+export function problemHeaders({ code, retryAfter }: Problem): Record<string, string | number> {
+  return {
+    'cache-control': 'no-store',
+    'content-type': PROBLEM_TYPE,
+    ...(retryAfter !== undefined && { 'retry-after': retryAfter }),
+    ...(code === 'unauthorized' && { 'www-authenticate': 'Bearer' }),
+    ...(code === 'shutting_down' && { connection: 'close' }),
+  };
 }
 
 /** For what Node refuses before there is a request. */
@@ -49,7 +53,7 @@ function clientProblem(code: string | undefined): Problem {
   return new Problem('invalid_request', 'the request is not valid HTTP');
 }
 
-function toProblem(error: unknown, { request }: FastifyReply): Problem {
+export function toProblem(error: unknown, route: { url?: string; bodyLimit?: number }): Problem {
   if (error instanceof Problem) return error;
   if (error instanceof DatabaseUnavailableError) {
     return new Problem('database_unavailable', 'the database is away or busy; send the same request again');
@@ -58,9 +62,9 @@ function toProblem(error: unknown, { request }: FastifyReply): Problem {
     error instanceof HttpException ? error.getStatus() : (error as { statusCode?: number }).statusCode;
   if (status === 404) return new Problem('not_found', 'there is no such route; /docs lists them');
   if (status === 413) {
-    return new Problem('too_large', `the body is larger than ${request.routeOptions.bodyLimit} bytes`);
+    return new Problem('too_large', `the body is larger than ${route.bodyLimit} bytes`);
   }
   if (status !== undefined && status < 500) return new Problem('invalid_request', (error as Error).message);
-  logger.error({ err: error, route: request.routeOptions.url }, 'a request failed');
+  logger.error({ err: error, route: route.url }, 'a request failed');
   return new Problem('internal_error', "the request failed; the server's log has the cause");
 }

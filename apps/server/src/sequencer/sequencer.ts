@@ -7,7 +7,7 @@ import { Committer, type Commit } from './committer.js';
 import { SubmissionQueue } from './queue.js';
 import type { Submission } from './submission.js';
 
-const MAX_BATCH = 4096;
+const MAX_BATCH = 2048;
 const ENTRIES_A_TURN = 1000;
 /** Sending a reply costs about as much as writing this many entries into one. */
 const ENTRIES_A_REPLY = 15;
