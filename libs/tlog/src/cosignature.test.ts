@@ -1,6 +1,9 @@
+import { ml_dsa44 } from '@noble/post-quantum/ml-dsa.js';
 import { describe, expect, it } from 'vitest';
 import { witnessKey } from '../../../test/support/memory-log.ts';
+import { typedError } from '../../../test/support/typed-error.ts';
 import { cosign, verifyCosignature } from './cosignature.js';
+import { formatVerifierKey, generateSignerKey, KeyType, parseSignerKey, parseVerifierKey } from './keys.js';
 
 const key = witnessKey('witness.example');
 const checkpoint = { origin: 'log.example', size: 7, hash: new Uint8Array(32) };
@@ -36,5 +39,63 @@ describe('an Ed25519 cosignature', () => {
 
   it('is not dated past 2^63 − 1', () => {
     expect(verifyCosignature(checkpoint, key, timestampedSignature(2n ** 63n))).toBeUndefined();
+  });
+});
+
+describe('an ML-DSA-44 cosignature', () => {
+  const signer = parseSignerKey(generateSignerKey('wé', KeyType.mlDsa44Cosignature));
+  const verifier = parseVerifierKey(formatVerifierKey(signer));
+  const large = { ...checkpoint, size: 2 ** 32 + 7 };
+  const { signature } = cosign(large, signer, 258);
+
+  it('is the time and a signature over the subtree from 0 to the size', () => {
+    const fields = [
+      Buffer.from('subtree/v1\n\0\x03wé'),
+      Buffer.from('0000000000000102', 'hex'),
+      Buffer.from('\x0blog.example'),
+      Buffer.from('00000000000000000000000100000007', 'hex'),
+      large.hash,
+    ];
+    expect(signature).toHaveLength(8 + 2420);
+    expect(ml_dsa44.verify(signature.slice(8), Buffer.concat(fields), verifier.publicKey)).toBe(true);
+    expect(verifyCosignature(large, verifier, signature)).toBe(258);
+  });
+
+  it('says nothing of extension lines', () => {
+    expect(verifyCosignature({ ...large, extensions: ['more'] }, verifier, signature)).toBe(258);
+  });
+
+  it('fails for another time, tree, origin, name, byte or length', () => {
+    const verdicts = [
+      ...[7, 8, 1000, 2427].map((at) =>
+        verifyCosignature(large, verifier, signature.with(at, signature[at] ^ 0x80)),
+      ),
+      ...[{ size: 7 }, { hash: large.hash.with(0, 1) }, { origin: 'other' }, { origin: 'o'.repeat(256) }].map(
+        (change) => verifyCosignature({ ...large, ...change }, verifier, signature),
+      ),
+      verifyCosignature(large, { ...verifier, name: 'other' }, signature),
+      ...[0, 8, 72, 2427, 2429].map((length) =>
+        verifyCosignature(
+          large,
+          verifier,
+          Uint8Array.from({ length }, (_, i) => signature[i]),
+        ),
+      ),
+      verifyCosignature(large, verifier, new Uint8Array(2428).fill(0xff, 8)),
+    ];
+    expect(new Set(verdicts)).toEqual(new Set([undefined]));
+  });
+
+  it('takes an origin of up to 255 bytes', () => {
+    const longest = { ...checkpoint, origin: `${'é'.repeat(127)}a` };
+    expect(verifyCosignature(longest, verifier, cosign(longest, signer, 1).signature)).toBe(1);
+    expect(() => cosign({ ...checkpoint, origin: 'é'.repeat(128) }, signer, 1)).toThrow(
+      typedError('out_of_range'),
+    );
+  });
+
+  it('has no key of another length', () => {
+    const short = formatVerifierKey({ ...verifier, publicKey: verifier.publicKey.slice(1) });
+    expect(() => parseVerifierKey(short)).toThrow(typedError('malformed_key', 'not a sound public key'));
   });
 });
