@@ -1,6 +1,7 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { CheckpointsModule } from './checkpoints/checkpoints.module.js';
 import { Config } from './config.js';
+import { CosigningModule } from './cosigning/cosigning.module.js';
 import { DataFolder } from './data-folder/data-folder.js';
 import { Database } from './database/database.js';
 import { EntriesModule } from './entries/entries.module.js';
@@ -36,6 +37,7 @@ export class AppModule {
       imports: [
         { module: OpenedModule, global: true, providers, exports: providers },
         TreeModule.forRoot(config.readOnly),
+        CosigningModule.forRoot(config),
         config.readOnly ? ReadOnlyModule : RootsModule,
         ProofsModule,
         EntriesModule,

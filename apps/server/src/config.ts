@@ -1,6 +1,8 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { folderSchema, hostSchema, localUrl, portSchema, settingReader, type Environment } from '#service';
+import type { TrustFile } from '#tlog';
+import { readWitnessFile } from './cosigning/witness-file.js';
 
 /** As typed on the command line. Each wins over its environment variable. */
 export interface ServerFlags {
@@ -11,6 +13,7 @@ export interface ServerFlags {
   readonly publicUrl?: string;
   readonly readOnly?: boolean;
   readonly selfAuditInterval?: string;
+  readonly witnesses?: string;
 }
 
 /** Keeps a signed checkpoint within one disk sector, which the rollback guard relies on. */
@@ -46,6 +49,8 @@ export class Config {
   readonly readOnly: boolean;
   /** Between passes of the self-audit, if that is not to follow the log's size. */
   readonly selfAuditIntervalMs: number | undefined;
+  /** The witnesses to ask, and their quorum. It lists no log. */
+  readonly witnesses: TrustFile | undefined;
 
   constructor(flags: ServerFlags, env: Environment) {
     const setting = settingReader(env, 'HOLDFAST_');
@@ -58,6 +63,8 @@ export class Config {
     this.publicUrl = setting('public-url', flags.publicUrl, publicUrlSchema);
     this.readOnly = flags.readOnly ?? false;
     this.selfAuditIntervalMs = setting('self-audit-interval', flags.selfAuditInterval, secondsSchema);
+    const witnessFile = setting('witnesses', flags.witnesses, z.string().min(1, 'must name a trust file'));
+    this.witnesses = witnessFile === undefined ? undefined : readWitnessFile(witnessFile);
   }
 
   /** The URL at which this machine reaches the server. */

@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import { closeApp, type Environment } from '#service';
 import { AppModule } from './app.module.js';
 import { Config, type ServerFlags } from './config.js';
-import { refreshClientFiles } from './data-folder/client-files.js';
+import { refreshClientFiles, trustFileDiffers } from './data-folder/client-files.js';
 import { checkSchema, migrate } from './database/migrations.js';
 import { explainStartup } from './explain-startup.js';
 import { tuneGarbageCollector } from './garbage-collector.js';
@@ -24,6 +24,10 @@ export interface RunningServer {
   readonly embedded: boolean;
   /** The path of client.env, if the data folder has one. */
   readonly clientEnv?: string;
+  /** The names of the witnesses. */
+  readonly witnesses: readonly string[];
+  /** The path of trust.txt, if that asks for other witnesses than these. */
+  readonly differingTrustFile?: string;
   /** Commits and answers what was accepted, then lets go of everything. */
   close(): Promise<void>;
 }
@@ -63,6 +67,9 @@ async function serve(storage: Storage): Promise<RunningServer> {
       created: log.created,
       embedded: database.embedded,
       clientEnv: files.has('client.env') ? files.path('client.env') : undefined,
+      witnesses: config.witnesses?.witnesses.map(({ name }) => name) ?? [],
+      differingTrustFile:
+        !config.readOnly && trustFileDiffers(files, config.witnesses) ? files.path('trust.txt') : undefined,
       close: () => (closed ??= closeApp(app).finally(() => storage.close())),
     };
   } catch (error) {

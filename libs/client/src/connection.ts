@@ -55,7 +55,7 @@ export class Connection {
   readonly url: string;
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
-  private readonly silenceMs: number;
+  readonly silenceMs: number;
   // Private at run time too, so that printing a client does not show it.
   readonly #token?: string;
 

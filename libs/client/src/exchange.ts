@@ -24,7 +24,12 @@ export class ExchangeError extends Error {
 }
 
 /** One request and its whole reply, bounded in size and time. Redirects are not followed. */
-export async function exchange(url: URL, init: RequestInit, silenceMs: number): Promise<Reply> {
+export async function exchange(
+  url: URL,
+  init: RequestInit,
+  silenceMs: number,
+  maxSize = MAX_REPLY_SIZE,
+): Promise<Reply> {
   const controller = new AbortController();
   const limit = (milliseconds: number, cause: string) =>
     setTimeout(
@@ -38,7 +43,7 @@ export async function exchange(url: URL, init: RequestInit, silenceMs: number): 
   let silence = limit(silenceMs, 'it sent nothing for');
   try {
     const response = await fetch(url, { ...init, redirect: 'manual', signal: controller.signal });
-    const bytes = await readBody(response, () => {
+    const bytes = await readBody(response, maxSize, () => {
       clearTimeout(silence);
       silence = limit(silenceMs, 'it sent nothing for');
     });
@@ -66,7 +71,7 @@ export async function exchange(url: URL, init: RequestInit, silenceMs: number): 
 }
 
 /** Counts bytes after decompression, so that a small compressed body cannot fill memory either. */
-async function readBody({ body }: Response, onData: () => void): Promise<Uint8Array> {
+async function readBody({ body }: Response, maxSize: number, onData: () => void): Promise<Uint8Array> {
   if (body === null) return new Uint8Array();
   const reader = body.getReader();
   const chunks: Uint8Array[] = [];
@@ -74,8 +79,9 @@ async function readBody({ body }: Response, onData: () => void): Promise<Uint8Ar
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const bytes = chunk.value as Uint8Array;
     size += bytes.length;
-    if (size > MAX_REPLY_SIZE) {
-      throw new ExchangeError('too_large', `its reply is larger than ${MAX_REPLY_SIZE / 2 ** 20} MiB`);
+    if (size > maxSize) {
+      const limit = maxSize < 2 ** 20 ? `${maxSize / 2 ** 10} KiB` : `${maxSize / 2 ** 20} MiB`;
+      throw new ExchangeError('too_large', `its reply is larger than ${limit}`);
     }
     chunks.push(bytes);
     onData();

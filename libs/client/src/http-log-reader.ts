@@ -27,8 +27,11 @@ export class HttpLogReader implements LogReader {
     return this.get({ path: 'entries', query }, (text) => readEntryPage(parseObject(text)));
   }
 
-  readEntry(index: number): Promise<Receipt | undefined> {
-    return this.find({ path: `entries/${index}` }, (text) => readAnchor(parseObject(text)));
+  /** With `waitMs`, the log holds its reply for up to that long, until its witnesses have cosigned. */
+  readEntry(index: number, waitMs?: number): Promise<Receipt | undefined> {
+    return this.find({ path: `entries/${index}`, query: { wait: waitMs } }, (text) =>
+      readAnchor(parseObject(text)),
+    );
   }
 
   readConsistency(from: number, to: number): Promise<readonly Uint8Array[] | undefined> {

@@ -21,6 +21,8 @@ import { asFailure, isFailure, MAX_BATCH_SIZE, Submitter, type Acknowledged } fr
 
 /** A nearby witness cosigns within milliseconds. */
 const FIRST_POLL_MS = 4;
+/** The longest that a log holds a request for its witnesses. */
+const MAX_WAIT_MS = 5000;
 const PARALLEL_POLLS = 8;
 
 export interface LogClientOptions extends ConnectionOptions {
@@ -191,8 +193,8 @@ export class LogClient {
     return only !== undefined && others.length === 0 ? only : (await this.latestCheckpoint()).origin;
   }
 
-  private async readEntry(index: number): Promise<LoggedEntry | undefined> {
-    const receipt = await this.reader.readEntry(index);
+  private async readEntry(index: number, waitMs?: number): Promise<LoggedEntry | undefined> {
+    const receipt = await this.reader.readEntry(index, waitMs);
     if (receipt === undefined) return undefined;
     if (receipt.index === index) return this.verifier.entry(receipt);
     throw this.verifier.falseReply('wrong_entry', `asked for entry ${index}, it gave entry ${receipt.index}`);
@@ -211,7 +213,8 @@ export class LogClient {
     const backoff = new Backoff(deadline - performance.now(), this.connection.signal, FIRST_POLL_MS);
     let asking = demandsWitnesses(this.verifier.trust);
     while (asking && outage.error === undefined) {
-      const logged = await this.readEntry(index).catch((error: unknown) => {
+      const waitMs = Math.min(MAX_WAIT_MS, this.connection.silenceMs / 2, deadline - performance.now());
+      const logged = await this.readEntry(index, Math.max(0, Math.floor(waitMs))).catch((error: unknown) => {
         if (!(error instanceof LogUnavailableError)) throw error;
         outage.error = error;
         return undefined;

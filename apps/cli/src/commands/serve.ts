@@ -15,6 +15,10 @@ export function addServe(program: Command): void {
     .option('--host <address>', 'the address to listen on (default: HOLDFAST_HOST, else 127.0.0.1)')
     .addOption(originOption())
     .addOption(publicUrlOption())
+    .option(
+      '--witnesses <file>',
+      'a trust file with the witnesses to ask and their quorum (default: HOLDFAST_WITNESSES)',
+    )
     .option('--read-only', 'serve a retired log, or from a replica; needs no private key')
     .option(
       '--self-audit-interval <seconds>',
@@ -25,6 +29,7 @@ export function addServe(program: Command): void {
       'after',
       examples(
         'holdfast serve',
+        'holdfast serve --witnesses witnesses.txt',
         'DATABASE_URL=postgres://db/holdfast holdfast serve --data /var/lib/holdfast --host 0.0.0.0',
       ),
     )

@@ -12,6 +12,7 @@ export interface ServeOptions extends OutputOptions {
   readonly publicUrl?: string;
   readonly readOnly?: boolean;
   readonly selfAuditInterval?: string;
+  readonly witnesses?: string;
 }
 
 /** Ctrl-C under npm arrives twice, from the terminal and from npm; only a later signal means "now". */
@@ -22,15 +23,27 @@ export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   const stopRequested = nextStopSignal();
   const { startServer } = await import('#server');
   const server = await startServer(flags);
-  const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv } = server;
+  const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv, witnesses, differingTrustFile } =
+    server;
   const lines = [
     `Holdfast is listening on ${url}${flags.readOnly ? ', read-only' : ''}`,
     `  log    ${origin} (${created ? 'new' : `size ${size}`})`,
     `  key    ${vkey}`,
     `  data   ${shortPath(dataFolder)}, ${embedded ? 'with the embedded database' : 'and the Postgres of DATABASE_URL'}`,
+    ...(witnesses.length > 0 ? [`  witnesses  ${witnesses.join(', ')}`] : []),
     ...(clientEnv !== undefined && size === 0 ? firstSteps(clientEnv) : []),
   ];
-  finish({ json: { url, origin, vkey, size, dataFolder, created, embedded, clientEnv }, lines }, { json });
+  finish(
+    { json: { url, origin, vkey, size, dataFolder, created, embedded, clientEnv, witnesses }, lines },
+    { json },
+  );
+  if (differingTrustFile !== undefined) {
+    const path = shortPath(differingTrustFile);
+    warn(
+      `${path} does not ask for the witnesses that this log now has (${witnesses.join(', ') || 'none'}), and ` +
+        `"anchor" and "verify" go by that file. To make it match: curl -o ${shellWord(path)} ${url}/trust`,
+    );
+  }
   await stopRequested;
   await server.close();
 }

@@ -3,6 +3,7 @@ import { Controller, Get, Res } from '@nestjs/common';
 import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { Config } from '../config.js';
+import { WitnessedCheckpoints } from '../cosigning/witnessed-checkpoints.js';
 import { trustFileFor } from '../data-folder/client-files.js';
 import { TEXT } from '../http/headers.js';
 import { ApiProblems, TEXT_CONTENT } from '../http/openapi.js';
@@ -22,14 +23,15 @@ export class CheckpointsController {
     private readonly config: Config,
     private readonly identity: LogIdentity,
     private readonly head: LogHead,
+    private readonly witnessed: WitnessedCheckpoints,
   ) {}
 
   @Get('checkpoint')
   @ApiOperation({ summary: "The newest checkpoint that meets the log's own witness quorum" })
   @ApiCheckpoint
-  @ApiProblems('database_unavailable')
+  @ApiProblems('database_unavailable', 'not_witnessed')
   async readCheckpoint(@Res() reply: FastifyReply): Promise<void> {
-    sendCheckpoint(reply, (await this.head.refresh()).checkpoint);
+    sendCheckpoint(reply, await this.witnessed.published());
   }
 
   @Get('checkpoint/latest')
@@ -46,7 +48,7 @@ export class CheckpointsController {
   readTrustFile(@Res() reply: FastifyReply): void {
     // Never from the Host header, which is the caller's to choose.
     const url = this.config.publicUrl ?? this.config.localUrl(reply.request.socket.localPort);
-    reply.type(TEXT).send(trustFileFor(this.identity.key, url));
+    reply.type(TEXT).send(trustFileFor(this.identity.key, url, this.config.witnesses));
   }
 }
 

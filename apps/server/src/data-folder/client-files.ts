@@ -1,11 +1,36 @@
-import { formatTrustFile, formatVerifierKey, NO_QUORUM, type VerifierKey } from '#tlog';
+import {
+  formatTrustFile,
+  formatVerifierKey,
+  NO_QUORUM,
+  parseTrustFile,
+  TlogError,
+  type TrustFile,
+  type VerifierKey,
+} from '#tlog';
 import type { Config } from '../config.js';
 import type { DataFolder } from './data-folder.js';
 
 const LOOPBACK_URL = /http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+/;
+const NO_WITNESSES: TrustFile = { logs: [], witnesses: [], groups: [], quorum: NO_QUORUM };
 
-export function trustFileFor(key: VerifierKey, url: string): string {
-  return formatTrustFile({ logs: [{ key, url }], witnesses: [], groups: [], quorum: NO_QUORUM });
+export function trustFileFor(key: VerifierKey, url: string, witnesses = NO_WITNESSES): string {
+  return formatTrustFile({ ...witnesses, logs: [{ key, url }] });
+}
+
+/** Whether trust.txt asks for other witnesses than the log does. It is never rewritten, since receipts rest on it. */
+export function trustFileDiffers(files: DataFolder, witnesses = NO_WITNESSES): boolean {
+  const demands = (trust: TrustFile): string =>
+    formatTrustFile({
+      ...trust,
+      logs: [],
+      witnesses: trust.witnesses.map(({ name, key }) => ({ name, key })),
+    });
+  try {
+    return demands(parseTrustFile(files.read('trust.txt') ?? '')) !== demands(witnesses);
+  } catch (error) {
+    if (!(error instanceof TlogError)) throw error;
+    return true;
+  }
 }
 
 export function writeClientEnv(files: DataFolder, url: string, token: string): void {
@@ -21,7 +46,7 @@ export function writeClientEnv(files: DataFolder, url: string, token: string): v
 export function refreshClientFiles(files: DataFolder, key: VerifierKey, config: Config, port: number): void {
   const localUrl = config.localUrl(port);
   const url = config.publicUrl ?? localUrl;
-  if (!files.has('trust.txt')) files.write('trust.txt', trustFileFor(key, url));
+  if (!files.has('trust.txt')) files.write('trust.txt', trustFileFor(key, url, config.witnesses));
   repoint(files, 'trust.txt', formatVerifierKey(key), url);
   repoint(files, 'client.env', 'HOLDFAST_URL=', localUrl);
 }

@@ -19,6 +19,7 @@ export const PROBLEM_STATUS = {
   database_unavailable: 503,
   log_halted: 503,
   shutting_down: 503,
+  not_witnessed: 503,
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEM_STATUS;

@@ -16,6 +16,14 @@ const narrowingSchema = z.strictObject({
   manifest: digestSchema.optional(),
 });
 
+const MAX_WAIT_MS = 5000;
+
+const waitSchema = z.object({
+  wait: decimalSchema(0, MAX_WAIT_MS)
+    .optional()
+    .describe(`Milliseconds to wait for the witness quorum to cover the entry, up to ${MAX_WAIT_MS}`),
+});
+
 const consistencySchema = z.object({ from: z.int(), to: z.int(), hashes: z.array(z.string()) });
 
 @ApiTags('proofs')
@@ -40,9 +48,10 @@ export class ProofsController {
   @ApiAnchor(200, "The entry's anchor")
   async proveEntry(
     @Param('index', { schema: decimalSchema() }) index: number,
+    @Query({ schema: waitSchema }) { wait }: z.output<typeof waitSchema>,
     @Res() reply: FastifyReply,
   ): Promise<void> {
-    sendAnchor(reply, 200, await this.proofs.entryAt(index));
+    sendAnchor(reply, 200, await this.proofs.entryAt(index, wait));
   }
 
   @Get('consistency/:from/:to')

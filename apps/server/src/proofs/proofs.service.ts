@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { WitnessedCheckpoints } from '../cosigning/witnessed-checkpoints.js';
 import { Database } from '../database/database.js';
 import { inclusionJson, type Anchor } from '../entries/anchor-json.js';
 import { EntriesService } from '../entries/entries.service.js';
@@ -18,6 +19,7 @@ export class ProofsService {
     private readonly entries: EntriesService,
     private readonly checker: EntryChecker,
     private readonly halt: Halt,
+    private readonly witnessed: WitnessedCheckpoints,
   ) {}
 
   async earliestSeal(filter: EntryFilter & { root: string }): Promise<Anchor> {
@@ -26,20 +28,22 @@ export class ProofsService {
       after: -1,
       limit: 1,
     });
-    if (seal !== undefined && seal.index < snapshot.tree.size) return this.proveStored(snapshot, seal);
+    if (seal !== undefined && seal.index < snapshot.tree.size) {
+      const [entry] = await this.checker.check(snapshot.tree, [seal]);
+      return this.proveWitnessed(entry!);
+    }
     // A database that has lost entries cannot say that one was never there.
     this.halt.check();
     const narrowed = Object.keys(filter).length > 1 ? ' that fits the query' : '';
     throw new Problem('not_found', `the log has no seal of root ${filter.root}${narrowed}`);
   }
 
-  async entryAt(index: number): Promise<Anchor> {
-    const snapshot = await this.head.refresh();
-    const { tree } = snapshot;
+  async entryAt(index: number, waitMs?: number): Promise<Anchor> {
+    const { tree } = await this.head.refresh();
     if (index >= tree.size)
       throw new Problem('not_found', `there is no entry ${index}: the log has ${tree.size}`);
     const [entry] = await this.entries.range(tree, index, index + 1);
-    return this.prove(snapshot, entry!);
+    return this.proveWitnessed(entry!, waitMs);
   }
 
   async consistency(from: number, to: number): Promise<Uint8Array[]> {
@@ -54,8 +58,14 @@ export class ProofsService {
     return this.prove(snapshot, entry!);
   }
 
-  private async prove({ tree, checkpoint }: Snapshot, entry: CheckedEntry): Promise<Anchor> {
-    const inclusion = await this.halt.onDamage(() => tree.proveInclusion(entry.index));
+  /** The earliest witnessed checkpoint gives the tightest time that is not the log's word. */
+  private async proveWitnessed(entry: CheckedEntry, waitMs?: number): Promise<Anchor> {
+    const witnessed = await this.witnessed.covering(entry.index, waitMs);
+    return this.prove(witnessed ?? this.head.current, entry, witnessed?.size);
+  }
+
+  private async prove({ tree, checkpoint }: Snapshot, entry: CheckedEntry, size?: number): Promise<Anchor> {
+    const inclusion = await this.halt.onDamage(() => tree.proveInclusion(entry.index, size));
     return { ...entry, inclusion: inclusionJson(inclusion), checkpoint };
   }
 }

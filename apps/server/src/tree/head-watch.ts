@@ -4,7 +4,7 @@ import { Database, DatabaseUnavailableError } from '../database/database.js';
 import { Halt } from './halt.js';
 import type { Snapshot } from './log-head.js';
 import { SigningHead } from './signing-head.js';
-import { endStalledSessions } from './tree.store.js';
+import { endStalledSessions, readLostCheckpoint } from './tree.store.js';
 
 const INTERVAL_MS = 500;
 
@@ -42,6 +42,8 @@ export class HeadWatch implements OnApplicationBootstrap, OnModuleDestroy {
       this.seen = this.head.current;
       for (const pid of await endStalledSessions(control))
         logger.warn({ pid }, 'ended the database session of an instance that had stalled holding a lock');
+      const lost = this.halt.isHalted ? undefined : await readLostCheckpoint(control);
+      if (lost !== undefined) await this.head.holdAgainst(lost);
       this.failing = false;
     } catch (error) {
       const isReported = this.failing || this.halt.isHalted || error instanceof DatabaseUnavailableError;

@@ -12,7 +12,14 @@ import { LogHead, type Snapshot } from './log-head.js';
 import { readReleased, RollbackGuard } from './rollback-guard.js';
 import { sharedCall } from '../shared-call.js';
 import { StoredTiles } from './stored-tiles.js';
-import { lockHead, readHead, readLatestCheckpoint, type StoredHead } from './tree.store.js';
+import {
+  lockHead,
+  readHead,
+  readLatestCheckpoint,
+  readLostCheckpoint,
+  storeLostCheckpoint,
+  type StoredHead,
+} from './tree.store.js';
 
 export interface TimedSnapshot extends Snapshot {
   /** Of the newest entry. */
@@ -26,6 +33,8 @@ export interface TimedSnapshot extends Snapshot {
 @Injectable()
 export class SigningHead extends LogHead implements OnModuleInit, OnApplicationShutdown {
   current!: TimedSnapshot;
+  /** Told of each new checkpoint. It is on the write path, so it must return at once. */
+  onGrowth: (() => void) | undefined;
   private keeper: CheckpointKeeper | undefined;
 
   constructor(
@@ -44,7 +53,8 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     for (const damage of await readDamage(control)) this.halt.damaged(damage);
     // Read before the head, which then cannot honestly be behind it. A new instance has no other witness.
     const stored = this.genuine(await readLatestCheckpoint(control));
-    const released = [readReleased(this.files, this.identity), stored];
+    const lost = this.genuine(await readLostCheckpoint(control));
+    const released = [readReleased(this.files, this.identity), stored, lost];
     const head = this.authentic(await readHead(control));
     const tree = await this.halt.onDamage(() => TiledTree.open(head, this.tiles.over(control)));
     for (const older of released)
@@ -80,6 +90,21 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     if (head.size > tree.size) return (await TiledTree.open(head, this.tiles.over(queries, tree.edge))).edge;
     if (!equalBytes(head.hash, tree.hash)) throw this.rolledBack(head, tree);
     return tree.edge;
+  }
+
+  /**
+   * Halts every instance, and throws, if this note is a checkpoint of the log's that the database does not hold.
+   * The head is read after the note was, so a newer checkpoint of another instance is always part of it.
+   */
+  async holdAgainst(note: string): Promise<void> {
+    const signed = this.genuine(note);
+    if (signed === undefined) return;
+    const { control } = this.database;
+    const edge = await this.halt.onDamage(() => this.committedEdge(control));
+    if (await this.halt.onDamage(() => new TiledTree(edge, this.tiles.over(control)).extends(signed))) return;
+    const halted = this.rolledBack(edge, signed);
+    await storeLostCheckpoint(control, note);
+    throw halted;
   }
 
   /** Writes the current checkpoint to the rollback guard again, to learn whether that still works. */
@@ -146,7 +171,9 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     const snapshot = this.sign(edge, time);
     // If the guard cannot be written, this throws and the checkpoint is never seen.
     this.keeper!.keep(snapshot);
-    return (this.current = snapshot);
+    this.current = snapshot;
+    this.onGrowth?.();
+    return snapshot;
   }
 
   private sign(edge: TreeEdge, time: number): TimedSnapshot {

@@ -55,6 +55,18 @@ export async function storeLatestCheckpoint(queries: Queries, size: number, note
   );
 }
 
+export async function readLostCheckpoint(queries: Queries): Promise<string | undefined> {
+  const sql = 'SELECT left(note, 1 << 17) AS note FROM lost_checkpoint WHERE only_row';
+  return (await queries.query<{ note: string }>(sql, []))[0]?.note;
+}
+
+export async function storeLostCheckpoint(queries: Queries, note: string): Promise<void> {
+  await queries.query(
+    'INSERT INTO lost_checkpoint (note) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET note = excluded.note',
+    [note],
+  );
+}
+
 /**
  * Ends the sessions of instances that keep another waiting, and have themselves been silent for 4 s. Postgres has
  * no time-out for a client that stops in the middle of a statement's messages, or of reading its rows.
