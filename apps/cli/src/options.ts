@@ -29,6 +29,13 @@ export function logOption(fallback = "the trust file's URL"): Option {
   return new Option('--log <url>', `the log (default: HOLDFAST_URL, else ${fallback})`);
 }
 
+export function logOrMirrorOption(): Option {
+  return new Option(
+    '--log <url|dir>',
+    "the log, or a mirror of it (default: HOLDFAST_URL, else the trust file's URL)",
+  );
+}
+
 export function trustOption(): Option {
   return new Option('--trust <file>', 'the trust file (default: HOLDFAST_TRUST)');
 }

@@ -14,6 +14,15 @@ export class Progress {
     private readonly total: number,
   ) {}
 
+  /** For a job that learns its total as it goes, and reports how far it has come. */
+  static following(label: string): (done: number, total: number) => void {
+    let progress: Progress | undefined;
+    return (done, total) => {
+      progress ??= new Progress(label, total);
+      progress.advance(done - progress.done);
+    };
+  }
+
   advance(steps = 1): void {
     this.done += steps;
     const { isTTY } = process.stderr;

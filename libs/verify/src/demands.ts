@@ -36,6 +36,11 @@ export interface GivenReceipt {
   readonly found?: boolean;
 }
 
+export interface DatedReader extends LogReader {
+  /** Where a copy of the log ends, as a clause. What it lacks may have been logged since. */
+  describeExtent?(): Promise<string | undefined>;
+}
+
 export interface VerifyOptions extends Demands {
   /** The only source of keys. */
   readonly trust?: TrustFile;
@@ -119,7 +124,7 @@ const matching = (pattern: RegExp) => (text: string) => (pattern.test(text) ? te
 const readKey: Parse = (text) => (fromBase64(text)?.length === 32 ? text : undefined);
 
 /** The readers of the trusted logs, or of the one with this origin. */
-export function readersOf({ trust, log }: VerifyOptions, origin: string | undefined): LogReader[] {
+export function readersOf({ trust, log }: VerifyOptions, origin: string | undefined): DatedReader[] {
   const logs = trust?.logs.filter(({ key }) => origin === undefined || key.name === origin) ?? [];
   return [...new Set(logs.flatMap((trusted) => (typeof log === 'function' ? log(trusted) : log) ?? []))];
 }

@@ -13,6 +13,9 @@ const STANDINGS = {
   no_receipt: 'could_not_tell',
   too_many_seals: 'could_not_tell',
   marks_unavailable: 'could_not_tell',
+  stale_checkpoint: 'could_not_tell',
+  missing_bundle: 'against',
+  never_sealed: 'against',
   not_anchored: 'against',
   not_a_seal: 'against',
   root_mismatch: 'against',
@@ -68,7 +71,8 @@ export function problemOf(error: unknown): Problem {
     return { code: error.code, message: error.message, standing: 'could_not_tell' };
   }
   if (error instanceof TlogError || error instanceof AnchorError) {
-    return { code: error.code, message: error.message, standing: 'against' };
+    const standing = error.code === 'missing_tile' ? 'could_not_tell' : 'against';
+    return { code: error.code, message: error.message, standing };
   }
   if (error instanceof BundleError) {
     return {

@@ -89,7 +89,7 @@ async function findInLogs(subject: Subject, options: AnchoredOptions): Promise<F
   const failure = failures.find((error) => problemOf(error).standing === 'against');
   if (failure !== undefined || (fitting === undefined && failures.length > 0)) throw failure ?? failures[0];
   const choice = fitting ?? choices[0];
-  if (choice === undefined) throw notAnchored(subject, options);
+  if (choice === undefined) throw await notAnchored(subject, options);
 
   const notes = [
     ...choice.notes,
@@ -104,11 +104,14 @@ async function findInLogs(subject: Subject, options: AnchoredOptions): Promise<F
   return { ...found, earlier: seals };
 }
 
-function notAnchored({ root }: Subject, { recorder, run }: VerifyOptions): VerifyError {
+async function notAnchored({ root }: Subject, options: VerifyOptions): Promise<VerifyError> {
+  const { recorder, run, origin } = options;
+  const extents = await Promise.all(readersOf(options, origin).map(async (log) => log.describeExtent?.()));
+  const orLater = extents.map((extent) => (extent ? `; ${extent}, and shows no later seal` : '')).join('');
   const orRun =
     recorder === undefined || run === undefined ? '' : `, nor of ${describeRun({ recorder, run })}`;
   return new VerifyError(
     'not_anchored',
-    `not anchored: the log shows no seal of root ${root}${orRun}; the run was never anchored there, or was changed since`,
+    `not anchored: the log shows no seal of root ${root}${orRun}; the run was never anchored there, or was changed since${orLater}`,
   );
 }

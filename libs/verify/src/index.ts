@@ -1,5 +1,10 @@
+export * from './audit/audit.js';
+export type { GivenBundle } from './audit/exhibit.js';
+export * from './audit/report.js';
+export { settleScope, type Scope } from './audit/scope.js';
 export * from './demands.js';
 export * from './errors.js';
+export * from './mirror/mirror-reader.js';
 export * from './time.js';
 export * from './verdict.js';
 export * from './verify.js';

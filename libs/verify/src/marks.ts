@@ -1,4 +1,11 @@
-import { isMark, LogUnavailableError, proveEntry, type LogReader, type ProvedEntry } from '#anchor';
+import {
+  isMark,
+  LogUnavailableError,
+  proveEntry,
+  type ListedEntry,
+  type LogReader,
+  type ProvedEntry,
+} from '#anchor';
 import type { Inspection } from '#bundle';
 import {
   quote,
@@ -48,28 +55,34 @@ export async function* followMarks(
     if (!isMark(entry) || entry.recorder !== seal.entry.recorder || entry.run !== seal.entry.run) {
       throw misbehaved(`${link}, which is not a mark of ${describeRun(seal.entry)}`);
     }
-    const { events, time, root } = entry;
+    const { events, time } = entry;
     if (filled.has(events)) throw misbehaved(`it holds two marks of this run after ${events} events`);
     filled.add(events);
 
-    const marked = `the run was marked after ${events} events at ${formatTime(time)} (entry ${index})`;
-    if (events > chain.events) {
-      throw new VerifyError(
-        'mark_past_end',
-        `${marked}, but the bundle has only ${chain.events}: it was cut short`,
-      );
-    }
-    if (chain.stateAt(events) !== root) {
-      const changed =
-        events === 0 ? 'its witnessed metadata was' : 'those events, or its witnessed metadata, were';
-      throw new VerifyError(
-        'mark_off_chain',
-        `${marked} in another state than the bundle gives: ${changed} rewritten`,
-      );
-    }
+    const fault = markFault(proved, chain);
+    if (fault !== undefined) throw fault;
     yield { index, events, time, recorderKey };
     later = proved;
   }
+}
+
+/** Why a mark does not lie on the chain. */
+export function markFault({ index, entry }: ListedEntry, chain: Chain): VerifyError | undefined {
+  const { events = 0, time, root } = entry;
+  if (chain.stateAt(events) === root) return undefined;
+  const marked = `the run was marked after ${events} events at ${formatTime(time)} (entry ${index})`;
+  if (events > chain.events) {
+    return new VerifyError(
+      'mark_past_end',
+      `${marked}, but the bundle has only ${chain.events}: it was cut short`,
+    );
+  }
+  const changed =
+    events === 0 ? 'its witnessed metadata was' : 'those events, or its witnessed metadata, were';
+  return new VerifyError(
+    'mark_off_chain',
+    `${marked} in another state than the bundle gives: ${changed} rewritten`,
+  );
 }
 
 /** Each mark names only the one before it, so the log's listing serves as a guess at which to fetch ahead. */

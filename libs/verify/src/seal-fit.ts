@@ -1,4 +1,4 @@
-import { isMark, splitSignature, type Entry, type ProvedEntry } from '#anchor';
+import { isMark, splitSignature, type Entry, type ListedEntry, type ProvedEntry } from '#anchor';
 import { quote, toBase64 } from '#tlog';
 import type { Demands } from './demands.js';
 import { VerifyError } from './errors.js';
@@ -17,12 +17,12 @@ export function describeRun({ recorder, run }: Pick<Entry, 'recorder' | 'run'>):
   return run === undefined ? `an unnamed run of ${recorder}` : `run ${recorder}/${run}`;
 }
 
-export function describeSeal({ index, entry }: ProvedEntry): string {
+export function describeSeal({ index, entry }: ListedEntry): string {
   return `${describeRun(entry)} was sealed at ${formatTime(entry.time)} (entry ${index})`;
 }
 
 /** Why this entry is no seal of the subject at all. */
-export function contradiction(proved: ProvedEntry, subject: Subject): VerifyError | undefined {
+export function contradiction(proved: ListedEntry, subject: Subject): VerifyError | undefined {
   const { index, entry } = proved;
   if (isMark(entry)) {
     return new VerifyError(
@@ -86,7 +86,10 @@ function fitsManifest({ manifest }: Entry, { files }: Subject): boolean {
   return files === undefined || manifest === undefined || manifest === files.manifest;
 }
 
-function unmetByEntry(entry: Entry, { recorder, run, recorderKey, requireManifest }: Demands): VerifyError[] {
+export function unmetByEntry(
+  entry: Entry,
+  { recorder, run, recorderKey, requireManifest }: Demands,
+): VerifyError[] {
   const unmet: VerifyError[] = [];
   if (recorder !== undefined && entry.recorder !== recorder) {
     unmet.push(

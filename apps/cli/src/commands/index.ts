@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { addAnchor } from './anchor.js';
+import { addAudit } from './audit.js';
 import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
@@ -16,6 +17,7 @@ import { addWitness } from './witness.js';
 export const commands: readonly ((program: Command) => void)[] = [
   addAnchor,
   addVerify,
+  addAudit,
   addTrust,
   addKeygen,
   addServe,

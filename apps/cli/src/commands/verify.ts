@@ -1,5 +1,12 @@
 import type { Command } from 'commander';
-import { examples, jsonOption, logOption, receiptOption, receiptsOption, trustOption } from '../options.js';
+import {
+  examples,
+  jsonOption,
+  logOrMirrorOption,
+  receiptOption,
+  receiptsOption,
+  trustOption,
+} from '../options.js';
 import type { VerifyFlags } from '../verify/flags.js';
 
 export function addVerify(program: Command): void {
@@ -15,7 +22,7 @@ export function addVerify(program: Command): void {
     .addOption(trustOption())
     .addOption(receiptOption())
     .addOption(receiptsOption())
-    .addOption(logOption())
+    .addOption(logOrMirrorOption())
     .option('--offline', 'never ask the log; marks go unchecked')
     .optionsGroup('Demands:')
     .option('--recorder <name>', 'the seal is by this recorder')

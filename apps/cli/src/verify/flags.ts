@@ -61,7 +61,7 @@ export function verifyOptions(flags: VerifyFlags): VerifyOptions {
   }
   return {
     trust,
-    log: logReaders(flags),
+    log: trust && logReaders(flags, trust),
     offline,
     origin,
     recorder,

@@ -1,27 +1,32 @@
 import { LogUnavailableError, type LogReader } from '#anchor';
-import type { TrustedLog } from '#tlog';
+import type { TrustedLog, TrustFile } from '#tlog';
+import type { DatedReader } from '#verify';
 import { chosenLogUrl, type LogOptions } from '../log-url.js';
+import type { MirrorOrLog } from './mirror-or-log.js';
 
 /** For each trusted log, the reader of the log that the user named or else of its own URL. One URL has one reader. */
-export function logReaders(options: LogOptions): (log: TrustedLog) => LogReader | undefined {
+export function logReaders(
+  options: LogOptions,
+  trust: TrustFile,
+): (log: TrustedLog) => LogReader | undefined {
   const readers = new Map<string, LogReader>();
   return (log) => {
     const url = chosenLogUrl(options) ?? log.url;
     if (url === undefined) return undefined;
-    if (!readers.has(url)) readers.set(url, lazyReader(url));
+    if (!readers.has(url)) readers.set(url, lazyReader(url, trust));
     return readers.get(url);
   };
 }
 
 /** The HTTP client is loaded by the first request. A log found unreachable is not waited for again, bundle after bundle. */
-function lazyReader(url: string): LogReader {
-  let reader: Promise<LogReader> | undefined;
+function lazyReader(url: string, trust: TrustFile): DatedReader {
+  let reader: Promise<MirrorOrLog> | undefined;
   let outage: LogUnavailableError | undefined;
   const ask = async <Answer>(question: (log: LogReader) => Promise<Answer>): Promise<Answer> => {
     if (outage !== undefined) throw outage;
-    reader ??= import('#client').then(({ HttpLogReader }) => new HttpLogReader(url));
+    reader ??= import('./mirror-or-log.js').then(({ MirrorOrLog }) => new MirrorOrLog(url, trust));
     try {
-      return await question(await reader);
+      return await (await reader).ask(question);
     } catch (error) {
       if (error instanceof LogUnavailableError && error.code === 'log_unreachable') outage = error;
       throw error;
@@ -32,5 +37,6 @@ function lazyReader(url: string): LogReader {
     listEntries: (query) => ask((log) => log.listEntries(query)),
     readEntry: (index) => ask((log) => log.readEntry(index)),
     readConsistency: (from, to) => ask((log) => log.readConsistency(from, to)),
+    describeExtent: async () => (await reader)?.describeExtent(),
   };
 }

@@ -1,7 +1,7 @@
 import type { Check, Demands, Standing, Verdict } from '#verify';
 import { count } from '../output.js';
 
-const HEADINGS: Record<Standing, string> = {
+export const HEADINGS: Record<Standing, string> = {
   holds: 'OK',
   against: 'FAILED',
   wrong_use: 'NOT CHECKED',

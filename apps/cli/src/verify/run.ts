@@ -6,11 +6,12 @@ import { CliError, ExitStatus, worstExitStatus } from '../failure.js';
 import { finish } from '../output.js';
 import { Progress } from '../progress.js';
 import { readFile, readFileIfPresent } from '../read-file.js';
+import type { ReceiptOptions } from '../receipt-path.js';
 import { receiptPathOf, resolveTargets, targetName, type Target } from '../targets.js';
 import { choosesCogitator, verifyOptions, type VerifyFlags } from './flags.js';
 import { briefReport, fullReport, type Result } from './report.js';
 
-const EXIT_STATUSES: Record<Standing, ExitStatus> = {
+export const EXIT_STATUSES: Record<Standing, ExitStatus> = {
   holds: ExitStatus.holds,
   against: ExitStatus.against,
   wrong_use: ExitStatus.wrongUse,
@@ -58,9 +59,7 @@ function readReceipts(targets: readonly Target[], flags: VerifyFlags): (GivenRec
   if (flags.receipt !== undefined) {
     return [{ name: flags.receipt, text: readFile(flags.receipt, 'the receipt').toString() }];
   }
-  if (flags.receipts !== undefined && !statSync(flags.receipts, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new CliError('unreadable_file', `--receipts ${flags.receipts} is not a folder; check the path`);
-  }
+  checkReceiptsFolder(flags);
   const owners = new Map<string, string>();
   return targets.map((target) => {
     const name = findReceipt(target, flags);
@@ -77,8 +76,14 @@ function readReceipts(targets: readonly Target[], flags: VerifyFlags): (GivenRec
   });
 }
 
+export function checkReceiptsFolder({ receipts }: ReceiptOptions): void {
+  if (receipts !== undefined && !statSync(receipts, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new CliError('unreadable_file', `--receipts ${receipts} is not a folder; check the path`);
+  }
+}
+
 /** A link such as "latest" seldom has a receipt of its own, but the folder that it leads to does. */
-function findReceipt(target: Target, flags: VerifyFlags): string {
+export function findReceipt(target: Target, flags: ReceiptOptions): string {
   const path = receiptPathOf(target, flags);
   if (target.kind === 'root' || existsSync(path)) return path;
   return receiptPathOf({ ...target, path: realpathSync(target.path) }, flags);

@@ -1,0 +1,106 @@
+import { statSync } from 'node:fs';
+import { resolve, sep } from 'node:path';
+import { BundleError } from '#bundle';
+import { folderFiles } from '#bundle/node';
+import {
+  auditBundles,
+  parseTime,
+  problemOf,
+  settleScope,
+  type GivenBundle,
+  type GivenReceipt,
+} from '#verify';
+import { CliError } from '../failure.js';
+import { logFilesAt } from '../log-files.js';
+import { requireLogUrl, type LogOptions } from '../log-url.js';
+import { finish, warn, type OutputOptions } from '../output.js';
+import { Progress } from '../progress.js';
+import { readFileIfPresent } from '../read-file.js';
+import type { ReceiptOptions } from '../receipt-path.js';
+import { resolveTargets, targetName, type Target } from '../targets.js';
+import { requireTrustFile, type TrustOptions } from '../trust-file.js';
+import { checkReceiptsFolder, EXIT_STATUSES, findReceipt } from '../verify/run.js';
+import { auditTable } from './table.js';
+
+export interface AuditFlags
+  extends OutputOptions, LogOptions, TrustOptions, Pick<ReceiptOptions, 'receipts'> {
+  readonly recorder: string;
+  readonly runPrefix?: string;
+  readonly since?: string;
+  readonly until?: string;
+  readonly origin?: string;
+  readonly recorderKey?: string;
+}
+
+export async function audit(folder: string, flags: AuditFlags): Promise<void> {
+  const { recorder, runPrefix, origin, recorderKey } = flags;
+  const [since, until] = [flags.since, flags.until].map((time) =>
+    time === undefined ? undefined : parseTime(time),
+  );
+  const scope = settleScope({
+    trust: requireTrustFile(flags),
+    recorder,
+    runPrefix,
+    origin,
+    recorderKey,
+    since,
+    until,
+  });
+  const log = logFilesAt(requireLogUrl(flags, scope.trust, scope.origin));
+  // Receipts are read before the checkpoint, so that a run anchored meanwhile does not make it look stale.
+  checkReceiptsFolder(flags);
+  const bundles = (await findTargets(folder)).map((target) => givenBundle(target, flags));
+
+  const stages = {
+    entries: Progress.following('reading the log'),
+    bundles: Progress.following('checking bundles'),
+  };
+  const report = await auditBundles(bundles, {
+    ...scope,
+    log,
+    onProgress: (stage, done, total) => stages[stage](done, total),
+  }).catch((error: unknown) => {
+    const { code, message, standing } = problemOf(error);
+    throw Object.assign(new Error(message, { cause: error }), { code, exitStatus: EXIT_STATUSES[standing] });
+  });
+  finish(
+    { exitStatus: EXIT_STATUSES[report.standing], json: report, lines: auditTable(report, scope) },
+    flags,
+  );
+}
+
+/** A folder that has lost all its bundles is audited like any other. */
+async function findTargets(folder: string): Promise<readonly Target[]> {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new CliError('no_bundle', `${folder} is not a folder; give the folder that holds the bundles`);
+  }
+  try {
+    return (await resolveTargets([folder])).targets;
+  } catch (error) {
+    if (error instanceof BundleError && error.code === 'not_a_bundle') return [];
+    throw error;
+  }
+}
+
+function givenBundle(target: Target, flags: AuditFlags): GivenBundle {
+  const path = targetName(target);
+  return {
+    path,
+    segments: resolve(path).split(sep),
+    open: () => folderFiles(path),
+    receipt: receiptOf(target, flags),
+  };
+}
+
+/** An audit needs no receipt, so one that cannot be read does not stop it. */
+function receiptOf(target: Target, flags: AuditFlags): GivenReceipt | undefined {
+  const name = findReceipt(target, flags);
+  try {
+    const text = readFileIfPresent(name, 'the receipt')?.toString();
+    return text === undefined ? undefined : { name, text };
+  } catch (error) {
+    if (!(error instanceof CliError)) throw error;
+    warn(error.message);
+    return undefined;
+  }
+}

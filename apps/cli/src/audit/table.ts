@@ -1,0 +1,86 @@
+import { formatTime, RUN_STATUSES, type AuditedRun, type AuditReport, type Scope } from '#verify';
+import { count, inert } from '../output.js';
+import { HEADINGS } from '../verify/report.js';
+
+const POLICY_DIGITS = 12;
+/** A longer name pushes its own row out, not every row. */
+const MAX_COLUMN_WIDTH = 48;
+
+/** Every run, then the causes, and last what a reader of a long listing sees first: the summary. */
+export function auditTable(report: AuditReport, scope: Scope): string[] {
+  const { runs, problems, policies } = report;
+  const gravestFirst = RUN_STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
+  const sections = [
+    runs.length === 0 ? [] : columns([['STATUS', 'RUN', 'BUNDLE', 'SEALED', 'POLICY'], ...runs.map(cells)]),
+    gravestFirst.flatMap(causes),
+    problems.map(({ message }) => `Log: ${message}.`),
+    policies.map(({ policyDigest, runs }) => {
+      return `${count(runs, 'genuine run')} under ${policyDigest === null ? 'no policy' : `policy ${policyDigest}`}`;
+    }),
+    [...extent(report, scope), verdict(report)],
+  ];
+  return sections
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, i) => (i === 0 ? lines : ['', ...lines]));
+}
+
+function cells({ status, run, bundle, time, sealedRoot, policyDigest }: AuditedRun): string[] {
+  const sealed = sealedRoot === undefined ? '-' : time!.replace(/\.\d+Z$/, 'Z');
+  const policy = policyDigest === null ? 'none' : (policyDigest?.slice(0, POLICY_DIGITS) ?? '-');
+  return [status, run ?? (sealedRoot === undefined ? '-' : '(unnamed)'), bundle ?? '-', sealed, policy].map(
+    inert,
+  );
+}
+
+function columns(rows: readonly string[][]): string[] {
+  const widths = rows[0]!.map((_title, i) =>
+    Math.min(
+      MAX_COLUMN_WIDTH,
+      rows.reduce((width, row) => Math.max(width, row[i]!.length), 0),
+    ),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, i) => cell.padEnd(widths[i]!))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+function causes({ status, run, bundle, index, message, notes }: AuditedRun): string[] {
+  const details = [...(message?.split('; ') ?? []), ...notes.map((note) => `note: ${note}`)];
+  if (details.length === 0) return [];
+  return [`${bundle ?? run ?? `entry ${index}`} is ${status}:`, ...details.map((detail) => `  - ${detail}`)];
+}
+
+function extent(
+  { checkpoint, recorder, runs, outside }: AuditReport,
+  { runPrefix, since, until }: Scope,
+): string[] {
+  const { origin, size, lastEntryTime, witnessedTime } = checkpoint;
+  const limits = [
+    runPrefix !== undefined && `, named ${runPrefix}/…`,
+    since !== undefined && `, from ${formatTime(since)}`,
+    until !== undefined && `, before ${formatTime(until)}`,
+  ];
+  const rootOnly = runs.filter(({ covers }) => covers === 'root').length;
+  return [
+    `Audited the runs of ${recorder}${limits.filter(Boolean).join('')}.`,
+    `Read all of ${origin} up to size ${size}${lastEntryTime ? `, whose last entry is dated ${lastEntryTime}` : ''}.`,
+    witnessedTime === undefined
+      ? "No witness was demanded: that this is the log's newest checkpoint, and its only history, is the log's word."
+      : `Witnesses vouch for that checkpoint as of ${witnessedTime}. What was logged later is not seen.`,
+    ...(outside.length === 0 ? [] : [`Left out, as outside the window: ${count(outside.length, 'bundle')}.`]),
+    ...(rootOnly === 0
+      ? []
+      : [`For ${count(rootOnly, 'run')} the seal covers the root alone, not the other files.`]),
+  ];
+}
+
+function verdict({ standing, summary, problems }: AuditReport): string {
+  const tally = RUN_STATUSES.filter((status) => status === 'genuine' || summary[status] > 0)
+    .map((status) => `${summary[status]} ${status}`)
+    .join(', ');
+  const lies = problems.some(({ code }) => code === 'log_misbehaved');
+  return `${HEADINGS[standing]}  ${tally}${lies ? '; the log misbehaves' : ''}`;
+}

@@ -1,0 +1,38 @@
+import type { Command } from 'commander';
+import type { AuditFlags } from '../audit/run.js';
+import { examples, jsonOption, logOrMirrorOption, receiptsOption, trustOption } from '../options.js';
+
+export function addAudit(program: Command): void {
+  program
+    .command('audit')
+    .summary('hold a folder of bundles against all that a recorder logged')
+    .description(
+      'Reads every entry of the log from verified tiles, and lists each run of the recorder as genuine, altered, ' +
+        'unanchored, missing (sealed, but no bundle) or open (never sealed). Exits with 0 only if all are genuine.',
+    )
+    .argument('<dir>', 'a folder of bundles, at any depth')
+    .optionsGroup('Which runs:')
+    .requiredOption('--recorder <name>', 'the recorder whose runs the folder should hold')
+    .option('--run-prefix <prefix>', 'only the runs named <prefix>/…')
+    .option('--since <time>', 'only those sealed at or after this time, as in 2026-01-01')
+    .option('--until <time>', 'only those sealed before this time')
+    .optionsGroup('Evidence:')
+    .addOption(trustOption())
+    .addOption(logOrMirrorOption())
+    .option('--origin <origin>', 'which of the trusted logs, if there are several')
+    .option('--recorder-key <key>', 'each seal is signed by this public key, in base64')
+    .addOption(receiptsOption())
+    .optionsGroup('Options:')
+    .addOption(jsonOption())
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast audit runs --recorder ci-prod',
+        'holdfast audit archive/2026 --recorder ci-prod --run-prefix deploy --since 2026-01-01 --until 2027-01-01',
+        'holdfast audit runs --recorder ci-prod --log mirror --json',
+      ),
+    )
+    .action(async (folder: string, flags: AuditFlags) =>
+      (await import('../audit/run.js')).audit(folder, flags),
+    );
+}

@@ -1,0 +1,136 @@
+import { formatEntry, isMark, normaliseDigest, parseReceipt, proveEntry, type ProvedEntry } from '#anchor';
+import {
+  hashFile,
+  inspectBundle,
+  MANIFEST_FILE,
+  STANDARD_NAMES,
+  type BundleFiles,
+  type Inspection,
+} from '#bundle';
+import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedCheckpoint } from '#tlog';
+import type { GivenReceipt } from '../demands.js';
+import { naming, problemOf, type Problem } from '../errors.js';
+import { describeReceipt } from '../find-seal.js';
+import type { OpenLog } from '../mirror/open-log.js';
+import { describeSeal } from '../seal-fit.js';
+import type { RecorderHistory } from './recorder-history.js';
+import type { LoggedRun, Scope } from './scope.js';
+
+export interface GivenBundle {
+  /** What the report calls it. */
+  readonly path: string;
+  /** The folder's name, after those of the folders that it lies in. */
+  readonly segments: readonly string[];
+  readonly open: () => BundleFiles;
+  readonly receipt?: GivenReceipt;
+}
+
+/** What a bundle shows of itself, before it is tied to a run. */
+export interface Exhibit extends Pick<GivenBundle, 'path' | 'segments'> {
+  /** Absent if the bundle yields no root. */
+  readonly inspection?: Inspection;
+  readonly claimedRoot?: string;
+  readonly manifest?: string;
+  /** Empty if it agrees with itself. */
+  readonly problems: readonly Problem[];
+  /** The run whose seal the receipt beside it proves. */
+  readonly receiptRun?: LoggedRun;
+  readonly notes: readonly string[];
+}
+
+/** Reads bundles and their receipts. A receipt also tests the log: it may show a fork, or that the checkpoint is stale. */
+export class Examiner {
+  private readonly checkpoints = new Map<string, SignedCheckpoint>();
+
+  constructor(
+    private readonly log: OpenLog,
+    private readonly history: RecorderHistory,
+    private readonly scope: Scope,
+  ) {}
+
+  async examine({ path, segments, open, receipt }: GivenBundle): Promise<Exhibit> {
+    const notes: string[] = [];
+    const receiptRun = receipt && (await this.runOfReceipt(receipt, notes));
+    const known = { path, segments, receiptRun, notes };
+    try {
+      const inspection = await inspectBundle(open());
+      const problems: Problem[] = [];
+      for (const { code, scope, message } of inspection.findings) {
+        if (scope === 'note') notes.push(message);
+        else problems.push({ code, message, standing: 'against' });
+      }
+      return {
+        ...known,
+        inspection,
+        claimedRoot: inspection.claimedRoot,
+        manifest: inspection.manifestHash,
+        problems,
+      };
+    } catch (error) {
+      const problems = [problemOf(error)];
+      const root = await salvage(open, STANDARD_NAMES.witness_root_txt);
+      const manifest = await salvage(open, MANIFEST_FILE);
+      const claimedRoot = root && normaliseDigest(new TextDecoder().decode(root));
+      return { ...known, claimedRoot, manifest: manifest && hashFile(manifest), problems };
+    }
+  }
+
+  /** The log's own entries decide an audit, so a receipt that is of no use is only noted. */
+  private async runOfReceipt(receipt: GivenReceipt, notes: string[]): Promise<LoggedRun | undefined> {
+    const name = describeReceipt(receipt);
+    let proved: ProvedEntry<SignedCheckpoint>;
+    try {
+      proved = naming(name, () => this.prove(receipt));
+    } catch (error) {
+      notes.push(problemOf(error).message);
+      return undefined;
+    }
+
+    const { index, entry, checkpoint } = proved;
+    const { tree } = this.log;
+    if (checkpoint.origin !== this.log.checkpoint.origin) {
+      notes.push(`${name} is from another log, ${quote(checkpoint.origin)}`);
+      return undefined;
+    }
+    const agrees =
+      checkpoint.size <= tree.size
+        ? await tree.extends(checkpoint)
+        : index >= tree.size || equalBytes(await tree.leafHash(index), leafHash(formatEntry(entry)));
+    if (!agrees) {
+      this.history.accuse(
+        `it has forked: ${name} proves a history that the audited checkpoint does not hold`,
+      );
+      return undefined;
+    }
+    if (isMark(entry)) {
+      notes.push(`${name} is of a mark, not a seal`);
+      return undefined;
+    }
+    const run =
+      entry.recorder === this.scope.recorder ? this.history.runOf(proved, index >= tree.size) : undefined;
+    if (run === undefined)
+      notes.push(`${name} shows that ${describeSeal(proved)}, which is not audited here`);
+    return run;
+  }
+
+  /** A signature of the log is enough to hold it to its word, so the quorum is not asked for. */
+  private prove({ text }: GivenReceipt): ProvedEntry<SignedCheckpoint> {
+    const receipt = parseReceipt(text);
+    const checkpoint =
+      this.checkpoints.get(receipt.checkpoint) ??
+      verifyCheckpointSignatures(receipt.checkpoint, this.scope.trust);
+    this.checkpoints.set(receipt.checkpoint, checkpoint);
+    return proveEntry(receipt, checkpoint);
+  }
+}
+
+/** A bundle that yields no root may still say which run it was. */
+async function salvage(open: () => BundleFiles, name: string): Promise<Uint8Array | undefined> {
+  try {
+    const files = open();
+    const path = await files.resolve(name);
+    return path === undefined ? undefined : await files.read(path);
+  } catch (error) {
+    return void problemOf(error);
+  }
+}

@@ -1,0 +1,60 @@
+import type { Problem, ProblemCode, Standing } from '../errors.js';
+
+/** The gravest first. `unknown`: the audit could not tell. */
+export const RUN_STATUSES = ['altered', 'missing', 'unanchored', 'open', 'unknown', 'genuine'] as const;
+export type RunStatus = (typeof RUN_STATUSES)[number];
+
+/** What shows that a bundle is, or stands in for, a run. */
+export type Tie = 'name' | 'receipt' | 'content' | 'manifest' | 'root' | 'claimed_root' | 'marks';
+
+export interface AuditedRun {
+  /** Null for an unnamed seal, and for a bundle that belongs to no run. */
+  readonly run: string | null;
+  readonly bundle: string | null;
+  readonly status: RunStatus;
+  /** Of the first cause, unless it is genuine. */
+  readonly code?: ProblemCode;
+  readonly message?: string;
+  readonly matchedBy?: Tie;
+  /** Of the seal or, for a run that has none, of its last mark. The time is the log's word. */
+  readonly index?: number;
+  readonly time?: string;
+  readonly sealedRoot?: string;
+  /** Recomputed from the bundle. */
+  readonly root?: string;
+  /** For a genuine run: `bundle` if the seal pins the manifest. */
+  readonly covers?: 'root' | 'bundle';
+  /** Null for no policy. Absent where there is no bundle, or its run was changed. */
+  readonly policyDigest?: string | null;
+  readonly marks?: number;
+  readonly notes: readonly string[];
+}
+
+/** How far the audit saw. */
+export interface AuditedCheckpoint {
+  readonly origin: string;
+  readonly size: number;
+  /** In base64. */
+  readonly treeHash: string;
+  readonly lastEntryTime?: string;
+  readonly witnessedTime?: string;
+}
+
+/** Plain data. Its texts may hold a bundle's own words: escape them for a terminal or a page. */
+export interface AuditReport {
+  readonly ok: boolean;
+  readonly standing: Standing;
+  readonly code?: ProblemCode;
+  readonly message?: string;
+  readonly recorder: string;
+  readonly checkpoint: AuditedCheckpoint;
+  readonly summary: Readonly<Record<RunStatus, number>>;
+  /** Of the genuine runs, the commonest first. */
+  readonly policies: readonly { readonly policyDigest: string | null; readonly runs: number }[];
+  /** In the order of the log, then the bundles that belong to no run. */
+  readonly runs: readonly AuditedRun[];
+  /** Bundles with nothing against them, whose runs lie outside the window. */
+  readonly outside: readonly AuditedRun[];
+  /** What is wrong with the log itself. */
+  readonly problems: readonly Problem[];
+}

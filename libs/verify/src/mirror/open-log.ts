@@ -1,0 +1,64 @@
+import { AnchorError, LogUnavailableError, parseEntry, type Entry } from '#anchor';
+import {
+  openTree,
+  parseNote,
+  readCheckpointFile,
+  scanEntries,
+  TlogError,
+  verifyCheckpointSignatures,
+  type LogFiles,
+  type SignedCheckpoint,
+  type TiledTree,
+  type TrustFile,
+} from '#tlog';
+import { naming } from '../errors.js';
+
+/** A log's files, under a checkpoint that a trusted log signed. Its quorum is for the caller to check. */
+export interface OpenLog {
+  readonly files: LogFiles;
+  readonly checkpoint: SignedCheckpoint;
+  readonly tree: TiledTree;
+}
+
+export async function openLog(files: LogFiles, trust: TrustFile): Promise<OpenLog> {
+  const note = await readCheckpointFile(files);
+  if (note === undefined || !isNote(note)) {
+    throw new LogUnavailableError(
+      'log_unreadable',
+      `${files.location} has no checkpoint, so it is neither a log nor a mirror of one; check --log`,
+    );
+  }
+  const checkpoint = naming(`the checkpoint of ${files.location}`, () =>
+    verifyCheckpointSignatures(note, trust),
+  );
+  return { files, checkpoint, tree: await openTree(files, checkpoint) };
+}
+
+/** The log's time for its last entry, which tells how fresh a checkpoint is. */
+export async function lastEntryTime({ files, tree }: OpenLog): Promise<number | undefined> {
+  for await (const { leaves } of scanEntries(files, tree, { start: Math.max(0, tree.size - 1) })) {
+    return entryOf(leaves.at(-1)!)?.time;
+  }
+  return undefined;
+}
+
+/** Undefined for a leaf that is no entry. */
+export function entryOf(leaf: Uint8Array | string): Entry | undefined {
+  try {
+    return parseEntry(leaf);
+  } catch (error) {
+    if (error instanceof AnchorError) return undefined;
+    throw error;
+  }
+}
+
+/** Some web servers answer every path with a page, which is no evidence against a log. */
+function isNote(text: string): boolean {
+  try {
+    parseNote(text);
+    return true;
+  } catch (error) {
+    if (error instanceof TlogError) return false;
+    throw error;
+  }
+}
