@@ -93,7 +93,7 @@ it('tells wrong use from a mirror that cannot be read', async () => {
     [['runs', '--log', 'nowhere'], 'invalid_url', 2],
     [['runs', '--log', 'partial'], 'missing_tile', 3],
     [['runs', '--log', 'fifo'], 'log_unreadable', 3],
-  ]) {
+  ] as const) {
     const { status, json } = await audit(...args, '--json');
     expect([json.code, status]).toEqual([code, exitStatus]);
   }

@@ -32,7 +32,7 @@ function scene(options) {
     claim,
     audit,
     seal: (run, bundle, more = {}) => log.append({ ...claim(run, bundle), ...more }),
-    async mark(run, bundle, ...counts) {
+    mark: async (run, bundle, ...counts) => {
       const { stateAt } = await inspectBundle(memoryFiles(bundle.files));
       for (const events of counts) log.append({ recorder: 'ci', run, events, root: stateAt(events) });
     },

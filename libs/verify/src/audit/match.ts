@@ -53,10 +53,11 @@ export function matchBundles(exhibits: readonly Exhibit[], finder: RunFinder, sc
 
   /** An unnamed seal stands for any number of identical runs; a named one only for copies of its own bundle. */
   const original = (exhibit: Exhibit): LoggedRun | undefined =>
-    [...ofReceipt(exhibit), ...named(exhibit), ...finder.fitting(exhibit)].find(
-      (run) =>
-        fitsSeal(exhibit, run) && (run.name === undefined || holders.get(run)?.manifest === exhibit.manifest),
-    );
+    [...named(exhibit), ...finder.fitting(exhibit)].find((run) => {
+      if (!fitsSeal(exhibit, run)) return false;
+      const holder = holders.get(run) ?? exhibit;
+      return run.name === undefined || holder.manifest === exhibit.manifest || !fitsSeal(holder, run);
+    });
 
   /** Every run with the same metadata has the same mark 0, so that one identifies nothing. */
   const furthestMarked = (exhibit: Exhibit): LoggedRun | undefined => {
