@@ -37,6 +37,7 @@ export default defineConfig({
         testTimeout: 240_000,
       }),
       project('e2e', ['test/e2e/**/*.test.ts']),
+      project('interop', ['test/interop/**/*.test.ts'], { globalSetup: ['test/interop/programs.js'] }),
       project('package', ['test/package/**/*.test.ts'], { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },

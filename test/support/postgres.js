@@ -40,7 +40,7 @@ function unprivilegedUser() {
 }
 
 /** Below the kernel's own range, so that no outgoing connection takes it during a restart. */
-async function freePort() {
+export async function freePort() {
   for (;;) {
     const port = 20_000 + Math.floor(Math.random() * 12_000);
     const server = createServer().listen(port, '127.0.0.1');
