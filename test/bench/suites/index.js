@@ -8,8 +8,19 @@ import { scale } from './scale.js';
 import { signed } from './signed.js';
 import { throughput } from './throughput.js';
 import { verify } from './verify.js';
+import { witnesses } from './witnesses.js';
 
-export const DEFAULT_SUITES = { latency, throughput, limit, batch, signed, instances, embedded, verify };
+export const DEFAULT_SUITES = {
+  latency,
+  throughput,
+  limit,
+  batch,
+  signed,
+  instances,
+  embedded,
+  witnesses,
+  verify,
+};
 
 /** These run only when named. */
 export const LONG_SUITES = { scale };
