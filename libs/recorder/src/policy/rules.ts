@@ -1,0 +1,81 @@
+import { parse, TomlError } from 'smol-toml';
+import { quote } from '#tlog';
+import { RecorderError } from '../errors.js';
+
+const VERDICTS = ['allow', 'block', 'phantom'] as const;
+const RULE_KEYS = ['id', 'tool_pattern', 'verdict', 'reason', 'history_tool_pattern', 'history_max_calls'];
+
+export interface Rule {
+  readonly id: string;
+  readonly toolPattern: string;
+  readonly verdict: (typeof VERDICTS)[number];
+  readonly reason: string;
+  /** The rule applies only once `maxCalls` earlier calls have matched `toolPattern`. */
+  readonly history?: { readonly toolPattern: string; readonly maxCalls: number };
+}
+
+type Table = Record<string, unknown>;
+
+/** `place` names the file in messages. */
+export function parseRules(bytes: Uint8Array, place: string): Rule[] {
+  const table = parseToml(bytes, place);
+  refuseOtherKeys(table, ['schema_version', 'rules'], place);
+  const { schema_version: version, rules = [] } = table;
+  if (version !== 1n) refuse(place, 'it must say schema_version = 1, above the first rule');
+  if (!Array.isArray(rules)) refuse(place, 'begin each rule with [[rules]], in double brackets');
+  return rules.map((rule: unknown, i) => readRule(rule, `${place}, rule ${i + 1}`));
+}
+
+function parseToml(bytes: Uint8Array, place: string): Table {
+  let text: string;
+  try {
+    text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    refuse(place, 'it is not valid UTF-8; save it in that encoding');
+  }
+  try {
+    // A reason of several lines enters the root, and must not depend on the file's line ends.
+    return parse(text.replaceAll('\r\n', '\n'), { integersAsBigInt: true });
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    refuse(`${place}, line ${error.line}, column ${error.column}`, error.message.split('\n', 1)[0]!);
+  }
+}
+
+function readRule(value: unknown, position: string): Rule {
+  if (typeof value !== 'object' || Array.isArray(value)) refuse(position, 'begin each rule with [[rules]]');
+  const table = value as Table;
+  const place = typeof table.id === 'string' ? `${position} (${quote(table.id)})` : position;
+  refuseOtherKeys(table, RULE_KEYS, place);
+
+  const text = (key: string): string => {
+    const found = table[key];
+    if (found === undefined) refuse(place, `${key} is missing`);
+    if (typeof found !== 'string' || !found.isWellFormed()) refuse(place, `${key} must be text in quotes`);
+    return found;
+  };
+  const id = text('id');
+  const toolPattern = text('tool_pattern');
+  const spelled = text('verdict');
+  const verdict = VERDICTS.find((known) => known === spelled.trim().toLowerCase());
+  if (!verdict) refuse(place, `verdict is ${quote(spelled)}, but must be "allow", "block" or "phantom"`);
+  const rule = { id, toolPattern, verdict, reason: text('reason') };
+
+  const counted = table.history_tool_pattern === undefined ? undefined : text('history_tool_pattern');
+  const limit = table.history_max_calls;
+  if (limit !== undefined && (typeof limit !== 'bigint' || limit < 0n)) {
+    refuse(place, 'history_max_calls must be a whole number, 0 or more, without quotes');
+  }
+  // As in Cogitator, one history key without the other has no effect.
+  if (counted === undefined || limit === undefined) return rule;
+  return { ...rule, history: { toolPattern: counted, maxCalls: Number(limit) } };
+}
+
+function refuseOtherKeys(table: Table, known: readonly string[], place: string): void {
+  const other = Object.keys(table).find((key) => !known.includes(key));
+  if (other !== undefined) refuse(place, `${quote(other)} is not a key; the keys are ${known.join(', ')}`);
+}
+
+function refuse(place: string, problem: string): never {
+  throw new RecorderError('invalid_policy', `${place}: ${problem}`);
+}

@@ -1,0 +1,2 @@
+export { decodeValue } from './decode.js';
+export { encodeText, encodeValue } from './encode.js';
