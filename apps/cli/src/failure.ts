@@ -5,6 +5,7 @@ export type ExitStatus = (typeof ExitStatus)[keyof typeof ExitStatus];
 
 export type CliErrorCode =
   | 'usage'
+  | 'interrupted'
   | 'no_trust_file'
   | 'no_log_url'
   | 'no_credential'
@@ -58,7 +59,8 @@ export function describeFailure(error: unknown): Failure {
     if (exitStatus !== undefined) return { code, message, exitStatus };
     if (name === 'ClientError') return { code, message, exitStatus: CLIENT_FAULTS[kind!]! };
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
-    if (name === 'VerifyError') return { code, message, exitStatus: ExitStatus.wrongUse };
+    if (name === 'VerifyError' || name === 'MonitorError')
+      return { code, message, exitStatus: ExitStatus.wrongUse };
     if (name === 'BundleError')
       return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.against };
     if (name === 'TlogError' || name === 'AnchorError') {

@@ -1,5 +1,13 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 
+/** A flag that may be given several times. Its value is the list of them all. */
+export class RepeatableOption extends Option {
+  constructor(flags: string, description: string) {
+    super(flags, description);
+    this.argParser((value, earlier: string[] | undefined) => [...(earlier ?? []), value]);
+  }
+}
+
 /**
  * Makes every flag that takes a value refuse the slips that would silently drop what the user asked for: a second
  * value, which replaces the first, and an unset shell variable, which is empty or swallows the next flag.
@@ -8,7 +16,8 @@ export function guardValues(command: Command): void {
   for (const option of command.options.filter(({ required }) => required)) {
     const parse = option.parseArg?.bind(option);
     option.argParser((value, earlier: unknown) => {
-      if (command.getOptionValueSource(option.attributeName()) === 'cli') refuse('The flag is given twice');
+      const isRepeat = command.getOptionValueSource(option.attributeName()) === 'cli';
+      if (isRepeat && !(option instanceof RepeatableOption)) refuse('The flag is given twice');
       if (value.trim() === '') refuse('It is empty');
       if (/^--[a-z]/.test(value)) refuse('That is the next flag, so the value is missing');
       return parse === undefined ? value : parse(value, earlier);

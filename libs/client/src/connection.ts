@@ -10,6 +10,7 @@ const DEFAULT_SILENCE_MS = 8000;
 /** A log that is down says nothing of when it will be back, so it gets only a short second chance. */
 const DOWN_TIMEOUT_MS = 2000;
 const MAX_DETAIL_LENGTH = 400;
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export interface ConnectionOptions {
   /** How long to keep trying while the log asks for patience, or witnesses have yet to cosign. Default 30 s. */
@@ -151,6 +152,8 @@ export class Connection {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const headers = {
+      // Within one machine, compressing a bundle costs more than all else that is done with it.
+      ...(path.startsWith('tile/') && LOOPBACK.test(url.hostname) && { 'accept-encoding': 'identity' }),
       ...(body !== undefined && { 'content-type': 'application/json' }),
       ...(this.#token !== undefined && { authorization: `Bearer ${this.#token}` }),
     };

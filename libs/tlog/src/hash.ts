@@ -13,10 +13,14 @@ export function emptyTreeHash(): Uint8Array {
   return sha256('');
 }
 
+/** Reused, since allocating costs more than hashing does. Its first byte stays 0. */
+const leafInput = new Uint8Array(1024);
+
 /** RFC 6962 §2.1. A string is hashed as UTF-8. */
 export function leafHash(leaf: Uint8Array | string): Uint8Array {
   if (typeof leaf === 'string') return sha256(`\0${leaf}`);
-  const input = new Uint8Array(1 + leaf.length);
+  const length = 1 + leaf.length;
+  const input = length <= leafInput.length ? leafInput.subarray(0, length) : new Uint8Array(length);
   input.set(leaf, 1);
   return sha256(input);
 }

@@ -4,6 +4,7 @@ import { embedded } from './embedded.js';
 import { instances } from './instances.js';
 import { latency } from './latency.js';
 import { limit } from './limit.js';
+import { monitor } from './monitor.js';
 import { scale } from './scale.js';
 import { signed } from './signed.js';
 import { throughput } from './throughput.js';
@@ -20,6 +21,7 @@ export const DEFAULT_SUITES = {
   embedded,
   witnesses,
   verify,
+  monitor,
 };
 
 /** These run only when named. */

@@ -5,13 +5,14 @@ import { atLeast, atMost, figure, NO_GOAL } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { peakMegabytes } from '../usage.js';
 import { BATCHES } from './batch.js';
+import { catchUp } from './monitor.js';
 
 const MAX_FILL_SECONDS = 3600;
 const SHARED_PREFIX_BYTES = 28;
 const READERS = 4;
 
 /** Each is called as `(bench, log)` on the grown log, while it is still up. */
-const ON_THE_GROWN_LOG = [];
+const ON_THE_GROWN_LOG = [catchUp];
 
 export async function scale(bench) {
   const { report, options } = bench;
@@ -65,7 +66,7 @@ export async function scale(bench) {
     peakMegabytes(log.system.log.pid),
   );
   for (const measure of ON_THE_GROWN_LOG)
-    await bench.scope(() => measure(bench, { ...log.system, size: log.size }));
+    await bench.scope(() => measure(bench, { ...log.system, size: log.size, batchRate: after.batches.rate }));
 }
 
 function measureStorage(bench, entries, held, options) {

@@ -4,6 +4,7 @@ import { addAudit } from './audit.js';
 import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
+import { addMonitor } from './monitor.js';
 import { addRecorder } from './recorder.js';
 import { addServe } from './serve.js';
 import { addTrust } from './trust.js';
@@ -18,6 +19,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   addAnchor,
   addVerify,
   addAudit,
+  addMonitor,
   addTrust,
   addKeygen,
   addServe,

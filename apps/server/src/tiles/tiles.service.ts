@@ -1,13 +1,24 @@
 import { Injectable } from '@nestjs/common';
-import { formatEntryBundle, formatTilePath, TILE_WIDTH, type TilePath } from '#tlog';
+import {
+  equalBytes,
+  formatEntryBundle,
+  formatTilePath,
+  leafHash,
+  TILE_WIDTH,
+  type TiledTree,
+  type TilePath,
+} from '#tlog';
+import { Database } from '../database/database.js';
 import { EntriesService } from '../entries/entries.service.js';
 import { Problem } from '../http/problem.js';
 import { Halt } from '../tree/halt.js';
 import { LogHead } from '../tree/log-head.js';
+import { readEntryTexts } from './bundle.store.js';
 
 @Injectable()
 export class TilesService {
   constructor(
+    private readonly database: Database,
     private readonly head: LogHead,
     private readonly entries: EntriesService,
     private readonly halt: Halt,
@@ -26,7 +37,19 @@ export class TilesService {
       );
     }
     if (level !== 'entries') return (await this.halt.onDamage(() => tree.tile(level, index))).bytes(width);
-    const entries = await this.entries.range(tree, start, start + width);
-    return formatEntryBundle(entries.map(({ text }) => Buffer.from(text, 'latin1')));
+    const texts = await this.provedTexts(tree, index, width);
+    return formatEntryBundle(texts.map((text) => Buffer.from(text, 'latin1')));
+  }
+
+  private async provedTexts(tree: TiledTree, index: number, width: number): Promise<string[]> {
+    const start = index * TILE_WIDTH;
+    const [tile, texts] = await Promise.all([
+      this.halt.onDamage(() => tree.tile(0, index)),
+      readEntryTexts(this.database.readers, start, start + width),
+    ]);
+    const isInTree = (text: string, at: number): boolean => equalBytes(leafHash(text), tile.node(0, at));
+    if (texts.length === width && texts.every(isInTree)) return texts;
+    // The slower read names the entry that is damaged, and halts the log.
+    return (await this.entries.range(tree, start, start + width)).map(({ text }) => text);
   }
 }

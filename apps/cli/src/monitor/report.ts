@@ -1,0 +1,66 @@
+import type { Alert, Monitor, PollReport } from '#monitor';
+import { CliError, ExitStatus } from '../failure.js';
+import { inert, print, warn, type OutputOptions } from '../output.js';
+
+/** As everywhere else, a checkpoint that is not the trusted log's fails, though it proves nothing of that log. */
+const REFUSALS = ['unknown_log', 'bad_signature'];
+
+export function printAlerts(alerts: readonly Alert[], { json }: OutputOptions): Promise<void> {
+  return writeOut(alerts.map((alert) => `${inert(json ? JSON.stringify(alert) : lineOf(alert))}\n`).join(''));
+}
+
+/** For stderr. Findings are among them so that those of earlier runs are seen again. */
+export function remarksOf({ findings, doubts, notes }: PollReport): string[] {
+  return [
+    ...findings.map(({ message }) => `on record: ${message}`),
+    ...doubts.map(({ message }) => message),
+    ...notes,
+  ];
+}
+
+export function summaryOf({ origin, size, checked, findings, doubts }: PollReport): string {
+  const verdict =
+    findings.length > 0 ? 'has misbehaved' : doubts.length > 0 ? 'could not be followed in full' : 'holds';
+  const mirror = size === undefined ? 'nothing is mirrored yet' : `the mirror has size ${size}`;
+  return `the log ${origin} ${verdict}; ${mirror}; new entries checked: ${checked}`;
+}
+
+export async function finishOnce(
+  report: PollReport,
+  unprinted: Monitor['unprinted'],
+  { json }: OutputOptions,
+): Promise<void> {
+  const { findings, doubts } = report;
+  const against = findings[0] ?? doubts.find(({ code }) => REFUSALS.includes(code));
+  const failure = against ?? doubts[0];
+  process.exitCode = against ? ExitStatus.against : failure ? ExitStatus.couldNotTell : ExitStatus.holds;
+  remarksOf(report).forEach(warn);
+  if (!json) return print(summaryOf(report));
+
+  // The alerts may be millions, so they are streamed; and they count as delivered only once the object is whole.
+  const members = JSON.stringify({ ok: !failure, code: failure?.code, message: failure?.message, ...report });
+  await writeOut(`${inert(members.slice(0, -1))},"alerts":[`);
+  let separator = '';
+  for (const batch of unprinted.batches()) {
+    if (batch.length === 0) continue;
+    await writeOut(separator + inert(JSON.stringify(batch).slice(1, -1)));
+    separator = ',';
+  }
+  await writeOut(']}\n');
+  unprinted.discard();
+}
+
+function lineOf({ kind, code, message }: Alert): string {
+  return `${kind === 'finding' ? 'MISBEHAVIOUR ' : ''}${code}: ${message}`;
+}
+
+/** Resolves once the system has the text, so that an alert is never forgotten while it sits in a buffer. */
+function writeOut(text: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error) => {
+      if (!error) return resolve();
+      const message = 'stdout is closed; the alerts that were not printed are kept for the next run';
+      reject(new CliError('unwritable_file', message, ExitStatus.couldNotTell));
+    });
+  });
+}

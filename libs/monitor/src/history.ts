@@ -1,0 +1,83 @@
+import {
+  equalBytes,
+  openTree,
+  quote,
+  toBase64,
+  toHex,
+  type LogFiles,
+  type SignedCheckpoint,
+  type TiledTree,
+} from '#tlog';
+import type { StateFolder } from './state-folder.js';
+
+/** Holds checkpoints against the one history that the monitor follows. */
+export class History {
+  private opened?: TiledTree;
+
+  constructor(
+    private readonly folder: StateFolder,
+    private readonly log: LogFiles,
+  ) {}
+
+  /** A checkpoint's tree, through the log's tiles. */
+  async treeOf(checkpoint: SignedCheckpoint): Promise<TiledTree> {
+    if (this.opened?.size !== checkpoint.size || !equalBytes(this.opened.hash, checkpoint.hash)) {
+      this.opened = await openTree(this.log, checkpoint);
+    }
+    return this.opened;
+  }
+
+  /**
+   * Whether `other` lies on the same history, earlier or later. If not, the log is accused and the proof kept.
+   * Throws if the log's tiles are needed and are not to be had, or are false.
+   */
+  async agrees(other: SignedCheckpoint, witness?: string): Promise<boolean> {
+    const { head, mirror, state } = this.folder;
+    if (head === undefined || head.size === 0) return true;
+    const mirrored = mirror.checkpoint;
+    const isMirrored = mirrored !== undefined && other.size <= mirrored.size && state.tiled >= mirrored.size;
+    const ours = isMirrored ? mirrored : head;
+
+    let proof: Uint8Array[] | undefined;
+    if (ours.size === other.size) proof = equalBytes(ours.hash, other.hash) ? undefined : [];
+    else if (isMirrored) proof = await mirror.ask((tree) => disprove(tree, other));
+    else if (other.size < ours.size) proof = await disprove(await this.treeOf(ours), other);
+    else proof = await disprove(await this.treeOf(other), ours);
+
+    if (proof !== undefined) this.accuse(ours, other, proof, witness);
+    return proof === undefined;
+  }
+
+  private accuse(
+    ours: SignedCheckpoint,
+    other: SignedCheckpoint,
+    proof: Uint8Array[],
+    witness?: string,
+  ): void {
+    const code = witness === undefined ? 'fork' : 'split_view';
+    // Both branches may go on growing. One proof from each source is enough.
+    if (this.folder.state.findings.some((found) => found.code === code && found.witness === witness)) return;
+    const name = `${code}-${other.size}-${toHex(other.hash).slice(0, 16)}`;
+    const evidence = this.folder.keepEvidence(name, {
+      'followed.checkpoint': ours.note,
+      'conflicting.checkpoint': other.note,
+      ...(proof.length > 0 && { consistency: proof.map((hash) => `${toBase64(hash)}\n`).join('') }),
+    });
+    const source = witness === undefined ? 'it now shows' : `witness ${quote(witness)} shows`;
+    this.folder.accuse({
+      code,
+      subject: witness === undefined ? name.slice(code.length + 1) : `${witness}/${other.size}`,
+      message:
+        `the log signed two histories: the checkpoint of size ${other.size} that ${source} does not fit the one of ` +
+        `size ${ours.size} that the monitor followed; both are in monitor/evidence/${name}`,
+      witness,
+      evidence,
+    });
+  }
+}
+
+/** If `larger` does not extend `smaller`: the tree hash that it had at that size, then the proof of that. */
+async function disprove(larger: TiledTree, smaller: SignedCheckpoint): Promise<Uint8Array[] | undefined> {
+  if (await larger.extends(smaller)) return undefined;
+  return [await larger.hashAt(smaller.size), ...(await larger.proveConsistency(smaller.size))];
+}

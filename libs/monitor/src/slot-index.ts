@@ -1,0 +1,142 @@
+import { hash } from 'node:crypto';
+import {
+  closeSync,
+  constants,
+  fdatasyncSync,
+  ftruncateSync,
+  openSync,
+  readSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { isMark, runSlot, slotOf, type Claim, type Entry } from '#anchor';
+import { SlotTable } from './slot-table.js';
+
+/** Four little-endian words: the key's two, the index, and one more than the index that it replaces, or 0. */
+const RECORD_SIZE = 16;
+const CHUNK_SIZE = 4096 * RECORD_SIZE;
+
+export interface IndexedEntry {
+  readonly index: number;
+  readonly entry: Entry;
+}
+
+/** The first 64 bits of a slot's SHA-256: too many for anyone to give a crowd of slots one key. */
+export class SlotKey {
+  readonly high: number;
+  readonly low: number;
+
+  constructor(readonly slot: string) {
+    const digest = hash('sha256', slot, 'binary');
+    this.high = wordAt(digest, 0);
+    this.low = wordAt(digest, 4);
+  }
+
+  /** The key that a run's latest entry is filed under: the slot of its seal. */
+  static ofRun(claim: Claim): SlotKey {
+    return new SlotKey(sealSlotOf(claim));
+  }
+}
+
+/**
+ * Finds earlier entries by run or slot, and confirms each hit against the entry itself. A run's latest entry is filed
+ * under the run, and its earlier marks under their slots, so no entry takes more than one cell. Changes go to a
+ * journal, which is replayed when the index is first needed.
+ */
+export class SlotIndex {
+  #table?: SlotTable;
+  private readonly unsaved: Buffer[] = [];
+  private chunk = Buffer.alloc(CHUNK_SIZE);
+  private used = 0;
+
+  /** Whatever the journal holds past `savedBytes` is from a scan that did not finish. */
+  constructor(
+    private readonly path: string,
+    private savedBytes: number,
+    private readonly entryAt: (index: number) => Entry,
+  ) {}
+
+  static holds(path: string, bytes: number): boolean {
+    return (statSync(path, { throwIfNoEntry: false })?.size ?? 0) >= bytes;
+  }
+
+  /** The run's seal, or else its latest mark. */
+  latest(run: SlotKey): IndexedEntry | undefined {
+    return this.find(run, sealSlotOf);
+  }
+
+  /** A mark that a later one has followed. */
+  earlierMark(slot: SlotKey): IndexedEntry | undefined {
+    return this.find(slot, slotOf);
+  }
+
+  put({ high, low }: SlotKey, index: number, replaced?: number): void {
+    this.table.put(high, low, index, replaced);
+    if (this.used === CHUNK_SIZE) {
+      this.unsaved.push(this.chunk);
+      this.chunk = Buffer.alloc(CHUNK_SIZE);
+      this.used = 0;
+    }
+    this.chunk.writeUInt32LE(high, this.used);
+    this.chunk.writeUInt32LE(low, this.used + 4);
+    this.chunk.writeUInt32LE(index, this.used + 8);
+    this.used = this.chunk.writeUInt32LE(replaced === undefined ? 0 : replaced + 1, this.used + 12);
+  }
+
+  /** Makes the journal durable, and returns its length. */
+  save(): number {
+    const added = Buffer.concat([...this.unsaved.splice(0), this.chunk.subarray(0, this.used)]);
+    if (added.length === 0) return this.savedBytes;
+    this.used = 0;
+    const file = openSync(this.path, constants.O_WRONLY | constants.O_CREAT | constants.O_APPEND);
+    try {
+      ftruncateSync(file, this.savedBytes);
+      writeFileSync(file, added);
+      fdatasyncSync(file);
+    } finally {
+      closeSync(file);
+    }
+    return (this.savedBytes += added.length);
+  }
+
+  private find({ high, low, slot }: SlotKey, filedUnder: (entry: Entry) => string): IndexedEntry | undefined {
+    return this.table.find(high, low, (index) => {
+      const entry = this.entryAt(index);
+      return filedUnder(entry) === slot ? { index, entry } : undefined;
+    });
+  }
+
+  private get table(): SlotTable {
+    return (this.#table ??= this.replay());
+  }
+
+  private replay(): SlotTable {
+    const table = new SlotTable();
+    if (this.savedBytes === 0) return table;
+    const records = new DataView(new ArrayBuffer(CHUNK_SIZE));
+    const word = (at: number): number => records.getUint32(at, true);
+    const file = openSync(this.path, 'r');
+    try {
+      for (let offset = 0; offset < this.savedBytes; offset += CHUNK_SIZE) {
+        const length = readSync(file, records, 0, Math.min(CHUNK_SIZE, this.savedBytes - offset), offset);
+        for (let at = 0; at < length; at += RECORD_SIZE) {
+          const replaced = word(at + 12);
+          table.put(word(at), word(at + 4), word(at + 8), replaced === 0 ? undefined : replaced - 1);
+        }
+      }
+    } finally {
+      closeSync(file);
+    }
+    return table;
+  }
+}
+
+function sealSlotOf(claim: Claim): string {
+  return isMark(claim) ? runSlot(claim.recorder, claim.run) : slotOf(claim);
+}
+
+function wordAt(bytes: string, at: number): number {
+  let word = 0;
+  for (let i = at; i < at + 4; i++) word = word * 256 + bytes.charCodeAt(i);
+  return word;
+}

@@ -1,0 +1,60 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Alert } from './alerts.js';
+import { MonitorError } from './errors.js';
+
+export const STATE_PATH = 'monitor/state.json';
+
+/** How far the monitor has come. It is saved after all that it speaks of: tiles, the slot journal and alerts. */
+export interface State {
+  readonly version: 1;
+  /** The largest checkpoint accepted, as its signed note. The mirror's own is older until the scan reaches this. */
+  head?: string;
+  /** The number of entries checked, the last one's time, and the length of the slot journal at that point. */
+  scanned: number;
+  lastTime: number;
+  slotBytes: number;
+  /** The size up to which the mirror's upper tiles are written. */
+  tiled: number;
+  /** The sizes whose partial tiles may be on disk. */
+  partialSizes: number[];
+  /** Runs opened before this index are sealed, or have been reported. */
+  openChecked: number;
+  /** When the log last grew or was cosigned anew, by the monitor's clock; and its latest witnessed time. */
+  advancedAt: number;
+  witnessedAt: number;
+  stallReported: boolean;
+  /** Checkpoints that witnesses showed, and that the log has yet to account for. */
+  unsettled: { witness: string; note: string }[];
+  /** The first few of each code. */
+  findings: Alert[];
+}
+
+export const UNSCANNED = { scanned: 0, lastTime: 0, slotBytes: 0, tiled: 0, openChecked: 0 } as const;
+
+export function readState(folder: string, now: number): State {
+  const fresh: State = {
+    version: 1,
+    ...UNSCANNED,
+    partialSizes: [],
+    advancedAt: now,
+    witnessedAt: 0,
+    stallReported: false,
+    unsettled: [],
+    findings: [],
+  };
+  const path = join(folder, STATE_PATH);
+  if (!existsSync(path)) return fresh;
+  const text = readFileSync(path, 'utf8');
+  try {
+    const state = JSON.parse(text) as Record<string, unknown>;
+    const isWhole = Object.entries(fresh).every(([name, value]) => typeof state[name] === typeof value);
+    if (isWhole && state.version === fresh.version) return state as unknown as State;
+  } catch {
+    // Reported below.
+  }
+  throw new MonitorError(
+    'state_damaged',
+    `${path} is damaged, or is from a later Holdfast; move it away, and the next run checks the log again from its first entry`,
+  );
+}
