@@ -18,7 +18,7 @@ it.each([
   await vi.waitUntil(() => holder.lines.length > 0, 30_000);
   await expect(lockDataFolder(folder)).rejects.toThrow(`${folder} is in use by another Holdfast process`);
   holder.child.kill('SIGSTOP');
-  await expect(lockDataFolder(folder)).rejects.toMatchObject({ code: 'data-folder-locked', exitStatus: 2 });
+  await expect(lockDataFolder(folder)).rejects.toMatchObject({ code: 'data_folder_locked', exitStatus: 2 });
   await holder.kill();
   await (await lockDataFolder(folder)).release();
   expect(readdirSync(folder)).toEqual([]);
@@ -35,5 +35,5 @@ it('goes to one of several that ask at once', async () => {
 it('says so when the folder is a file', async () => {
   const file = join(scratchFolder(), 'file');
   writeFileSync(file, '');
-  await expect(lockDataFolder(file)).rejects.toMatchObject({ code: 'data-folder-unusable' });
+  await expect(lockDataFolder(file)).rejects.toMatchObject({ code: 'data_folder_unusable' });
 });

@@ -42,13 +42,13 @@ async function startRelay() {
 
 describe('opening', () => {
   it.each([
-    ['hunter2', 'database-url-malformed', 2],
-    ['mysql://me:hunter2@127.0.0.1:PORT/log', 'database-url-malformed', 2],
-    ['postgres://me:hunter2@127.0.0.1:port/log', 'database-url-malformed', 2],
-    ['postgres://me:1/hunter2@127.0.0.1:PORT/log', 'database-url-malformed', 2],
-    ['postgres://me:hunter2#x@127.0.0.1:PORT/log', 'database-url-malformed', 2],
-    ['postgres://me:hunter2@127.0.0.1:PORT/postgres', 'database-refused', 3],
-    ['postgres://postgres:hunter2@127.0.0.1:PORT/missing', 'database-refused', 3],
+    ['hunter2', 'database_url_malformed', 2],
+    ['mysql://me:hunter2@127.0.0.1:PORT/log', 'database_url_malformed', 2],
+    ['postgres://me:hunter2@127.0.0.1:port/log', 'database_url_malformed', 2],
+    ['postgres://me:1/hunter2@127.0.0.1:PORT/log', 'database_url_malformed', 2],
+    ['postgres://me:hunter2#x@127.0.0.1:PORT/log', 'database_url_malformed', 2],
+    ['postgres://me:hunter2@127.0.0.1:PORT/postgres', 'database_refused', 3],
+    ['postgres://postgres:hunter2@127.0.0.1:PORT/missing', 'database_refused', 3],
   ])('refuses %s without showing the password', async (url, code, exitStatus) => {
     const error = await openDatabase({ url: url.replace('PORT', cluster.port) }).catch((thrown) => thrown);
     expect(error).toMatchObject({ name: 'StartupError', code, exitStatus });
@@ -66,14 +66,14 @@ describe('opening', () => {
     const error = await openDatabase({ url: withParts(cluster.url, { password: 'hunter2' }) }).catch(
       (e) => e,
     );
-    expect(error).toMatchObject({ code: 'database-unreachable', exitStatus: 3 });
+    expect(error).toMatchObject({ code: 'database_unreachable', exitStatus: 3 });
     expect(inspect(error)).not.toContain('hunter2');
   });
 
   it('refuses fsync=off, unless only reading', async () => {
     await reconfigure('SET fsync = off');
     onTestFinished(() => reconfigure('RESET fsync'));
-    await expect(openDatabase({ url: cluster.url })).rejects.toMatchObject({ code: 'database-not-durable' });
+    await expect(openDatabase({ url: cluster.url })).rejects.toMatchObject({ code: 'database_not_durable' });
     await openDatabase({ url: cluster.url, readOnly: true });
   });
 

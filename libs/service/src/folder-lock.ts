@@ -28,14 +28,14 @@ export async function lockDataFolder(folder: string): Promise<FolderLock> {
     lock = process.platform === 'win32' ? await claimPipe(path) : await claimFolder(path);
   } catch (error) {
     throw new StartupError(
-      'data-folder-unusable',
-      `the data folder ${path} cannot be locked: ${(error as Error).message}. Choose a folder on a local disk that this user may write to.`,
+      'data_folder_unusable',
+      `the folder ${path} cannot be locked: ${(error as Error).message}. Choose a folder on a local disk that this user may write to.`,
     );
   }
   if (lock) return lock;
   throw new StartupError(
-    'data-folder-locked',
-    `the data folder ${path} is in use by another Holdfast process. Stop that process, or give this one a data folder of its own.`,
+    'data_folder_locked',
+    `the folder ${path} is in use by another Holdfast process. Stop that process, or give this one a folder of its own.`,
   );
 }
 

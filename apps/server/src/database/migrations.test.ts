@@ -18,13 +18,13 @@ const expectRefusal = (promise, code) =>
 
 it('applies each migration once and in order, and tells absent, older, newer and altered apart', async () => {
   const { folder, write, database } = await setUp();
-  await expectRefusal(checkSchema(database, folder), 'schema-absent');
+  await expectRefusal(checkSchema(database, folder), 'schema_absent');
   const runs = await Promise.all([1, 2, 3].map(() => migrate(database, folder)));
   expect(runs.flat()).toEqual(['0001-a.sql']);
 
   write('0003-c.sql', 'UPDATE a SET n = n * 10');
   write('0002-b.sql', 'UPDATE a SET n = n + 1');
-  await expectRefusal(checkSchema(database, folder), 'schema-older');
+  await expectRefusal(checkSchema(database, folder), 'schema_older');
   expect(await migrate(database, folder)).toEqual(['0002-b.sql', '0003-c.sql']);
   expect(await database.readers.query('SELECT n FROM a')).toEqual([{ n: 20 }]);
 
@@ -33,10 +33,10 @@ it('applies each migration once and in order, and tells absent, older, newer and
   await checkSchema(database, folder);
 
   write('0003-c.sql', 'UPDATE a SET n = 0');
-  await expectRefusal(migrate(database, folder), 'schema-differs');
+  await expectRefusal(migrate(database, folder), 'schema_differs');
   rmSync(join(folder, '0003-c.sql'));
-  await expectRefusal(migrate(database, folder), 'schema-newer');
-  await expectRefusal(checkSchema(database, folder), 'schema-newer');
+  await expectRefusal(migrate(database, folder), 'schema_newer');
+  await expectRefusal(checkSchema(database, folder), 'schema_newer');
 });
 
 it('changes nothing when a migration fails, and names it', async () => {

@@ -43,14 +43,14 @@ export async function checkSchema(database: Database, folder = MIGRATIONS): Prom
   const applied = await explainFailure(() => readApplied(database.control));
   if (applied.length === 0) {
     throw new StartupError(
-      'schema-absent',
+      'schema_absent',
       'the database holds no Holdfast log. Check DATABASE_URL and the data folder.',
     );
   }
   const pending = pendingOf(known, applied);
   if (pending.length > 0) {
     throw new StartupError(
-      'schema-older',
+      'schema_older',
       `the database's schema is older than this program: it lacks ${pending[0]!.name}. Run "holdfast migrate" on the primary.`,
     );
   }
@@ -92,13 +92,13 @@ function pendingOf(known: Migration[], applied: Applied[]): Migration[] {
     const migration = known.find((candidate) => candidate.name === name);
     if (!migration) {
       throw new StartupError(
-        'schema-newer',
+        'schema_newer',
         `the database's schema is newer than this program, which does not know migration ${name}. Upgrade Holdfast.`,
       );
     }
     if (migration.checksum !== checksum) {
       throw new StartupError(
-        'schema-differs',
+        'schema_differs',
         `migration ${name} is not the one that was applied to this database. Reinstall Holdfast to restore the file.`,
       );
     }
@@ -114,13 +114,13 @@ async function explainFailure<T>(
     return await work();
   } catch (error) {
     if (error instanceof DatabaseUnavailableError) {
-      throw new StartupError('database-unreachable', `${what}: ${error.message}. Try again.`, 3);
+      throw new StartupError('database_unreachable', `${what}: ${error.message}. Try again.`, 3);
     }
     if (!(error instanceof pg.DatabaseError)) throw error;
     const advice =
       error.code === '42501'
         ? 'Run "holdfast migrate" as the owner of the database, and grant this role its tables and the schema bullmq.'
         : 'Holdfast needs a database, or a schema, of its own.';
-    throw new StartupError('migration-failed', `${what}: ${error.message}. ${advice}`);
+    throw new StartupError('migration_failed', `${what}: ${error.message}. ${advice}`);
   }
 }

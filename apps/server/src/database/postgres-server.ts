@@ -30,7 +30,7 @@ export async function openPostgresServer(
   const facts = await readFacts(client, name);
   if (facts.version < OLDEST_VERSION) {
     throw new StartupError(
-      'database-too-old',
+      'database_too_old',
       `${name} runs Postgres ${facts.version}. Upgrade it to ${OLDEST_VERSION} or later.`,
     );
   }
@@ -41,7 +41,7 @@ export async function openPostgresServer(
 function clientFor(config: pg.ClientConfig): pg.Client {
   // Neither the URL nor a parser's complaint about it is repeated: either may hold the password.
   const malformed = new StartupError(
-    'database-url-malformed',
+    'database_url_malformed',
     'DATABASE_URL is not a Postgres URL. Write it as postgres://user:password@host:5432/database, and percent-encode any / ? # or @ in the user, password or database name.',
   );
   const url = config.connectionString ?? '';
@@ -53,7 +53,7 @@ function clientFor(config: pg.ClientConfig): pg.Client {
     const { path, code } = error as NodeJS.ErrnoException;
     if (path === undefined) throw malformed;
     throw new StartupError(
-      'database-url-malformed',
+      'database_url_malformed',
       `DATABASE_URL names the file ${path}, which cannot be read (${code}). Correct the path.`,
     );
   }
@@ -75,7 +75,7 @@ async function readFacts(client: pg.Client, name: string): Promise<ServerFacts> 
     // SQLSTATE: bad credentials, no such database, no right to connect.
     const refused = error instanceof pg.DatabaseError && /^(28|3D|42501)/.test(error.code ?? '');
     throw new StartupError(
-      refused ? 'database-refused' : 'database-unreachable',
+      refused ? 'database_refused' : 'database_unreachable',
       refused
         ? `${name} refused the connection: ${reasonOf(error)}. Check the user, password and database in DATABASE_URL.`
         : `${name} cannot be reached: ${reasonOf(error)}. Check DATABASE_URL, and that Postgres is running.`,
@@ -89,13 +89,13 @@ async function readFacts(client: pg.Client, name: string): Promise<ServerFacts> 
 function checkWritable(facts: ServerFacts, name: string, onWarning: (message: string) => void): void {
   if (facts.standby) {
     throw new StartupError(
-      'database-is-standby',
+      'database_is_standby',
       `${name} is a standby, which takes no writes. Point DATABASE_URL at the primary, or serve with --read-only.`,
     );
   }
   if (!facts.fsync) {
     throw new StartupError(
-      'database-not-durable',
+      'database_not_durable',
       `${name} runs with fsync=off, so a power cut could lose entries that have receipts. Set fsync=on.`,
     );
   }

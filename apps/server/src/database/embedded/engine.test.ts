@@ -82,7 +82,7 @@ it('ends a transaction that waits for another connection, rather than hang', asy
 
 it('opens read-only what exists, ignoring variables meant for a server', async () => {
   const dataFolder = scratchFolder();
-  await expect(openDatabase({ dataFolder, readOnly: true })).rejects.toMatchObject({ code: 'schema-absent' });
+  await expect(openDatabase({ dataFolder, readOnly: true })).rejects.toMatchObject({ code: 'schema_absent' });
   await (await openWithTable({ dataFolder })).close();
   vi.stubEnv('PGSSLMODE', 'require').stubEnv('PGOPTIONS', '-c search_path=nowhere');
   const database = await openDatabase({ dataFolder, readOnly: true });
@@ -94,7 +94,7 @@ it('refuses a damaged database, and leaves it as it is', async () => {
   const dataFolder = scratchFolder();
   await (await openWithTable({ dataFolder })).close();
   fs.writeFileSync(join(dataFolder, 'database/global/pg_control'), Buffer.alloc(8192));
-  await expect(openDatabase({ dataFolder })).rejects.toMatchObject({ code: 'database-unusable' });
+  await expect(openDatabase({ dataFolder })).rejects.toMatchObject({ code: 'database_unusable' });
   fs.rmSync(join(dataFolder, 'database/PG_VERSION'));
   await expect(openDatabase({ dataFolder })).rejects.toThrow(/no whole database/);
   expect(fs.existsSync(join(dataFolder, 'database/base'))).toBe(true);

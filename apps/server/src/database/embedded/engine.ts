@@ -39,13 +39,13 @@ async function startBackend(folder: string, readOnly: boolean): Promise<Backend>
   // Left to itself, PGlite would write a new database over what remains of the old.
   if (!exists && existsSync(folder) && readdirSync(folder).length > 0) {
     throw new StartupError(
-      'database-unusable',
+      'database_unusable',
       `${folder} holds files, but no whole database. Restore it from a copy, or choose another data folder.`,
     );
   }
   if (readOnly && !exists) {
     throw new StartupError(
-      'schema-absent',
+      'schema_absent',
       `there is no database at ${folder}. Check the data folder, or set DATABASE_URL.`,
     );
   }
@@ -54,7 +54,7 @@ async function startBackend(folder: string, readOnly: boolean): Promise<Backend>
     return await Backend.start(folder);
   } catch (error) {
     throw new StartupError(
-      'database-unusable',
+      'database_unusable',
       `the embedded database at ${folder} did not start: ${reasonOf(error)}. Check the disk's free space and the folder's permissions.`,
       3,
     );
