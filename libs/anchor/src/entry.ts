@@ -1,4 +1,3 @@
-import { fromBase64, parseDecimal } from '#tlog';
 import { AnchorError } from './errors.js';
 import { RECORDER_NAME, RUN_NAME } from './names.js';
 
@@ -53,59 +52,72 @@ export function formatEntry(entry: Entry): string {
   ].join('');
 }
 
+const DECIMAL = '0|[1-9][0-9]{0,15}';
+const DIGEST = '[0-9a-f]{64}';
+
+/** The lines after the header, in their order. */
+const LINES = [
+  { name: 'time', value: DECIMAL, required: true },
+  { name: 'previous', value: DECIMAL },
+  { name: 'recorder', value: RECORDER_NAME.source.slice(1, -1), required: true },
+  { name: 'run', value: RUN_NAME.source.slice(1, -1) },
+  { name: 'events', value: DECIMAL },
+  { name: 'root', value: DIGEST, required: true },
+  { name: 'manifest', value: DIGEST },
+  // Whole groups of three bytes, so there is no padding and any spelling is canonical.
+  { name: 'signature', value: `[A-Za-z0-9+/]{${(ENTRY_SIGNATURE_SIZE / 3) * 4}}` },
+];
+
+// One match, since monitors and audits parse every entry of the log.
+const ENTRY = new RegExp(
+  `^${HEADER}\n${LINES.map(({ name, value, required }) => `(?:${name} (${value})\n)${required ? '' : '?'}`).join('')}$`,
+);
+
 const latin1 = new TextDecoder('latin1');
 
 /** Accepts only the one spelling that `formatEntry` writes. */
 export function parseEntry(leaf: string | Uint8Array): Entry {
   if (leaf.length > MAX_ENTRY_LENGTH) throw malformed('it is longer than any entry can be');
-  const lines = (typeof leaf === 'string' ? leaf : latin1.decode(leaf)).split('\n');
-  if (lines[0] !== HEADER) throw malformed(`its first line is not ${HEADER}`);
-  if (lines.pop() !== '') throw malformed('its last line has no line end');
-
-  let next = 1;
-  const optional = <Value>(name: string, read: (text: string) => Value | undefined): Value | undefined => {
-    if (!lines[next]?.startsWith(`${name} `)) return undefined;
-    const value = read(lines[next++]!.slice(name.length + 1));
-    if (value === undefined) throw malformed(`its ${name} is not validly spelled`);
-    return value;
-  };
-  const required = <Value>(name: string, read: (text: string) => Value | undefined): Value => {
-    const value = optional(name, read);
-    if (value === undefined) throw malformed(`line ${next + 1} should be its ${name}`);
-    return value;
-  };
-
-  const time = required('time', parseDecimal);
-  const previous = optional('previous', parseDecimal);
-  const recorder = required('recorder', readRecorder);
-  const run = optional('run', readRun);
-  const events = optional('events', parseDecimal);
-  const root = required('root', readDigest);
-  const manifest = optional('manifest', readDigest);
-  const signature = optional('signature', readSignature);
-
-  if (next < lines.length) throw malformed(`line ${next + 1} is unknown or out of order`);
+  const text = typeof leaf === 'string' ? leaf : latin1.decode(leaf);
+  const match = ENTRY.exec(text);
+  if (match === null) throw malformed(firstFault(text));
+  const [, time, previous, recorder, run, events, root, manifest, signature] = match;
   if (run === undefined && (events ?? previous) !== undefined)
     throw malformed('events and previous need a run');
   if (events !== undefined && manifest !== undefined) throw malformed('a mark cannot have a manifest');
-  return {
-    time,
-    ...(previous !== undefined && { previous }),
-    recorder,
-    ...(run !== undefined && { run }),
-    ...(events !== undefined && { events }),
-    root,
-    ...(manifest !== undefined && { manifest }),
-    ...(signature !== undefined && { signature }),
+
+  const entry: { -readonly [Name in keyof Entry]: Entry[Name] } = {
+    time: count('time', time!),
+    recorder: recorder!,
+    root: root!,
   };
+  if (previous !== undefined) entry.previous = count('previous', previous);
+  if (run !== undefined) entry.run = run;
+  if (events !== undefined) entry.events = count('events', events);
+  if (manifest !== undefined) entry.manifest = manifest;
+  if (signature !== undefined) entry.signature = signature;
+  return entry;
 }
 
-const matching = (pattern: RegExp) => (text: string) => (pattern.test(text) ? text : undefined);
-const readRecorder = matching(RECORDER_NAME);
-const readRun = matching(RUN_NAME);
-const readDigest = matching(/^[0-9a-f]{64}$/);
-const readSignature = (text: string) =>
-  fromBase64(text)?.length === ENTRY_SIGNATURE_SIZE ? text : undefined;
+function count(name: string, digits: string): number {
+  const value = Number(digits);
+  if (!Number.isSafeInteger(value)) throw malformed(`its ${name} is above 2^53 − 1`);
+  return value;
+}
+
+function firstFault(text: string): string {
+  const lines = text.split('\n');
+  if (lines[0] !== HEADER) return `its first line is not ${HEADER}`;
+  if (lines.pop() !== '') return 'its last line has no line end';
+  let next = 1;
+  for (const { name, value, required } of LINES) {
+    if (lines[next]?.startsWith(`${name} `)) {
+      if (!new RegExp(`^${name} (?:${value})$`).test(lines[next++]!))
+        return `its ${name} is not validly spelled`;
+    } else if (required) return `line ${next + 1} should be its ${name}`;
+  }
+  return `line ${next + 1} is unknown or out of order`;
+}
 
 function line(name: string, value: string | number | undefined): string {
   return value === undefined ? '' : `${name} ${value}\n`;
