@@ -8,12 +8,15 @@ const folder = join(import.meta.dirname, '../../../shared');
 /** A path in the reference material that lies beside the project. */
 export const sharedPath = (...parts) => join(folder, ...parts);
 
-/** A suite that reads the reference material: skipped, saying so, when that is absent, and failed in CI. */
+/**
+ * A suite that reads the reference material. When that is absent it is skipped, saying so; in CI it fails instead,
+ * unless TEST_SHARED=optional says that this machine never had it.
+ */
 export function describeShared(name, suite) {
   if (existsSync(folder)) return describe(name, suite);
   return it(name, ({ skip }) => {
     const reason = 'the reference material in ../shared is absent';
-    if (process.env.CI === 'true') throw new Error(reason);
+    if (process.env.CI === 'true' && process.env.TEST_SHARED !== 'optional') throw new Error(reason);
     console.warn(`Skipped "${name}": ${reason}.`);
     skip(reason);
   });
