@@ -11,6 +11,7 @@ export * from './json/canonical.js';
 export * from './json/parse.js';
 export * from './json/value.js';
 export * from './manifest.js';
+export { parseMeta } from './read-records.js';
 export * from './records.js';
 export * from './text.js';
 export * from './totality.js';

@@ -2,7 +2,7 @@ import { utf8 } from '#tlog';
 import { HashChainFile } from './hash-chain-file.js';
 import { canonicalJson } from './json/canonical.js';
 import type { Json } from './json/value.js';
-import { bundleHash, hashFile, MANIFEST_FILE, STANDARD_NAMES, type Role } from './manifest.js';
+import { bundleHash, hashFile, MANIFEST_FILE, STANDARD_NAMES } from './manifest.js';
 import {
   isCall,
   MANIFEST_SCHEMA,
@@ -93,56 +93,75 @@ export function formatRecord(record: unknown): string {
   return `${canonicalJson(record)}\n`;
 }
 
+/** What is known of a run besides its steps and ops. */
+export type RunHeading = Omit<AgentRun, 'steps' | 'ops'>;
+
 /** Every file of an agent bundle, byte for byte as Cogitator writes it. */
-export function formatBundle({ agent, meta, steps, ops, runId = 0, replay }: AgentRun): FormattedBundle {
-  const { witnessed, provenance } = meta;
-  const { root } = chainAgentRun(witnessed, pairStepsWithOps(steps, ops));
-  const mode: Mode = replay ? 'replay' : 'live';
+export function formatBundle({ steps, ops, ...heading }: AgentRun): FormattedBundle {
+  const { root } = chainAgentRun(heading.meta.witnessed, pairStepsWithOps(steps, ops));
   const ordered = orderByIndex(ops);
-  const issues = replay?.driftIssues ?? [];
   const chain = new HashChainFile();
   const chainLines = [...steps.map((step) => chain.step(step)), ...ordered.map((op) => chain.op(op))];
-
-  const texts = {
-    meta_json: formatRecord(meta),
-    agent_trace_json: formatRecord(steps),
-    tool_transcript_json: formatRecord(
-      transcriptOf(ordered, mode, replay ? replay.policyDigest : witnessed.policy_digest),
-    ),
-    drift_report_json: formatRecord({ schema_version: 3, drifted: issues.length > 0, issues }),
-    hash_chain_txt: `${chainLines.join('\n')}\n`,
-    chaos_profile_json:
-      witnessed.chaos_profile &&
-      formatRecord({ ...witnessed.chaos_profile, schema_version: 1, seed: witnessed.seed }),
-    witness_root_txt: `${root}\n`,
-    nix_provenance_json: provenance.nix_provenance && formatRecord(provenance.nix_provenance),
-  };
-  const files = new Map<string, Uint8Array>();
-  for (const [role, text] of Object.entries(texts)) {
-    if (text !== null) files.set(STANDARD_NAMES[role as Role], utf8(text));
-  }
-
-  const hashes = new Map([...files].map(([name, bytes]) => [name, hashFile(bytes)]));
-  const manifest = formatRecord({
-    schema_version: MANIFEST_SCHEMA,
-    run_id: runId,
-    agent,
-    mode,
-    ...STANDARD_NAMES,
-    chaos_profile_json: texts.chaos_profile_json && STANDARD_NAMES.chaos_profile_json,
-    nix_provenance_json: texts.nix_provenance_json && STANDARD_NAMES.nix_provenance_json,
-    artifact_hashes: Object.fromEntries(hashes),
-    bundle_hash: bundleHash(hashes),
-    replay_source: replay?.source ?? null,
-  } satisfies Manifest);
+  const texts = formatSmallFiles(heading, root)
+    .set(STANDARD_NAMES.agent_trace_json, formatRecord(steps))
+    .set(STANDARD_NAMES.tool_transcript_json, formatRecord(transcriptOf(heading, ordered)))
+    .set(STANDARD_NAMES.hash_chain_txt, `${chainLines.join('\n')}\n`);
+  const files = new Map([...texts].map(([name, text]) => [name, utf8(text)]));
+  const manifest = formatManifest(
+    heading,
+    new Map([...files].map(([name, bytes]) => [name, hashFile(bytes)])),
+  );
   return { root, manifestHash: hashFile(manifest), files: files.set(MANIFEST_FILE, utf8(manifest)) };
 }
 
-function transcriptOf(ops: readonly Op[], mode: Mode, policyDigest: string | undefined): Transcript {
+/** By name, the files that do not grow with the run's steps and ops. */
+export function formatSmallFiles({ meta, replay }: RunHeading, root: string): Map<string, string> {
+  const { witnessed, provenance } = meta;
+  const issues = replay?.driftIssues ?? [];
+  const files = new Map<string, string>([
+    [STANDARD_NAMES.meta_json, formatRecord(meta)],
+    [
+      STANDARD_NAMES.drift_report_json,
+      formatRecord({ schema_version: 3, drifted: issues.length > 0, issues }),
+    ],
+    [STANDARD_NAMES.witness_root_txt, `${root}\n`],
+  ]);
+  if (witnessed.chaos_profile) {
+    const profile = { ...witnessed.chaos_profile, schema_version: 1, seed: witnessed.seed };
+    files.set(STANDARD_NAMES.chaos_profile_json, formatRecord(profile));
+  }
+  if (provenance.nix_provenance) {
+    files.set(STANDARD_NAMES.nix_provenance_json, formatRecord(provenance.nix_provenance));
+  }
+  return files;
+}
+
+/** `hashes` has the SHA-256 of each other file, by name. */
+export function formatManifest(heading: RunHeading, hashes: ReadonlyMap<string, string>): string {
+  const ifWritten = (name: string): string | null => (hashes.has(name) ? name : null);
+  return formatRecord({
+    schema_version: MANIFEST_SCHEMA,
+    run_id: heading.runId ?? 0,
+    agent: heading.agent,
+    mode: modeOf(heading),
+    ...STANDARD_NAMES,
+    chaos_profile_json: ifWritten(STANDARD_NAMES.chaos_profile_json),
+    nix_provenance_json: ifWritten(STANDARD_NAMES.nix_provenance_json),
+    artifact_hashes: Object.fromEntries(hashes),
+    bundle_hash: bundleHash(hashes),
+    replay_source: heading.replay?.source ?? null,
+  } satisfies Manifest);
+}
+
+const modeOf = ({ replay }: RunHeading): Mode => (replay ? 'replay' : 'live');
+
+/** `ops` are in the order of their indexes. */
+export function transcriptOf(heading: RunHeading, ops: readonly Op[]): Transcript {
+  const { policyDigest } = heading.replay ?? { policyDigest: heading.meta.witnessed.policy_digest };
   const phantoms = ops.filter((op) => 'disposition' in op);
   return {
     schema_version: TRANSCRIPT_SCHEMA,
-    mode,
+    mode: modeOf(heading),
     entries: ops.filter(isCall),
     phantom_entries: phantoms.length > 0 ? phantoms : undefined,
     policy_digest: policyDigest || undefined,

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { dataOption, examples, jsonOption, originOption, publicUrlOption } from '../options.js';
 import { finish, type OutputOptions } from '../output.js';
-import { shellWord } from '../shell-word.js';
+import { shellWord } from '#service/shell-word';
 
 interface InitOptions extends OutputOptions {
   readonly data?: string;

@@ -1,7 +1,7 @@
 import { checkRecorderName } from '#client';
 import { generateSignerKey, parseSignerKey, toBase64 } from '#tlog';
 import { finish, type OutputOptions } from '../output.js';
-import { shellWord } from '../shell-word.js';
+import { shellWord } from '#service/shell-word';
 import { createSecretFile } from '../write-file.js';
 
 export interface KeygenOptions extends OutputOptions {

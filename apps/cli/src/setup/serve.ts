@@ -2,7 +2,7 @@ import Module from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import { ExitStatus } from '../failure.js';
 import { finish, warn, type OutputOptions } from '../output.js';
-import { shellWord } from '../shell-word.js';
+import { shellWord } from '#service/shell-word';
 
 export interface ServeOptions extends OutputOptions {
   readonly data?: string;

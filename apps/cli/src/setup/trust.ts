@@ -12,7 +12,7 @@ import {
 import { CliError, ExitStatus } from '../failure.js';
 import { finish, type OutputOptions } from '../output.js';
 import { readFileIfPresent } from '../read-file.js';
-import { shellWord } from '../shell-word.js';
+import { shellWord } from '#service/shell-word';
 import { replaceFile } from '../write-file.js';
 
 export interface TrustCommandOptions extends OutputOptions {

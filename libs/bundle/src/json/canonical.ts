@@ -15,6 +15,11 @@ export function canonicalJson(value: unknown): string {
   return write(value, 1);
 }
 
+/** A value's canonical JSON, taken once, to stand in for it in records that are written several times. */
+export class CanonicalText {
+  constructor(readonly text: string) {}
+}
+
 export function canonicalString(text: string): string {
   if (isPlain(text)) return `"${text}"`;
   if (!text.isWellFormed()) refuse(`the string ${quote(text)} holds a lone surrogate`);
@@ -57,6 +62,7 @@ function writeArray(array: unknown[], depth: number): string {
 
 function writeObject(object: Record<string, unknown>, depth: number): string {
   const prototype: unknown = Object.getPrototypeOf(object);
+  if (object instanceof CanonicalText) return object.text;
   if (prototype !== Object.prototype && prototype !== null) refuse('a value is an instance of a class');
   const names = Object.keys(object);
   if (!isSorted(names)) names.sort();

@@ -1,0 +1,38 @@
+import { writeFile } from 'node:fs/promises';
+import { RECEIPT_EXTENSION } from '#anchor';
+import { LogClient, type Anchor } from '#client';
+import { shellWord } from '#service/shell-word';
+import type { LogOptions } from './log-options.js';
+import type { Marker } from './marker.js';
+
+export type Anchoring =
+  | { readonly status: 'off' }
+  | { readonly status: 'anchored'; readonly anchor: Anchor; readonly receiptPath: string }
+  /** The bundle is whole. `message` names the cause, and the command that finishes the job. */
+  | { readonly status: 'failed'; readonly error: Error; readonly message: string };
+
+/** Never throws: the bundle is on disk by now, and the caller must hear of it. */
+export async function sealInLog(
+  log: LogOptions,
+  marker: Marker,
+  { folder, root, manifest }: { folder: string; root: string; manifest: string },
+): Promise<Anchoring> {
+  try {
+    await marker.finish();
+    const anchor = await new LogClient(log).anchor({ run: marker.run, root, manifest });
+    const receiptPath = folder + RECEIPT_EXTENSION;
+    await writeFile(receiptPath, anchor.receipt, { flag: 'wx', flush: true });
+    return { status: 'anchored', anchor, receiptPath };
+  } catch (thrown) {
+    const error = thrown as Error & { code?: string };
+    const name = ['name_taken', 'conflict', 'run_sealed'].includes(error.code ?? '')
+      ? 'NEW-NAME'
+      : marker.run;
+    const message = `the bundle is written, but has no receipt: ${error.message}. To finish: ${anchorCommand(folder, name)}`;
+    return { status: 'failed', error, message };
+  }
+}
+
+export function anchorCommand(folder: string, run: string): string {
+  return `holdfast anchor ${shellWord(folder)} --run ${shellWord(run)}`;
+}

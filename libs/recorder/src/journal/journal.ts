@@ -1,0 +1,146 @@
+// A run's folder while it is being recorded: a lock, and a journal whose first line is the heading.
+import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { RECEIPT_EXTENSION } from '#anchor';
+import { canonicalJson, decodeUtf8, parseMeta, type Meta, type Op, type Step } from '#bundle';
+import { lockDataFolder, type FolderLock } from '#service/lock';
+import { RecorderError } from '../errors.js';
+import { JOURNAL_FILE, JournalFile } from './journal-file.js';
+import { Ledger, parseLine } from './ledger.js';
+
+const FORMAT = 'holdfast/journal/v1';
+
+export interface Heading {
+  readonly agent: string;
+  readonly runId: number;
+  readonly meta: Meta;
+  /** Its name in the log, if it has one. */
+  readonly run?: string;
+  /** The replayed bundle, as it was named and as an absolute path. */
+  readonly source?: { readonly given: string; readonly path: string };
+}
+
+export class Journal {
+  readonly ledger: Ledger;
+  /** Known from the log's first acknowledgement. */
+  recorder?: string;
+
+  private constructor(
+    readonly folder: string,
+    readonly heading: Heading,
+    readonly file: JournalFile,
+    private readonly lock: FolderLock,
+  ) {
+    this.ledger = new Ledger(file, heading.meta.witnessed);
+  }
+
+  static async create(folder: string, heading: Heading): Promise<Journal> {
+    const line = canonicalJson({ format: FORMAT, ...heading });
+    requireUnused(folder);
+    return withLock(folder, (lock) => {
+      const file = new JournalFile(join(folder, JOURNAL_FILE), 'ax+');
+      file.append(line);
+      return new Journal(folder, heading, file, lock);
+    });
+  }
+
+  /** Reads the journal of a run that is no longer alive. A last line without its end is left out. */
+  static async reopen(folder: string): Promise<Journal> {
+    const path = join(folder, JOURNAL_FILE);
+    if (!existsSync(path)) {
+      throw new RecorderError(
+        'no_journal',
+        `${folder} has no ${JOURNAL_FILE}: it is sealed already, or is not a run's folder`,
+      );
+    }
+    return withLock(folder, (lock) => {
+      const file = new JournalFile(path, 'r');
+      let journal: Journal | undefined;
+      let number = 1;
+      try {
+        for (let offset = 0, line; (line = file.read(offset)); number++) {
+          const record = parseLine<Step | Op | { recorder: string }>(decodeUtf8(line));
+          if (!journal) journal = new Journal(folder, checkHeading(record), file, lock);
+          else if ('recorder' in record) journal.recorder = record.recorder;
+          else journal.ledger.place(record, offset);
+          offset += line.length + 1;
+        }
+        if (journal) return journal;
+        throw new Error('the run ended before it had begun');
+      } catch (error) {
+        file.close();
+        throw new RecorderError(
+          'damaged_journal',
+          `line ${number} of ${path} cannot be read (${(error as Error).message}); a copy cut short before that line recovers the steps up to it`,
+        );
+      }
+    });
+  }
+
+  noteRecorder(recorder: string): void {
+    this.file.append(canonicalJson({ recorder }));
+    this.recorder = recorder;
+  }
+
+  /** `dispose` is given the journal's path, while the folder is still locked. */
+  async close(dispose?: (path: string) => void): Promise<void> {
+    try {
+      this.file.close();
+      dispose?.(this.file.path);
+    } finally {
+      await this.lock.release();
+    }
+  }
+
+  /** For a run that could not start. */
+  async discard(): Promise<void> {
+    await this.close(rmSync);
+    if (readdirSync(this.folder).length === 0 && this.folder !== process.cwd()) rmdirSync(this.folder);
+  }
+}
+
+function checkHeading(record: object): Heading {
+  const { format, ...heading } = record as Heading & { format?: string };
+  if (format !== FORMAT) throw new Error(`it is not the heading of a ${FORMAT}`);
+  return { ...heading, meta: parseMeta(canonicalJson(heading.meta)) };
+}
+
+function requireUnused(folder: string): void {
+  const receipt = folder + RECEIPT_EXTENSION;
+  if (existsSync(receipt)) throw inUse(`${receipt} is the receipt of an earlier run`);
+  let names: string[];
+  try {
+    mkdirSync(folder, { recursive: true });
+    names = readdirSync(folder);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EEXIST') throw inUse(`${folder} is a file`);
+    throw new RecorderError('unwritable', `cannot make the folder ${folder}: ${(error as Error).message}`);
+  }
+  if (names.includes(JOURNAL_FILE))
+    throw inUse(`${folder} holds an unsealed run, which "holdfast recover" makes into a bundle`);
+  if (names.length > 0) throw inUse(`${folder} is not empty`);
+}
+
+function inUse(cause: string): RecorderError {
+  return new RecorderError(
+    'output_exists',
+    `${cause}; nothing is overwritten, so record into another folder`,
+  );
+}
+
+async function withLock(folder: string, open: (lock: FolderLock) => Journal): Promise<Journal> {
+  const lock = await lockDataFolder(folder).catch((error: Error & { code: string }) => {
+    throw error.code === 'data_folder_locked'
+      ? new RecorderError(
+          'run_alive',
+          `a process is still recording into ${folder}; let it finish, or stop it first`,
+        )
+      : new RecorderError('unwritable', error.message);
+  });
+  try {
+    return open(lock);
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
+}

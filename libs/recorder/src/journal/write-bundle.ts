@@ -1,0 +1,110 @@
+import { createHash } from 'node:crypto';
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import {
+  canonicalJson,
+  formatManifest,
+  formatRecord,
+  formatSmallFiles,
+  HashChainFile,
+  hashFile,
+  MANIFEST_FILE,
+  STANDARD_NAMES,
+  transcriptOf,
+  type Op,
+  type RunHeading,
+  type Step,
+} from '#bundle';
+import { writeDurably } from '#service/durable-file';
+import { RecorderError } from '../errors.js';
+import { parseLine, type Ledger } from './ledger.js';
+
+const CHUNK_LENGTH = 64 * 1024;
+
+/**
+ * Streams the ledger's whole steps into a bundle, and returns the manifest's hash. The manifest comes last
+ * and at one stroke, so that a crash leaves either a whole bundle or one that can be written again.
+ */
+export async function writeBundle(folder: string, heading: RunHeading, ledger: Ledger): Promise<string> {
+  const contents = new Map<string, Iterable<string>>([
+    [STANDARD_NAMES.agent_trace_json, trace(ledger)],
+    [STANDARD_NAMES.tool_transcript_json, transcript(heading, ledger)],
+    [STANDARD_NAMES.hash_chain_txt, hashChain(ledger)],
+  ]);
+  for (const [name, text] of formatSmallFiles(heading, ledger.whole.root)) contents.set(name, [text]);
+  try {
+    const hashes = new Map<string, string>();
+    for (const [name, pieces] of contents) hashes.set(name, await writeHashed(join(folder, name), pieces));
+    const manifest = formatManifest(heading, hashes);
+    await writeDurably(join(folder, MANIFEST_FILE), manifest, 0o666);
+    return hashFile(manifest);
+  } catch (error) {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new RecorderError(
+      'unwritable',
+      `cannot write the bundle ${folder} (${error.message}); its journal is kept, for "holdfast recover"`,
+    );
+  }
+}
+
+function* trace(ledger: Ledger): Generator<string> {
+  yield* array(ledger.lines('steps'));
+  yield '\n';
+}
+
+function* transcript(heading: RunHeading, ledger: Ledger): Generator<string> {
+  const { mode, policy_digest, schema_version } = transcriptOf(heading, []);
+  let refusals = 0;
+  function* ops(wanted: 'calls' | 'refusals'): Generator<string> {
+    for (const line of ledger.lines('ops')) {
+      // Members are sorted, and this one comes first in a refusal.
+      const refused = line.startsWith('{"disposition"');
+      if (refused) refusals++;
+      if (refused === (wanted === 'refusals')) yield line;
+    }
+  }
+  yield '{"entries":';
+  yield* array(ops('calls'));
+  yield `,"mode":${canonicalJson(mode)}`;
+  if (refusals > 0) {
+    yield ',"phantom_entries":';
+    yield* array(ops('refusals'));
+  }
+  yield `,${formatRecord({ policy_digest, schema_version }).slice(1)}`;
+}
+
+function* hashChain(ledger: Ledger): Generator<string> {
+  const chain = new HashChainFile();
+  for (const line of ledger.lines('steps')) yield `${chain.step(parseLine<Step>(line))}\n`;
+  for (const line of ledger.lines('ops')) yield `${chain.op(parseLine<Op>(line))}\n`;
+  if (ledger.wholeEvents === 0) yield '\n';
+}
+
+function* array(items: Iterable<string>): Generator<string> {
+  let separator = '';
+  yield '[';
+  for (const item of items) {
+    yield separator + item;
+    separator = ',';
+  }
+  yield ']';
+}
+
+async function writeHashed(path: string, pieces: Iterable<string>): Promise<string> {
+  const hash = createHash('sha256');
+  const file = await open(path, 'w');
+  try {
+    let chunk = '';
+    const flush = async (): Promise<void> => {
+      hash.update(chunk);
+      await file.writeFile(chunk);
+      chunk = '';
+    };
+    for (const piece of pieces) if ((chunk += piece).length >= CHUNK_LENGTH) await flush();
+    await flush();
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  return hash.digest('hex');
+}

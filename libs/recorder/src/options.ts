@@ -1,0 +1,69 @@
+import type { Provenance, Witnessed } from '#bundle';
+import type { LogOptions } from './anchoring/log-options.js';
+import type { FaultOptions } from './faults/faults.js';
+
+export interface RunOptions {
+  /** The bundle's folder. It must be new or empty. */
+  readonly out: string;
+  /** For the manifest. Default `agent`, or the replayed bundle's. */
+  readonly agent?: string;
+  /** The run's name in the log: public for ever, and usable once. Default: `run/` and a random UUID. */
+  readonly name?: string;
+  /** Default: what the HOLDFAST_* variables give, if they hold a credential. `false` anchors nothing. */
+  readonly log?: LogOptions | false;
+  /**
+   * `wait` holds each tool back until the log has the steps before it, but not while the log is away.
+   * `require` refuses the call then. Default `background`.
+   */
+  readonly marks?: 'background' | 'wait' | 'require';
+  /** The path of a policy file. */
+  readonly policy?: string;
+  readonly redact?: Redactor;
+  /** The path of a bundle that answers the calls in place of the tools. */
+  readonly replay?: string;
+  /** With `runId`, it fixes which calls get a fault. Both default to 0. */
+  readonly seed?: number | bigint;
+  readonly runId?: number;
+  readonly faults?: FaultOptions;
+  /** Further members of meta.json: those that the root covers, and those that it does not. */
+  readonly witnessed?: Partial<
+    Omit<Witnessed, 'schema_version' | 'seed' | 'chaos_profile' | 'policy_digest'>
+  >;
+  readonly provenance?: Partial<Provenance>;
+}
+
+/** Returns what to record in place of `value`, which it must not change. */
+export type Redactor = (value: unknown, place: RedactedPlace) => unknown;
+
+export interface RedactedPlace {
+  /** The last three are text, and must stay so. */
+  readonly part: 'arguments' | 'output' | 'error' | 'thought' | 'action';
+  /** As the agent spelled it; absent for a thought or an action. */
+  readonly tool?: string;
+}
+
+export interface ToolCall<Output = unknown> {
+  readonly name: string;
+  readonly arguments: unknown;
+  /** Runs the tool. It is never called for a refusal, nor on replay. */
+  readonly dispatch: () => Output;
+  /** Recorded with the outcome, outside the root. */
+  readonly simulatedLatencyMs?: number;
+}
+
+export interface StepOptions<Calls extends readonly ToolCall[] = readonly ToolCall[]> {
+  readonly thought?: string;
+  readonly action?: string;
+  /** They run in parallel. */
+  readonly calls?: Calls;
+  readonly final?: boolean;
+  /** Default `assistant`. */
+  readonly role?: string;
+  /** Default: one more than the step before, from 0. */
+  readonly number?: number;
+}
+
+export interface SealOptions {
+  /** How long calls in flight may still take, before they are recorded as timed out. Default 30 s. */
+  readonly graceMs?: number;
+}

@@ -1,0 +1,206 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Marker } from './anchoring/marker.js';
+import { answerIn, answerOf, deliver, failure, type Answer, type Attempt, type Settled } from './answer.js';
+import { Captured, type Capturer } from './capture.js';
+import { RecorderError } from './errors.js';
+import { drawFault } from './faults/faults.js';
+import type { Journal } from './journal/journal.js';
+import type { RunOptions, StepOptions, ToolCall } from './options.js';
+import type { PolicyGate } from './policy/policy.js';
+import { NESTED_ROLE, type Replay } from './replay.js';
+import { StepWriter, type CapturedRequest } from './step-writer.js';
+import { encodeText } from './values/encoding.js';
+
+export interface RecordingParts {
+  readonly journal: Journal;
+  readonly capturer: Capturer;
+  readonly gate: PolicyGate;
+  readonly marks: NonNullable<RunOptions['marks']>;
+  readonly marker?: Marker;
+  readonly replay?: Replay;
+}
+
+/** A call that is journalled, but not yet answered. */
+interface Flight {
+  readonly attempt: Attempt;
+  readonly resolve: (output: unknown) => void;
+  readonly reject: (error: unknown) => void;
+  dispatched: boolean;
+}
+
+/** Takes each call from its request, through the gate and the tool, to its record. */
+export class Recording {
+  private readonly writer: StepWriter;
+  private readonly flights = new Set<Flight>();
+  /** The call whose tool the present code runs for. */
+  private readonly caller = new AsyncLocalStorage<Flight>();
+  private closing = false;
+  private onIdle?: () => void;
+
+  constructor(private readonly parts: RecordingParts) {
+    this.writer = new StepWriter(parts.journal.ledger);
+  }
+
+  get isInsideTool(): boolean {
+    const flight = this.caller.getStore();
+    return flight !== undefined && this.flights.has(flight);
+  }
+
+  /** Synchronous up to each dispatch, which is what makes the order of events the order of the calls. */
+  step({
+    thought = '',
+    action = '',
+    role = 'assistant',
+    final = false,
+    number,
+    calls = [],
+  }: StepOptions): Promise<unknown>[] {
+    const { capturer, gate, replay, marker, journal } = this.parts;
+    if (this.closing && !this.isInsideTool) {
+      throw new RecorderError(
+        'run_sealed',
+        'the run is sealed, so this call was neither made nor recorded; start another run',
+      );
+    }
+    checkStep(role, final, calls);
+    const parent = this.caller.getStore()?.attempt.tool_call_idx;
+    const requests = calls.map((call) => this.capture(call));
+    const before = journal.ledger.wholeEvents;
+    const attempts = this.writer.open(
+      {
+        thought: capturer.text(thought, { part: 'thought' }),
+        action: capturer.text(action, { part: 'action' }),
+        role: encodeText(role) + (parent === undefined ? '' : ` within call ${parent}`),
+        is_final: final,
+        step: number ?? this.writer.nextStep,
+      },
+      requests,
+    );
+    // A tool may call others at once, and the policy's history must be in the order of the indexes.
+    const verdicts = attempts.map(({ tool_name }): Answer | undefined => {
+      if (replay) return replay.answer();
+      const refusal = gate.decide(tool_name);
+      return refusal && { disposition: refusal.disposition, reason: refusal.reason, rule_id: refusal.ruleId };
+    });
+    const results = attempts.map(
+      (attempt, i) =>
+        new Promise((resolve, reject) => {
+          const flight = { attempt, resolve, reject, dispatched: false };
+          this.flights.add(flight);
+          if (verdicts[i]) this.land(flight, verdicts[i]);
+          else void this.fly(flight, calls[i]!, requests[i]!, before);
+        }),
+    );
+    if (replay) this.copyNestedSteps(replay);
+    marker?.advance();
+    return results;
+  }
+
+  /** Takes no further step from the agent, and sees that each call has its op. */
+  async close(graceMs: number): Promise<void> {
+    this.closing = true;
+    if (this.flights.size > 0) {
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.onIdle = resolve;
+        if (graceMs < 2 ** 31) timer = setTimeout(resolve, graceMs);
+      });
+      clearTimeout(timer);
+    }
+    for (const flight of this.flights) {
+      this.land(
+        flight,
+        flight.dispatched
+          ? failure('timeout', 'the tool was still running when the run was sealed')
+          : blocked('the run was sealed while the call waited for its mark'),
+      );
+    }
+    this.caller.disable();
+  }
+
+  private capture({ name, arguments: args }: ToolCall): CapturedRequest {
+    return {
+      name: encodeText(name),
+      args: new Captured(this.parts.capturer.encode(args, { part: 'arguments', tool: name })),
+    };
+  }
+
+  private async fly(
+    flight: Flight,
+    call: ToolCall,
+    request: CapturedRequest,
+    eventsBefore: number,
+  ): Promise<void> {
+    const { marks, marker, capturer, journal } = this.parts;
+    if (marker && marks !== 'background') {
+      const marked = await marker.reach(eventsBefore, marks === 'require');
+      if (!this.flights.has(flight)) return;
+      if (!marked && marks === 'require')
+        return this.land(flight, blocked('the log did not acknowledge the mark that this call requires'));
+      if (!this.isUnchanged(call, request))
+        return this.land(flight, blocked('the arguments were changed while the call waited for its mark'));
+    }
+    let settled: Settled;
+    try {
+      flight.dispatched = true;
+      settled = { status: 'fulfilled', value: await this.caller.run(flight, () => call.dispatch()) };
+    } catch (reason) {
+      settled = { status: 'rejected', reason };
+    }
+    if (!this.flights.has(flight)) return;
+    const { runId, meta } = journal.heading;
+    const { seed, chaos_profile: plan } = meta.witnessed;
+    const { step, tool_call_idx: index, tool_name: tool } = flight.attempt;
+    const fault = plan ? drawFault(plan, { seed, runId, step, index, tool }) : undefined;
+    this.land(flight, answerOf(call, settled, fault, capturer));
+  }
+
+  private isUnchanged(call: ToolCall, { args }: CapturedRequest): boolean {
+    try {
+      return this.capture(call).args.text === args.text;
+    } catch {
+      return false;
+    }
+  }
+
+  private land(flight: Flight, answer: Answer): void {
+    this.flights.delete(flight);
+    try {
+      flight.resolve(deliver(this.writer.answer(flight.attempt, answer)));
+    } catch (error) {
+      flight.reject(error);
+    }
+    this.parts.marker?.advance();
+    if (this.flights.size === 0) this.onIdle?.();
+  }
+
+  private copyNestedSteps(replay: Replay): void {
+    for (const { step, ops } of replay.nestedSteps()) {
+      const requests = step.tool_requests.map((request) => ({
+        name: request.tool_name,
+        args: new Captured(request.arguments),
+      }));
+      this.writer
+        .open({ ...step, step: Math.max(step.step, this.writer.nextStep) }, requests)
+        .forEach((attempt, i) => this.writer.answer(attempt, answerIn(ops[i]!)));
+    }
+  }
+}
+
+const blocked = (reason: string): Answer => ({ disposition: 'blocked', reason });
+
+/** For callers without types: a wrong one here would spoil the whole bundle. */
+function checkStep(role: string, final: boolean, calls: readonly ToolCall[]): void {
+  const refuse = (rule: string): never => {
+    throw new RecorderError('invalid_option', rule);
+  };
+  if (typeof role !== 'string' || NESTED_ROLE.test(role))
+    refuse('a role must be text that does not end in "within call" and a number');
+  if (typeof final !== 'boolean') refuse("a step's `final` must be true or false");
+  for (const { name, dispatch, simulatedLatencyMs: latency = 0 } of calls) {
+    if (typeof name !== 'string' || typeof dispatch !== 'function')
+      refuse('a call needs a name, and a function to dispatch');
+    if (!Number.isSafeInteger(latency) || latency < 0)
+      refuse('simulatedLatencyMs must be a whole number, 0 or more');
+  }
+}

@@ -1,0 +1,129 @@
+import { existsSync, renameSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { BundleError, inspectBundle, MANIFEST_FILE, type Inspection, type RunHeading } from '#bundle';
+import { folderFiles } from '#bundle/node';
+import { LogUnavailableError } from '#client';
+import { logInEnvironment, markClient, type LogOptions } from './anchoring/log-options.js';
+import { RecorderError } from './errors.js';
+import { Journal } from './journal/journal.js';
+import { writeBundle } from './journal/write-bundle.js';
+import { Replay } from './replay.js';
+
+/** In the provenance of a recovered bundle, so that it does not pass for a run that ended. */
+const RECOVERED = 'holdfast:recovered-from-journal';
+
+export interface RecoverOptions {
+  /** Default: HOLDFAST_TRUST and HOLDFAST_URL. No credential is needed. */
+  readonly log?: LogOptions | false;
+  /** Whose marks to check. Default: what the journal says, which whoever could edit the run could edit too. */
+  readonly recorder?: string;
+  readonly name?: string;
+}
+
+export type MarkCheck =
+  /** The run was not being anchored. */
+  | { readonly status: 'none' }
+  /** Each of the `count` marks that the log lists lies on the bundle's chain; the furthest is after `events`. */
+  | { readonly status: 'hold'; readonly count: number; readonly events: number }
+  | { readonly status: 'broken' | 'unchecked'; readonly message: string };
+
+export interface RecoveredRun {
+  readonly folder: string;
+  readonly root: string;
+  readonly events: number;
+  /** Its name in the log. */
+  readonly name?: string;
+  /** Calls after the last whole step. The bundle lacks them, but their tools may have run. */
+  readonly unfinished: readonly {
+    readonly step: number;
+    readonly tool: string;
+    readonly answered: boolean;
+  }[];
+  readonly marks: MarkCheck;
+  /** Where the journal is, if it was kept: it holds unfinished calls, or the marks are not settled. */
+  readonly journalPath?: string;
+}
+
+/** Makes the folder of a run that died into a bundle, up to its last whole step. It sends nothing to the log. */
+export async function recoverRun(path: string, options: RecoverOptions = {}): Promise<RecoveredRun> {
+  const folder = resolve(path);
+  const log = options.log ?? logInEnvironment();
+  const journal = await Journal.reopen(folder);
+  let dispose: ((path: string) => void) | undefined;
+  try {
+    const bundle = await finishBundle(journal);
+    const name = options.name ?? journal.heading.run;
+    const marks = await checkMarks(bundle, log, options.recorder ?? journal.recorder, name);
+    const unfinished = [...journal.ledger.unfinished()];
+    let journalPath: string | undefined = journal.file.path;
+    if (marks.status === 'none' || marks.status === 'hold') {
+      const beside = `${folder}.journal.jsonl`;
+      if (unfinished.length === 0) [journalPath, dispose] = [undefined, rmSync];
+      else if (!existsSync(beside)) [journalPath, dispose] = [beside, (inside) => renameSync(inside, beside)];
+    }
+    return { folder, root: bundle.root, events: bundle.events, name, unfinished, marks, journalPath };
+  } finally {
+    await journal.close(dispose);
+  }
+}
+
+/** A bundle that is there already, from a seal or a recovery that got that far, is left as it is. */
+async function finishBundle(journal: Journal): Promise<Inspection> {
+  const { folder, ledger } = journal;
+  let cause: string;
+  try {
+    if (!existsSync(join(folder, MANIFEST_FILE))) await writeBundle(folder, await headingOf(journal), ledger);
+    const bundle = await inspectBundle(folderFiles(folder));
+    if (bundle.intact && bundle.root === ledger.whole.root) return bundle;
+    cause = bundle.intact ? 'the bundle that is there has another root' : bundle.findings[0]!.message;
+  } catch (error) {
+    if (!(error instanceof BundleError || error instanceof TypeError)) throw error;
+    cause = error.message;
+  }
+  throw new RecorderError('damaged_journal', `${journal.file.path} gives no sound bundle: ${cause}`);
+}
+
+async function headingOf(journal: Journal): Promise<RunHeading> {
+  const { source, meta } = journal.heading;
+  const heading = source ? (await Replay.open(source.path)).compare(journal) : journal.heading;
+  const variability_factors = [...meta.provenance.variability_factors, RECOVERED];
+  return { ...heading, meta: { ...meta, provenance: { ...meta.provenance, variability_factors } } };
+}
+
+async function checkMarks(
+  bundle: Inspection,
+  log: LogOptions | false | undefined,
+  recorder?: string,
+  run?: string,
+): Promise<MarkCheck> {
+  const unchecked = (message: string): MarkCheck => ({ status: 'unchecked', message });
+  if (run === undefined) return { status: 'none' };
+  if (!log) return unchecked(`no trust file says which log holds the marks of ${run}`);
+  if (recorder === undefined)
+    return unchecked(`the log never acknowledged ${run}, so its recorder must be given`);
+  let [count, furthest] = [0, 0];
+  try {
+    for await (const { index, entry } of markClient(log).entries({ recorder, run })) {
+      const { events = bundle.events, root } = entry;
+      const what = entry.events === undefined ? 'sealed' : `marked after ${events} events`;
+      if (bundle.stateAt(events) !== root) {
+        const fault =
+          events > bundle.events
+            ? `has only ${bundle.events}: it was cut short`
+            : 'gives another state: it was rewritten';
+        return {
+          status: 'broken',
+          message: `run ${recorder}/${run} was ${what} (entry ${index}), but the journal ${fault}`,
+        };
+      }
+      if (entry.events !== undefined) count++;
+      furthest = Math.max(furthest, events);
+    }
+  } catch (error) {
+    if (error instanceof LogUnavailableError) return unchecked(error.message);
+    throw error;
+  }
+  return count > 0
+    ? { status: 'hold', count, events: furthest }
+    : unchecked(`the log lists no mark of ${recorder}/${run}`);
+}

@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import { resolve } from 'node:path';
+import { agentMeta, BundleError, canonicalJson, parseMeta, type Meta } from '#bundle';
+import { checkRunName } from '#client';
+import { quote } from '#tlog';
+import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
+import { Marker } from './anchoring/marker.js';
+import { Capturer } from './capture.js';
+import { RecorderError } from './errors.js';
+import { faultPlan } from './faults/faults.js';
+import { Journal } from './journal/journal.js';
+import type { RunOptions } from './options.js';
+import { loadPolicy, PolicyGate } from './policy/policy.js';
+import { Replay } from './replay.js';
+import { createRun, type Run } from './run.js';
+import { encodeText } from './values/encoding.js';
+
+const OPTIONS: readonly string[] = [
+  'out',
+  'agent',
+  'name',
+  'log',
+  'marks',
+  'policy',
+  'redact',
+  'replay',
+  'seed',
+  'runId',
+  'faults',
+  'witnessed',
+  'provenance',
+] satisfies (keyof RunOptions)[];
+
+/** Starts to record a run and, if there is a log, opens it there. */
+export async function startRun(options: RunOptions): Promise<Run> {
+  checkOptions(options);
+  const { marks = 'background', replay: source } = options;
+  const log = chooseLog(options);
+  if (!log && marks !== 'background') {
+    throw invalid(`marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`);
+  }
+  const run = log && (options.name?.trim() ?? `run/${randomUUID()}`);
+  if (run !== undefined) checkRunName(run);
+  const replay = source === undefined ? undefined : await Replay.open(source);
+  const policy = options.policy === undefined || replay ? undefined : loadPolicy(options.policy);
+
+  const journal = await Journal.create(resolve(options.out), {
+    agent: encodeText(options.agent ?? replay?.records.manifest!.agent ?? 'agent'),
+    runId: options.runId ?? replay?.records.manifest!.run_id ?? 0,
+    meta: metaOf(options, policy?.digest, replay),
+    run,
+    source: source === undefined ? undefined : { given: encodeText(source), path: resolve(source) },
+  });
+  let marker: Marker | undefined;
+  try {
+    marker = log && new Marker(log, run!, journal);
+    await marker?.start();
+  } catch (error) {
+    await journal.discard();
+    throw error;
+  }
+  const capturer = new Capturer(options.redact);
+  return createRun({ journal, capturer, gate: new PolicyGate(policy), marks, marker, replay }, log);
+}
+
+/** A replay has its original's root, so it goes into the log only when that is asked for. */
+function chooseLog({ log, name, replay }: RunOptions): LogOptions | undefined {
+  if (log !== undefined) return log || undefined;
+  return replay !== undefined && name === undefined ? undefined : anchoringInEnvironment(name !== undefined);
+}
+
+function metaOf(options: RunOptions, policyDigest: string | undefined, replay: Replay | undefined): Meta {
+  const { seed, faults } = options;
+  const { witnessed, provenance } = agentMeta({ seed, policyDigest, chaos: faults && faultPlan(faults) });
+  const meta = {
+    witnessed: replay?.records.meta.witnessed ?? {
+      ...witnessed,
+      ...options.witnessed,
+      ...actedOn(witnessed),
+    },
+    provenance: { ...provenance, created_at: new Date().toISOString(), ...options.provenance },
+  };
+  try {
+    return parseMeta(canonicalJson(meta));
+  } catch (error) {
+    throw error instanceof BundleError
+      ? invalid(`the options give no valid meta.json: ${error.message}`)
+      : error;
+  }
+}
+
+/** What the recorder acts on must be what it records. */
+function actedOn({
+  schema_version,
+  seed,
+  chaos_profile,
+  policy_digest,
+}: Meta['witnessed']): Partial<Meta['witnessed']> {
+  return { schema_version, seed, chaos_profile, policy_digest };
+}
+
+function checkOptions(options: RunOptions): void {
+  if (typeof options?.out !== 'string' || options.out === '')
+    throw invalid("`out` must be the path of the bundle's folder");
+  // A misspelled `policy` or `redact` would otherwise fail open.
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (unknown !== undefined)
+    throw invalid(`there is no option ${quote(unknown)}; there are ${OPTIONS.join(', ')}`);
+  const { marks = 'background', runId = 0, redact = String } = options;
+  if (!['background', 'wait', 'require'].includes(marks))
+    throw invalid('`marks` must be "background", "wait" or "require"');
+  if (runId !== runId >>> 0) throw invalid('`runId` must be a whole number from 0 to 2^32-1');
+  if (typeof redact !== 'function') throw invalid('`redact` must be a function');
+}
+
+function invalid(cause: string): RecorderError {
+  return new RecorderError('invalid_option', cause);
+}

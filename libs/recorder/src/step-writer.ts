@@ -1,0 +1,72 @@
+import { canonicalJson, type Op, type Step } from '#bundle';
+import { outputOf, unrecordable, type Answer, type Attempt } from './answer.js';
+import type { Captured } from './capture.js';
+import { RecorderError } from './errors.js';
+import type { Ledger } from './journal/ledger.js';
+import { LIMITS, OP_FRAME, Room } from './journal/room.js';
+
+const LAST_STEP = 2 ** 32 - 1;
+
+export interface CapturedRequest {
+  readonly name: string;
+  readonly args: Captured;
+}
+
+/** Numbers steps and calls, and journals only what leaves the bundle valid. */
+export class StepWriter {
+  nextStep = 0;
+  private readonly trace = new Room();
+  private readonly transcript = new Room();
+
+  constructor(private readonly ledger: Ledger) {}
+
+  /** All or nothing. Each attempt must then be given its answer. */
+  open(
+    { step, role, thought, action, is_final }: Omit<Step, 'tool_requests'>,
+    requests: readonly CapturedRequest[],
+  ): Attempt[] {
+    if (!Number.isInteger(step) || step < this.nextStep || step > LAST_STEP) {
+      throw new RecorderError(
+        'invalid_option',
+        `step numbers must rise: ${step} is not a whole number from ${this.nextStep} to ${LAST_STEP}`,
+      );
+    }
+    const tool_requests = requests.map(({ name, args }) => ({ arguments: args.json, tool_name: name }));
+    const record = { action, is_final, role, step, thought, tool_requests };
+    const line = canonicalJson(record);
+    const bytes = Buffer.byteLength(line) + 1;
+    const values = requests.reduce((sum, { args }) => sum + args.values + 2, 7);
+    const opBytes = requests.length && bytes + requests.length * OP_FRAME.bytes;
+    const opValues = values + requests.length * OP_FRAME.values;
+    if (!this.trace.has(bytes, values) || !this.transcript.has(opBytes, opValues)) {
+      throw new RecorderError(
+        'run_full',
+        `this step does not fit, since ${LIMITS}; seal the run and start another`,
+      );
+    }
+    const first = this.ledger.calls;
+    this.ledger.write(record, line);
+    this.trace.take(bytes, values);
+    this.transcript.take(opBytes, opValues);
+    this.nextStep = step + 1;
+    return requests.map(({ name, args }, i) => ({
+      request: args.json,
+      step,
+      tool_call_idx: first + i,
+      tool_name: name.toLowerCase(),
+    }));
+  }
+
+  /** Returns the answer that was recorded, which is a failure if the given one is too large. */
+  answer({ request, step, tool_call_idx, tool_name }: Attempt, answer: Answer): Answer {
+    const text = canonicalJson(answer);
+    const bytes = Buffer.byteLength(text);
+    const values = outputOf(answer)?.values ?? 0;
+    const fits = !('outcome' in answer) || this.transcript.has(bytes, values);
+    if (fits) this.transcript.take(bytes, values);
+    const recorded = fits ? answer : unrecordable('the run is full');
+    const op: Op = { ...recorded, request, step, tool_call_idx, tool_name };
+    this.ledger.write(op, canonicalJson(op));
+    return recorded;
+  }
+}

@@ -1,0 +1,34 @@
+import type { ToolError as RecordedError } from '#bundle';
+
+export type ToolErrorCode = RecordedError['error_kind'];
+
+/**
+ * How a failed call reaches the agent, live and on replay alike: it holds only what the bundle does.
+ * A tool may throw one to choose the recorded kind.
+ */
+export class ToolError extends Error {
+  override readonly name = 'ToolError';
+
+  constructor(
+    readonly code: ToolErrorCode,
+    /** The recorded message, if there is one. */
+    readonly detail?: string,
+    /** Whether the run's fault schedule made the call fail. */
+    readonly injected = false,
+  ) {
+    super(detail ?? `the tool call failed (${code})`);
+  }
+}
+
+/** The call was refused, and its tool never ran. */
+export class RefusedError extends Error {
+  override readonly name = 'RefusedError';
+
+  constructor(
+    readonly code: 'blocked' | 'phantom',
+    readonly reason: string,
+    readonly ruleId?: string,
+  ) {
+    super(reason);
+  }
+}
