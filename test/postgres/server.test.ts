@@ -159,7 +159,10 @@ it('migrates once among instances, free of time-outs, and then needs only the ri
   const instances = await Promise.all([1, 2, 3, 4].map(() => openDatabase({ url: hasty })));
   expect((await Promise.all(instances.map((each) => migrate(each, folder)))).flat()).toEqual(['0001-a.sql']);
 
-  await queryOnce(url, 'CREATE ROLE runtime LOGIN; GRANT SELECT ON schema_migrations TO runtime');
+  await queryOnce(
+    url,
+    'CREATE ROLE runtime LOGIN; GRANT USAGE ON SCHEMA bullmq TO runtime; GRANT SELECT ON schema_migrations, bullmq.migration TO runtime',
+  );
   const restricted = await openDatabase({ url: withParts(url, { username: 'runtime' }) });
   expect(await migrate(restricted, folder)).toEqual([]);
   await checkSchema(restricted, folder);

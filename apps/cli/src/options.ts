@@ -88,6 +88,13 @@ export function publicUrlOption(): Option {
   );
 }
 
+export function runtimeRoleOption(): Option {
+  return new Option(
+    '--runtime-role <name>',
+    'grant this Postgres role what "serve" needs, now and after every later migration, and no power over history',
+  );
+}
+
 /** A parser for a decimal flag from `minimum` to `maximum`. */
 export function numberBetween(minimum: number, maximum: number): (value: string) => number {
   return (value) => {

@@ -5,6 +5,7 @@ import { requireLogUrl, type LogOptions } from './log-url.js';
 import { fromEnvironment } from './options.js';
 import { warn } from './output.js';
 import { readFile } from './read-file.js';
+import { tokenFromEnvironment } from './secrets.js';
 
 export interface RecorderClientOptions extends LogOptions {
   readonly key?: string;
@@ -20,12 +21,12 @@ export function openRecorderClient(options: RecorderClientOptions, trust: TrustF
 
 function credential(options: RecorderClientOptions): { key: string } | { token: string } {
   const keyFile = options.key ?? fromEnvironment('HOLDFAST_KEY');
-  const token = fromEnvironment('HOLDFAST_TOKEN');
+  const token = tokenFromEnvironment('HOLDFAST_TOKEN');
   if (keyFile === undefined) {
     if (token !== undefined) return { token };
     throw new CliError(
       'no_credential',
-      "anchoring needs a recorder's credential; set HOLDFAST_TOKEN, or give --key",
+      "anchoring needs a recorder's credential; set HOLDFAST_TOKEN or HOLDFAST_TOKEN_FILE, or give --key",
     );
   }
   // The error for a missing file would print it.

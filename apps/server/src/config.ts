@@ -1,8 +1,17 @@
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { folderSchema, hostSchema, localUrl, portSchema, settingReader, type Environment } from '#service';
+import {
+  folderSchema,
+  hostSchema,
+  localUrl,
+  portSchema,
+  settingReader,
+  StartupError,
+  type Environment,
+} from '#service';
 import type { TrustFile } from '#tlog';
 import { readWitnessFile } from './cosigning/witness-file.js';
+import { SecretFile } from './secret-file.js';
 
 /** As typed on the command line. Each wins over its environment variable. */
 export interface ServerFlags {
@@ -14,6 +23,8 @@ export interface ServerFlags {
   readonly readOnly?: boolean;
   readonly selfAuditInterval?: string;
   readonly witnesses?: string;
+  /** For `init` and `migrate`. */
+  readonly runtimeRole?: string;
 }
 
 /** Keeps a signed checkpoint within one disk sector, which the rollback guard relies on. */
@@ -41,6 +52,9 @@ const publicUrlSchema = z
 export class Config {
   readonly dataFolder: string;
   readonly databaseUrl: string | undefined;
+  readonly databasePasswordFile: SecretFile | undefined;
+  readonly logKeyFile: SecretFile;
+  readonly adminTokenFile: SecretFile;
   readonly port: number;
   readonly host: string;
   readonly origin: string | undefined;
@@ -56,7 +70,18 @@ export class Config {
     const setting = settingReader(env, 'HOLDFAST_');
 
     this.dataFolder = resolve(setting('data', flags.data, folderSchema) ?? 'holdfast-data');
-    this.databaseUrl = env.DATABASE_URL?.trim() || undefined;
+    this.databaseUrl = readDatabaseUrl(env);
+    this.databasePasswordFile = SecretFile.namedBy(env, 'DATABASE_PASSWORD_FILE');
+    if (this.databasePasswordFile !== undefined && this.databaseUrl === undefined) {
+      throw new StartupError(
+        'invalid_configuration',
+        'DATABASE_PASSWORD_FILE is set, but no DATABASE_URL; set that too',
+      );
+    }
+    const secretFile = (variable: string, name: string): SecretFile =>
+      SecretFile.namedBy(env, variable) ?? new SecretFile(join(this.dataFolder, name));
+    this.logKeyFile = secretFile('HOLDFAST_LOG_KEY_FILE', 'log.key');
+    this.adminTokenFile = secretFile('HOLDFAST_ADMIN_TOKEN_FILE', 'admin.token');
     this.port = setting('port', flags.port, portSchema) ?? 6962;
     this.host = setting('host', flags.host, hostSchema) ?? '127.0.0.1';
     this.origin = setting('origin', flags.origin, originSchema);
@@ -71,4 +96,15 @@ export class Config {
   localUrl(port: number = this.port): string {
     return localUrl(this.host, port);
   }
+}
+
+function readDatabaseUrl(env: Environment): string | undefined {
+  const url = env.DATABASE_URL?.trim() || undefined;
+  const file = SecretFile.namedBy(env, 'DATABASE_URL_FILE');
+  if (file === undefined) return url;
+  if (url === undefined) return file.read();
+  throw new StartupError(
+    'invalid_configuration',
+    'DATABASE_URL and DATABASE_URL_FILE are both set; unset one',
+  );
 }

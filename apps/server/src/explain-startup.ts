@@ -23,7 +23,11 @@ function explained(error: unknown): unknown {
   if (error instanceof DatabaseUnavailableError)
     return new StartupError('database_unavailable', error.message, 3);
   if (error instanceof pg.DatabaseError) {
-    return new StartupError('database_refused', `the database refused the log: ${error.message}`);
+    const advice =
+      error.code === '42501'
+        ? '. As the owner of the schema, run "holdfast init" for a new log or else "holdfast migrate", with --runtime-role'
+        : '';
+    return new StartupError('database_refused', `the database refused the log: ${error.message}${advice}`);
   }
   return explainSystemError(error);
 }

@@ -11,6 +11,7 @@ export interface NewLog {
   readonly vkey: string;
   readonly dataFolder: string;
   readonly trustFile: string;
+  readonly keyFile: string;
   readonly adminTokenFile: string;
 }
 
@@ -18,8 +19,8 @@ export interface NewLog {
 export function initLog(flags: ServerFlags, env: Environment = process.env): Promise<NewLog> {
   return withStorage(flags, env, true, async (storage) => {
     const { config, files, database } = storage;
-    await migrate(database);
-    const { identity, created } = await openLog(storage, { localRecorder: false });
+    await migrate(database, undefined, flags.runtimeRole);
+    const { identity, created } = await openLog(storage, 'init');
     if (!created) {
       throw new StartupError(
         'log_exists',
@@ -32,7 +33,8 @@ export function initLog(flags: ServerFlags, env: Environment = process.env): Pro
       vkey: identity.verifierKey,
       dataFolder: config.dataFolder,
       trustFile: files.path('trust.txt'),
-      adminTokenFile: files.path('admin.token'),
+      keyFile: config.logKeyFile.path,
+      adminTokenFile: config.adminTokenFile.path,
     };
   });
 }
@@ -41,7 +43,9 @@ export function migrateDatabase(
   flags: ServerFlags,
   env: Environment = process.env,
 ): Promise<{ applied: string[] }> {
-  return withStorage(flags, env, false, async ({ database }) => ({ applied: await migrate(database) }));
+  return withStorage(flags, env, false, async ({ database }) => ({
+    applied: await migrate(database, undefined, flags.runtimeRole),
+  }));
 }
 
 function withStorage<Result>(
@@ -51,7 +55,14 @@ function withStorage<Result>(
   work: (storage: Storage) => Promise<Result>,
 ): Promise<Result> {
   return explainStartup(async () => {
-    const storage = await openStorage(new Config(flags, env), usesFolder);
+    const config = new Config(flags, env);
+    if (flags.runtimeRole !== undefined && config.databaseUrl === undefined) {
+      throw new StartupError(
+        'invalid_configuration',
+        '--runtime-role needs a Postgres server; set DATABASE_URL',
+      );
+    }
+    const storage = await openStorage(config, usesFolder);
     return work(storage).finally(() => storage.close());
   });
 }

@@ -48,7 +48,7 @@ export function startServer(flags: ServerFlags, env: Environment = process.env):
 async function serve(storage: Storage): Promise<RunningServer> {
   const { config, files, database } = storage;
   await (config.readOnly ? checkSchema(database) : migrate(database));
-  const log = await (config.readOnly ? openLogReadOnly(storage) : openLog(storage, { localRecorder: true }));
+  const log = await (config.readOnly ? openLogReadOnly(storage) : openLog(storage, 'serve'));
 
   tuneGarbageCollector();
   const app = await createApp(AppModule.forLog(storage, log));

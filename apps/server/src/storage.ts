@@ -27,6 +27,7 @@ export async function openStorage(config: Config, usesFolder: boolean): Promise<
   try {
     const database = await Database.open({
       url,
+      passwordFile: config.databasePasswordFile,
       dataFolder,
       readOnly,
       onWarning: (message) => logger.warn(message),

@@ -1,3 +1,5 @@
+import { base64urlnopad } from '@scure/base';
+
 // Names are ASCII so that two spellings can never look like one run.
 export const RECORDER_NAME = /^[a-z0-9][a-z0-9._-]{0,62}$/;
 export const RUN_NAME = /^[A-Za-z0-9][A-Za-z0-9._:/@=-]{0,199}$/;
@@ -8,6 +10,18 @@ export const RUN_NAME_RULE = 'up to 200 of A-Z a-z 0-9 . _ : / @ = -, starting w
 /** Every token is this prefix and 43 characters of base64url. */
 export const TOKEN_PREFIX = 'holdfast_';
 const TOKEN = new RegExp(`${TOKEN_PREFIX}[\\w-]{43}`, 'g');
+
+export function newToken(): string {
+  return TOKEN_PREFIX + base64urlnopad.encode(crypto.getRandomValues(new Uint8Array(32)));
+}
+
+/** The tokens in a file: one a line, less blank lines and those that start with #. */
+export function tokenLines(text: string): string[] {
+  return text
+    .split(/[\r\n]/)
+    .map((line) => line.trim())
+    .filter((line) => line !== '' && !line.startsWith('#'));
+}
 
 /** A name is public for ever, so one that holds a token must never be logged. */
 export function holdsToken(text: string): boolean {

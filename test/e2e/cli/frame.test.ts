@@ -23,6 +23,8 @@ test.each([
   'recorder add-credential',
   'recorder list',
   'recorder revoke',
+  'admin-token add',
+  'admin-token retire',
 ])('the help of %s has examples, and the manual has each of its flags', async (command) => {
   const { status, stdout } = await holdfast([...command.split(' '), '--help']);
   expect(status).toBe(0);

@@ -67,3 +67,25 @@ test.each([
   expect(stdout + stderr).not.toContain('PRIVATE');
   expect(stdout + stderr).not.toContain(readFileSync(join(log.dataFolder, 'admin.token'), 'utf8').trim());
 });
+
+test('the admin token is rotated under a running log, which is closed to all while the file is unusable', async () => {
+  const file = join(log.dataFolder, 'admin.token');
+  const rotate = (step) => holdfast(['admin-token', step, '--data', log.dataFolder, '--json']);
+  const status = async (token) =>
+    (await fetch(`${log.url}/admin/recorders`, { headers: { authorization: `Bearer ${token}` } })).status;
+  const old = log.adminToken;
+  writeFileSync(file, `\uFEFF# ops\r\n${old}`);
+  expect((await rotate('retire')).status).toBe(2);
+
+  expect((await rotate('add')).json).toEqual({ ok: true, file, tokens: 2 });
+  const fresh = log.adminToken.split('\n').at(-1);
+  expect([await status(old), await status(fresh), (await recorder(['list'])).status]).toEqual([200, 200, 0]);
+  expect((await rotate('retire')).json.retired).toBe(1);
+  expect([await status(old), await status(fresh)]).toEqual([401, 200]);
+
+  writeFileSync(file, '');
+  expect(await status(fresh)).toBe(401);
+  await expect.poll(() => log.stderr).toContain('admin.token is empty');
+  await rotate('add');
+  expect(await status(log.adminToken)).toBe(200);
+});

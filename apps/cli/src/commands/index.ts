@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addAdminToken } from './admin-token.js';
 import { addAnchor } from './anchor.js';
 import { addAudit } from './audit.js';
 import { addInit } from './init.js';
@@ -26,5 +27,6 @@ export const commands: readonly ((program: Command) => void)[] = [
   addInit,
   addMigrate,
   addRecorder,
+  addAdminToken,
   addWitness,
 ];

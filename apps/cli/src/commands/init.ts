@@ -1,5 +1,12 @@
 import type { Command } from 'commander';
-import { dataOption, examples, jsonOption, originOption, publicUrlOption } from '../options.js';
+import {
+  dataOption,
+  examples,
+  jsonOption,
+  originOption,
+  publicUrlOption,
+  runtimeRoleOption,
+} from '../options.js';
 import { finish, type OutputOptions } from '../output.js';
 import { shellWord } from '#service/shell-word';
 
@@ -7,6 +14,7 @@ interface InitOptions extends OutputOptions {
   readonly data?: string;
   readonly origin?: string;
   readonly publicUrl?: string;
+  readonly runtimeRole?: string;
 }
 
 export function addInit(program: Command): void {
@@ -20,6 +28,7 @@ export function addInit(program: Command): void {
     .addOption(dataOption())
     .addOption(originOption())
     .addOption(publicUrlOption())
+    .addOption(runtimeRoleOption())
     .addOption(jsonOption())
     .addHelpText(
       'after',
@@ -32,7 +41,7 @@ export function addInit(program: Command): void {
 
 async function init({ json, ...flags }: InitOptions): Promise<void> {
   const { initLog } = await import('#server');
-  const { origin, vkey, dataFolder, trustFile, adminTokenFile } = await initLog(flags);
+  const { origin, vkey, dataFolder, trustFile, keyFile, adminTokenFile } = await initLog(flags);
   const data = `--data ${shellWord(dataFolder)}`;
   const lines = [
     `Created the log ${origin}`,
@@ -40,9 +49,9 @@ async function init({ json, ...flags }: InitOptions): Promise<void> {
     `  trust file   ${trustFile}`,
     `  admin token  ${adminTokenFile}`,
     '',
-    `Back up log.key in ${dataFolder}: without it the log can never grow again. Next:`,
-    `  holdfast serve ${data}`,
+    `Back up ${keyFile}: without it the log can never grow again. Next:`,
+    `  holdfast serve ${data}${flags.runtimeRole === undefined ? '' : `    # with ${flags.runtimeRole} in DATABASE_URL`}`,
     `  holdfast recorder add ci-prod ${data}`,
   ];
-  finish({ json: { origin, vkey, dataFolder, trustFile, adminTokenFile }, lines }, { json });
+  finish({ json: { origin, vkey, dataFolder, trustFile, keyFile, adminTokenFile }, lines }, { json });
 }

@@ -1,9 +1,10 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AdminClient, normaliseLogUrl } from '#client';
 import { CliError } from '../failure.js';
 import { chosenLogUrl, requireLogUrl, type LogOptions } from '../log-url.js';
 import { fromEnvironment } from '../options.js';
-import { readFile, readFileIfPresent } from '../read-file.js';
+import { firstToken, tokenFromEnvironment } from '../secrets.js';
 import { findTrustFile, readTrustFile, type TrustOptions } from '../trust-file.js';
 
 export interface AdminOptions extends LogOptions, TrustOptions {
@@ -12,40 +13,45 @@ export interface AdminOptions extends LogOptions, TrustOptions {
 
 /** A token from a data folder goes to that folder's log; one from the environment, to the environment's. */
 export function openAdminClient(options: AdminOptions): AdminClient {
-  const token = options.data === undefined ? environmentToken() : undefined;
-  return new AdminClient(
-    token === undefined ? dataFolderAccess(options) : { token, url: environmentUrl(options) },
-  );
-}
-
-function environmentToken(): string | undefined {
-  const file = fromEnvironment('HOLDFAST_ADMIN_TOKEN_FILE');
-  return (
-    fromEnvironment('HOLDFAST_ADMIN_TOKEN') ?? (file && readFile(file, 'the admin token file').toString())
-  );
-}
-
-function environmentUrl(options: AdminOptions): string {
-  const chosen = chosenLogUrl(options);
-  if (chosen !== undefined) return chosen;
-  const trust = findTrustFile(options);
-  if (trust !== undefined) return requireLogUrl({}, trust);
+  const folder = dataFolderOf(options);
+  const folderToken = join(folder, 'admin.token');
+  const isInFolder = existsSync(folderToken);
+  const token =
+    options.data !== undefined && isInFolder ? undefined : tokenFromEnvironment('HOLDFAST_ADMIN_TOKEN');
+  if (token === undefined) {
+    if (isInFolder) return new AdminClient(dataFolderAccess(options, folder, firstToken(folderToken)));
+    throw new CliError(
+      'no_credential',
+      `there is no ${folderToken}; give the log's data folder as --data, or set HOLDFAST_ADMIN_TOKEN_FILE`,
+    );
+  }
+  const url = options.data === undefined ? environmentUrl(options) : undefined;
+  if (url !== undefined) return new AdminClient({ token, url });
+  // A data folder with no token of its own is that of a log which takes it from the environment too.
+  if (options.data !== undefined || (!isInFolder && existsSync(join(folder, 'trust.txt'))))
+    return new AdminClient(dataFolderAccess(options, folder, token));
   throw new CliError(
     'no_log_url',
     'nothing says which log the admin token is for; give --log or set HOLDFAST_URL',
   );
 }
 
-function dataFolderAccess(options: AdminOptions): { token: string; url: string } {
-  const folder = options.data ?? fromEnvironment('HOLDFAST_DATA') ?? 'holdfast-data';
-  const tokenFile = join(folder, 'admin.token');
-  const token = readFileIfPresent(tokenFile, 'the admin token file')?.toString();
-  if (token === undefined) {
-    throw new CliError(
-      'no_credential',
-      `there is no ${tokenFile}; give the log's data folder as --data, or set HOLDFAST_ADMIN_TOKEN`,
-    );
-  }
+export function dataFolderOf({ data }: { readonly data?: string }): string {
+  return data ?? fromEnvironment('HOLDFAST_DATA') ?? 'holdfast-data';
+}
+
+function environmentUrl(options: AdminOptions): string | undefined {
+  const chosen = chosenLogUrl(options);
+  if (chosen !== undefined) return chosen;
+  const trust = findTrustFile(options);
+  return trust && requireLogUrl({}, trust);
+}
+
+function dataFolderAccess(
+  options: AdminOptions,
+  folder: string,
+  token: string,
+): { token: string; url: string } {
   const chosen = chosenLogUrl(options);
   if (chosen !== undefined && (options.log !== undefined || isLoopback(chosen)))
     return { token, url: chosen };

@@ -1,9 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { renameDurablySync, writeDurablySync } from '#service';
+import { writeDurablySync } from '#service';
 
-export type DataFile =
-  'log.key' | 'log.key.new' | 'admin.token' | 'trust.txt' | 'client.env' | 'released.checkpoint' | 'database';
+export type DataFile = 'trust.txt' | 'client.env' | 'released.checkpoint' | 'database';
 
 /** The files that an instance keeps outside the database. Every change is atomic and durable. */
 export class DataFolder {
@@ -27,13 +26,5 @@ export class DataFolder {
 
   write(file: DataFile, text: string): void {
     writeDurablySync(this.path(file), text, file === 'trust.txt' ? 0o644 : 0o600);
-  }
-
-  rename(from: DataFile, to: DataFile): void {
-    renameDurablySync(this.path(from), this.path(to));
-  }
-
-  remove(file: DataFile): void {
-    rmSync(this.path(file), { force: true });
   }
 }

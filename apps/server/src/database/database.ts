@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import type pg from 'pg';
+import type { SecretFile } from '../secret-file.js';
 import { type ConnectionLimits, Connections } from './connections.js';
 import type { Engine } from './engine.js';
 import { reasonOf } from './errors.js';
 import { openPostgresServer } from './postgres-server.js';
+import { serverAddress } from './server-address.js';
 import { type Role, sessionSetUp, SILENCE_MS } from './session-settings.js';
 
 export { Connections } from './connections.js';
@@ -13,6 +15,8 @@ export type { Queries } from './session.js';
 export interface DatabaseOptions {
   /** A Postgres URL. Without one, the embedded database is used; lock the data folder first. */
   url?: string;
+  /** For a URL that has no password. */
+  passwordFile?: SecretFile;
   dataFolder: string;
   readOnly?: boolean;
   onWarning?: (message: string) => void;
@@ -40,9 +44,10 @@ export class Database {
   #closed: Promise<void> | undefined;
 
   static async open(options: DatabaseOptions): Promise<Database> {
-    const { url, dataFolder, readOnly = false, onWarning = () => {} } = options;
+    const { url, passwordFile, dataFolder, readOnly = false, onWarning = () => {} } = options;
     if (url !== undefined) {
-      return new Database(await openPostgresServer(url, readOnly, onWarning), readOnly, onWarning);
+      const server = await openPostgresServer(serverAddress(url, passwordFile), readOnly, onWarning);
+      return new Database(server, readOnly, onWarning);
     }
     const { openEmbedded } = await import('./embedded/engine.js');
     const engine = await openEmbedded(join(dataFolder, 'database'), readOnly);

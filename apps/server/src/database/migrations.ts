@@ -6,6 +6,7 @@ import pg from 'pg';
 import { StartupError } from '#service';
 import { type Database, DatabaseUnavailableError, type Queries } from './database.js';
 import { isJobSchemaCurrent, migrateJobSchema } from './job-schema.js';
+import { grantRuntimeRoles } from './runtime-role.js';
 
 interface Applied {
   name: string;
@@ -23,18 +24,50 @@ const MIGRATIONS = join(
 /** "holdfast" in ASCII. Every version must take this same lock. */
 const LOCK_KEY = 0x686f6c6466617374n;
 
+const RUN_MIGRATE = 'Run "holdfast migrate" as the owner of the schema';
+
 /**
  * Brings BullMQ's schema up to date, then applies the pending migrations, all or none, and returns their names.
- * With nothing pending it only reads.
+ * Runtime roles get their rights in the same transaction. With nothing pending and no new role it only reads.
  */
-export async function migrate(database: Database, folder = MIGRATIONS): Promise<string[]> {
+export async function migrate(
+  database: Database,
+  folder = MIGRATIONS,
+  runtimeRole?: string,
+): Promise<string[]> {
   const known = await readMigrations(folder);
   return explainFailure(async () => {
-    const isPending = pendingOf(known, await readApplied(database.control)).length > 0;
-    if (!(await isJobSchemaCurrent(database.control))) await database.withoutTimeouts(migrateJobSchema);
-    if (!isPending) return [];
-    return database.withoutTimeouts((connections) => connections.transaction((tx) => apply(tx, known)));
+    const [pending] = pendingOf(known, await readApplied(database.control));
+    const jobsArePending = !(await isJobSchemaCurrent(database.control));
+    if (pending === undefined && !jobsArePending && runtimeRole === undefined) return [];
+    await checkOwner(
+      database.control,
+      pending?.name ?? (jobsArePending ? "BullMQ's latest migration" : undefined),
+    );
+    if (jobsArePending) await database.withoutTimeouts(migrateJobSchema);
+    return database.withoutTimeouts((connections) =>
+      connections.transaction(async (tx) => {
+        const applied = await apply(tx, known);
+        await grantRuntimeRoles(tx, runtimeRole);
+        return applied;
+      }),
+    );
   });
+}
+
+async function checkOwner(queries: Queries, lacking: string | undefined): Promise<void> {
+  const [foreign] = await queries.query<{ owner: string; role: string }>(
+    `SELECT relowner::regrole::text AS owner, current_user AS role FROM pg_class
+     WHERE oid = to_regclass('schema_migrations') AND NOT pg_has_role(relowner, 'USAGE')`,
+  );
+  if (foreign === undefined) return;
+  const advice = `${RUN_MIGRATE}, ${foreign.owner}.`;
+  if (lacking === undefined)
+    throw new StartupError('migration_failed', `the role ${foreign.role} may not grant rights. ${advice}`);
+  throw new StartupError(
+    'schema_older',
+    `the database's schema is older than this program: it lacks ${lacking}, which the role ${foreign.role} may not apply. ${advice}`,
+  );
 }
 
 /** Refuses a schema that is not exactly this program's. Writes nothing. */
@@ -119,7 +152,7 @@ async function explainFailure<T>(
     if (!(error instanceof pg.DatabaseError)) throw error;
     const advice =
       error.code === '42501'
-        ? 'Run "holdfast migrate" as the owner of the database, and grant this role its tables and the schema bullmq.'
+        ? `${RUN_MIGRATE}, with --runtime-role and the role that is to serve.`
         : 'Holdfast needs a database, or a schema, of its own.';
     throw new StartupError('migration_failed', `${what}: ${error.message}. ${advice}`);
   }

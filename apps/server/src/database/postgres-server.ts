@@ -13,19 +13,19 @@ interface ServerFacts {
   standby: boolean;
 }
 
-/** Checks that the server at `url` can be reached, and is fit to hold a log. */
+/** Checks that the server at `address` can be reached, and is fit to hold a log. */
 export async function openPostgresServer(
-  url: string,
+  address: pg.ClientConfig,
   readOnly: boolean,
   onWarning: (message: string) => void,
 ): Promise<Engine> {
   const config: pg.ClientConfig = {
-    connectionString: url.trim().replace(/^postgres(ql)?:/i, (scheme) => scheme.toLowerCase()),
+    ...address,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
   };
-  const client = clientFor(config);
+  const client = new pg.Client({ ...config, query_timeout: CONNECT_TIMEOUT_MS });
   const name = `the database "${client.database}" at ${client.host}:${client.port}`;
   const facts = await readFacts(client, name);
   if (facts.version < OLDEST_VERSION) {
@@ -36,27 +36,6 @@ export async function openPostgresServer(
   }
   if (!readOnly) checkWritable(facts, name, onWarning);
   return { embedded: false, clientConfig: () => config, upkeep: async () => {}, close: async () => {} };
-}
-
-function clientFor(config: pg.ClientConfig): pg.Client {
-  // Neither the URL nor a parser's complaint about it is repeated: either may hold the password.
-  const malformed = new StartupError(
-    'database_url_malformed',
-    'DATABASE_URL is not a Postgres URL. Write it as postgres://user:password@host:5432/database, and percent-encode any / ? # or @ in the user, password or database name.',
-  );
-  const url = config.connectionString ?? '';
-  // With a bare / ? or # in a password, its pieces would be taken for the port and the database, and shown.
-  if (!/^postgres(ql)?:\/\//.test(url) || /:\/\/[^/?#@]*:[^/?#@]*[/?#].*@/.test(url)) throw malformed;
-  try {
-    return new pg.Client({ ...config, query_timeout: CONNECT_TIMEOUT_MS });
-  } catch (error) {
-    const { path, code } = error as NodeJS.ErrnoException;
-    if (path === undefined) throw malformed;
-    throw new StartupError(
-      'database_url_malformed',
-      `DATABASE_URL names the file ${path}, which cannot be read (${code}). Correct the path.`,
-    );
-  }
 }
 
 async function readFacts(client: pg.Client, name: string): Promise<ServerFacts> {
@@ -72,18 +51,44 @@ async function readFacts(client: pg.Client, name: string): Promise<ServerFacts> 
     );
     return rows[0]!;
   } catch (error) {
-    // SQLSTATE: bad credentials, no such database, no right to connect.
-    const refused = error instanceof pg.DatabaseError && /^(28|3D|42501)/.test(error.code ?? '');
-    throw new StartupError(
-      refused ? 'database_refused' : 'database_unreachable',
-      refused
-        ? `${name} refused the connection: ${reasonOf(error)}. Check the user, password and database in DATABASE_URL.`
-        : `${name} cannot be reached: ${reasonOf(error)}. Check DATABASE_URL, and that Postgres is running.`,
-      3,
-    );
+    throw connectionFailure(name, error as NodeJS.ErrnoException);
   } finally {
     await client.end();
   }
+}
+
+function connectionFailure(name: string, error: NodeJS.ErrnoException): StartupError {
+  const { code = '' } = error;
+  const reason = reasonOf(error);
+  const untrusted = (advice: string): StartupError =>
+    new StartupError('database_untrusted', `${name} has a certificate that is refused: ${reason}. ${advice}`);
+  const refused = (cause: string, advice: string): StartupError =>
+    new StartupError('database_refused', `${name} refused the connection: ${cause}. ${advice}`, 3);
+
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
+    return untrusted('In DATABASE_URL, use a host name that the certificate lists.');
+  if (/^CERT_(HAS_EXPIRED|NOT_YET_VALID)/.test(code))
+    return untrusted("Renew it, or correct this machine's clock.");
+  if (/^(?!ERR_).*(CERT|UNABLE_TO_VERIFY)/.test(code))
+    return untrusted("In DATABASE_URL, set sslrootcert to the file of the server's certificate authority.");
+  if (reason.includes('does not support SSL'))
+    return refused('it has no TLS', 'Set ssl=on in Postgres, or sslmode=disable in DATABASE_URL.');
+  if (reason.includes('client password must be'))
+    return refused('it asks for a password', 'Set DATABASE_PASSWORD_FILE, or put one in DATABASE_URL.');
+  // SQLSTATE: bad credentials, no such database, no right to connect.
+  if (error instanceof pg.DatabaseError && /^(28|3D|42501)/.test(code)) {
+    return refused(
+      reason,
+      reason.endsWith('no encryption')
+        ? 'If it demands TLS, add sslmode=verify-full to DATABASE_URL.'
+        : 'Check the user, password and database in DATABASE_URL.',
+    );
+  }
+  return new StartupError(
+    'database_unreachable',
+    `${name} cannot be reached: ${reason}. Check DATABASE_URL, and that Postgres is running.`,
+    3,
+  );
 }
 
 function checkWritable(facts: ServerFacts, name: string, onWarning: (message: string) => void): void {

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { StartupError } from '#service';
+import { newToken } from '#anchor';
+import { renameDurablySync, StartupError, writeDurablySync } from '#service';
 import { generateSignerKey, quote, TlogError } from '#tlog';
 import type { Config } from '../config.js';
 import { writeClientEnv } from '../data-folder/client-files.js';
-import type { DataFolder } from '../data-folder/data-folder.js';
 import { insertCredential, insertRecorder } from '../recorders/recorder.store.js';
-import { hashToken, newToken } from '../recorders/token.js';
+import { hashToken } from '../recorders/token.js';
+import { SecretFile } from '../secret-file.js';
 import type { Storage } from '../storage.js';
 import { insertLog, readIdentity } from './identity.store.js';
 import type { LogIdentity } from './log-identity.js';
@@ -27,52 +28,67 @@ export async function openLogReadOnly({ config, database }: Storage): Promise<Op
 }
 
 /**
- * Pairs the data folder's key with the database's log. A log is only ever created along with a new key,
- * because one key must never sign two histories.
+ * Pairs the key with the database's log. A log is only ever created along with a new key, because one key must
+ * never sign two histories.
  */
-export async function openLog(storage: Storage, options: { localRecorder: boolean }): Promise<OpenLog> {
-  const { config, files, database } = storage;
-  const isNew = (await readIdentity(database.control)) === undefined && !files.has('log.key');
-  const created = isNew && (await createLog(storage, options.localRecorder));
+export async function openLog(storage: Storage, command: 'init' | 'serve'): Promise<OpenLog> {
+  const { config, database } = storage;
+  const { logKeyFile, adminTokenFile } = config;
+  const newKeyFile = new SecretFile(`${logKeyFile.path}.new`);
+  const isNew = (await readIdentity(database.control)) === undefined && !logKeyFile.exists;
+  const created = isNew && (await createLog(storage, command, newKeyFile));
 
   const identity = await readIdentity(database.control);
-  if (identity === undefined) throw keyWithoutLog(storage, 'log.key');
+  if (identity === undefined) throw keyWithoutLog(storage, logKeyFile.name);
   // The key takes its name only once its log is committed, so a crash in between is finished here.
-  if (!files.has('log.key') && readKey(files, 'log.key.new')?.verifierKey === identity.verifierKey) {
-    files.rename('log.key.new', 'log.key');
+  if (!logKeyFile.exists && readKey(newKeyFile)?.verifierKey === identity.verifierKey) {
+    renameDurablySync(newKeyFile.path, logKeyFile.path);
   }
 
-  const key = readKey(files, 'log.key');
+  const key = readKey(logKeyFile);
   if (key === undefined) {
     throw new StartupError(
       'missing_key',
-      `the database holds the log ${identity.origin}, but ${files.path('log.key')} is missing. ` +
+      `the database holds the log ${identity.origin}, but ${logKeyFile.name} is missing. ` +
         'Copy log.key from the instance that created the log, or serve it with --read-only',
     );
   }
   if (key.verifierKey !== identity.verifierKey) {
     throw new StartupError(
       'wrong_key',
-      `the database holds the log ${identity.verifierKey}, but ${files.path('log.key')} is the key of ` +
+      `the database holds the log ${identity.verifierKey}, but ${logKeyFile.name} is the key of ` +
         `${key.verifierKey}. Check DATABASE_URL and --data`,
     );
   }
   checkOrigin(config, identity);
-  if (!files.has('admin.token')) files.write('admin.token', `${newToken()}\n`);
+  if (!adminTokenFile.isProvided) makeAdminToken(adminTokenFile);
   return { identity, key, created };
 }
 
 /** False if another instance, with another key, got there first. */
-async function createLog(storage: Storage, localRecorder: boolean): Promise<boolean> {
+async function createLog(
+  storage: Storage,
+  command: 'init' | 'serve',
+  newKeyFile: SecretFile,
+): Promise<boolean> {
   const { config, files, database } = storage;
-  if (files.has('released.checkpoint')) throw keyWithoutLog(storage, 'released.checkpoint');
+  if (files.has('released.checkpoint')) throw keyWithoutLog(storage, files.path('released.checkpoint'));
+  // A mount that failed must not become a new log, whose key would vanish with the container.
+  if (command === 'serve' && config.logKeyFile.isProvided) {
+    throw new StartupError(
+      'no_log',
+      `the database holds no log, and ${config.logKeyFile.name} does not exist. "holdfast init" creates both`,
+    );
+  }
 
   const keyText = generateSignerKey(config.origin ?? `holdfast.local/${randomBytes(6).toString('hex')}`);
   const key = new LogKey(keyText);
-  files.write('log.key.new', `${keyText}\n`);
-  const created = await database.control.transaction(async (transaction) => {
+  return database.control.transaction(async (transaction) => {
     if (!(await insertLog(transaction, key))) return false;
-    if (localRecorder) {
+    writeSecret(newKeyFile.path, keyText, config.logKeyFile.name);
+    if (command === 'init') {
+      makeAdminToken(config.adminTokenFile);
+    } else {
       const token = newToken();
       const local = await insertRecorder(transaction, { name: 'local', kind: 'token' });
       await insertCredential(transaction, key, local!, hashToken(token));
@@ -80,17 +96,30 @@ async function createLog(storage: Storage, localRecorder: boolean): Promise<bool
     }
     return true;
   });
-  if (!created) files.remove('log.key.new');
-  return created;
 }
 
-function readKey(files: DataFolder, file: 'log.key' | 'log.key.new'): LogKey | undefined {
-  const text = files.read(file);
+function makeAdminToken(file: SecretFile): void {
+  if (!file.exists) writeSecret(file.path, newToken(), file.name);
+}
+
+function writeSecret(path: string, text: string, name: string): void {
   try {
-    return text === undefined ? undefined : new LogKey(text);
+    writeDurablySync(path, `${text}\n`);
+  } catch (error) {
+    throw new StartupError(
+      'invalid_configuration',
+      `${name} cannot be created (${(error as NodeJS.ErrnoException).code}). ` +
+        'Its folder must exist and be writable this once; it may be read-only afterwards',
+    );
+  }
+}
+
+function readKey(file: SecretFile): LogKey | undefined {
+  try {
+    return file.exists ? new LogKey(file.read()) : undefined;
   } catch (error) {
     if (!(error instanceof TlogError)) throw error;
-    throw new StartupError('malformed_key', `${files.path(file)} is not a log key: ${error.message}`);
+    throw new StartupError('malformed_key', `${file.name} is not a log key: ${error.message}`);
   }
 }
 
@@ -103,11 +132,11 @@ function checkOrigin({ origin }: Config, identity: LogIdentity): void {
   );
 }
 
-function keyWithoutLog({ files, database }: Storage, file: 'log.key' | 'released.checkpoint'): StartupError {
+function keyWithoutLog({ database }: Storage, file: string): StartupError {
   return new StartupError(
     'key_without_log',
-    `${files.path(file)} belongs to an existing log, but the ${database.embedded ? 'embedded ' : ''}database is ` +
+    `${file} belongs to an existing log, but the ${database.embedded ? 'embedded ' : ''}database is ` +
       "empty, and one key must never sign two histories. Set DATABASE_URL to that log's database, or start a new " +
-      'log with an empty data folder',
+      'log with an empty data folder and no key',
   );
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { JobsOptions } from 'bullmq';
@@ -88,8 +89,11 @@ export class JobRunner implements JobHandle {
       },
       createPostgresBackend,
     ).on('error', fail);
+    // To number jobs itself, BullMQ would create a sequence, which a runtime role may not.
     const add: Add = (options) =>
-      queue.add(this.job.name, {}, options).catch((error: unknown) => fail(error));
+      queue
+        .add(this.job.name, {}, { ...options, jobId: randomUUID() })
+        .catch((error: unknown) => fail(error));
     const worker = new Worker(
       this.queueName,
       () => this.runOnce(add),

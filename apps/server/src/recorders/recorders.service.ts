@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { newToken } from '#anchor';
 import { Database, type Queries } from '../database/database.js';
 import { invalid, Problem } from '../http/problem.js';
 import { LogKey } from '../identity/log-key.js';
@@ -12,7 +13,7 @@ import {
   revokeCredentials,
   type Recorder,
 } from './recorder.store.js';
-import { hashToken, newToken } from './token.js';
+import { hashToken } from './token.js';
 
 @Injectable()
 export class RecordersService {

@@ -1,9 +1,4 @@
-import { hash, randomBytes } from 'node:crypto';
-import { TOKEN_PREFIX } from '#anchor';
-
-export function newToken(): string {
-  return TOKEN_PREFIX + randomBytes(32).toString('base64url');
-}
+import { hash } from 'node:crypto';
 
 /** A token has 256 random bits, so a plain hash hides it. */
 export function hashToken(token: string): string {

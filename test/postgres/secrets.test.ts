@@ -1,0 +1,177 @@
+// A cluster of its own, which demands TLS and a password of everyone but its superuser.
+import { execFileSync } from 'node:child_process';
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { initLog, startServer } from '#server';
+import { holdfast, temporaryFolder } from '../support/cli.js';
+import { startLog } from '../support/log-process.js';
+import { openDatabase } from '../support/open-database.js';
+import { queryOnce, startPostgres } from '../support/postgres.js';
+import { eventually } from '../support/watched-log.js';
+
+const PASSWORD = 'hunter2 /@#%é ';
+const folder = temporaryFolder();
+const path = (name) => join(folder, name);
+let cluster;
+
+function save(name, text) {
+  writeFileSync(path(name), `\uFEFF${text}\r\n`);
+  return path(name);
+}
+
+function certify(name, ...options) {
+  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=${name}`;
+  const files = ['-keyout', `${name}.key`, '-out', `${name}.crt`];
+  execFileSync('openssl', [...request.split(' '), ...files, ...options], { cwd: folder, stdio: 'pipe' });
+}
+
+const tls = (mode = 'verify-full', ca = 'ca') => `sslmode=${mode}&sslrootcert=${path(`${ca}.crt`)}`;
+const urlWith = (query, { host = '127.0.0.1', user = 'keeper', database = 'log' } = {}) =>
+  `postgres://${user}@${host}:${cluster.port}/${database}?${query}`;
+
+beforeAll(async () => {
+  certify('ca');
+  certify('other-ca');
+  certify('db', '-CA', 'ca.crt', '-CAkey', 'ca.key', '-addext', 'subjectAltName=IP:127.0.0.1');
+  cluster = await startPostgres();
+  const { uid, gid } = statSync(cluster.folder);
+  for (const [name, text] of Object.entries({
+    'server.crt': readFileSync(path('db.crt')),
+    'server.key': readFileSync(path('db.key')),
+    'pg_hba.conf': 'host all postgres 127.0.0.1/32 trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n',
+  })) {
+    writeFileSync(join(cluster.folder, name), text, { mode: 0o600 });
+    chownSync(join(cluster.folder, name), uid, gid);
+  }
+  for (const sql of [
+    `CREATE ROLE keeper LOGIN PASSWORD '${PASSWORD}'`,
+    'CREATE DATABASE log OWNER keeper',
+    'CREATE DATABASE empty OWNER keeper',
+    'ALTER SYSTEM SET ssl = on',
+  ])
+    await queryOnce(cluster.url, sql);
+  await cluster.restart();
+});
+afterAll(() => cluster.stop());
+
+describe('TLS', () => {
+  const user = `keeper:${encodeURIComponent(PASSWORD)}`;
+
+  it.each([
+    ['verify-full', () => tls()],
+    ['a mode in capitals', () => tls('Require')],
+    ['no-verify', () => 'sslmode=no-verify'],
+  ])('connects with %s', async (_name, query) => {
+    const database = await openDatabase({ url: urlWith(query(), { user }) });
+    const sql = 'SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()';
+    expect(await database.writer.query(sql)).toEqual([{ ssl: true }]);
+  });
+
+  it.each([
+    [
+      'another authority',
+      () => tls('verify-full', 'other-ca'),
+      {},
+      /certificate that is refused.*sslrootcert/,
+    ],
+    ['require, with no authority', () => 'sslmode=require', {}, /certificate that is refused.*sslrootcert/],
+    ['the public authorities', () => 'sslrootcert=system', {}, /certificate that is refused.*sslrootcert/],
+    [
+      'another host name',
+      () => tls(),
+      { host: 'localhost' },
+      /localhost.*a host name that the certificate lists/,
+    ],
+    ['verify-ca, with another name', () => tls('verify-ca'), { host: 'localhost' }, /a host name that/],
+    ['no TLS', () => '', {}, /add sslmode=verify-full/],
+    ['a misspelt mode', () => tls('verify_full'), {}, /unknown kind of TLS/],
+    ['ssl=require', () => 'ssl=require', {}, /unknown kind of TLS/],
+    ['a missing authority', () => tls('verify-full', 'none'), {}, /none\.crt, which cannot be read/],
+    ['no password', () => tls(), { user: 'keeper' }, /asks for a password.*DATABASE_PASSWORD_FILE/],
+  ])('refuses %s', async (_name, query, parts, message) => {
+    await expect(openDatabase({ url: urlWith(query(), { user, ...parts }) })).rejects.toThrow(message);
+  });
+});
+
+describe('secrets in files', () => {
+  const data = () => join(temporaryFolder(), 'data');
+  let env;
+  beforeAll(async () => {
+    env = {
+      DATABASE_URL_FILE: save('url', urlWith(`${tls('require')}&application_name=other`)),
+      DATABASE_PASSWORD_FILE: save('password', PASSWORD),
+      HOLDFAST_LOG_KEY_FILE: path('key'),
+      HOLDFAST_ADMIN_TOKEN_FILE: path('admin'),
+    };
+    await initLog({ data: data() }, env);
+  });
+
+  it('serve a log whose every connection has TLS, and whose password changes under it', async () => {
+    for (const name of ['key', 'admin']) {
+      expect(statSync(path(name)).mode & 0o777).toBe(0o600);
+      chmodSync(save(name, readFileSync(path(name), 'utf8').trim()), 0o400);
+    }
+    const log = await startLog({ env });
+    onTestFinished(() => log.remove());
+    const added = await holdfast(['recorder', 'add', 'ci', '--data', log.dataFolder, '--json'], { env });
+    const client = { HOLDFAST_TRUST: log.trustPath, HOLDFAST_TOKEN_FILE: save('token', added.json.token) };
+    const anchor = (digit, more) => holdfast(['anchor', digit.repeat(64)], { env: { ...client, ...more } });
+    expect((await anchor('1')).status).toBe(0);
+    expect((await anchor('1', { HOLDFAST_TOKEN: 'x' })).stderr).toContain('both set');
+
+    const pools = `SELECT DISTINCT application_name AS name, ssl FROM pg_stat_activity JOIN pg_stat_ssl USING (pid)
+      WHERE usename = 'keeper'`;
+    await eventually(() => queryOnce(cluster.url, pools)).toEqual(
+      expect.arrayContaining(
+        ['writer', 'control', 'jobs'].map((name) => ({ name: `holdfast ${name}`, ssl: true })),
+      ),
+    );
+
+    save('password', 'hunter3');
+    await queryOnce(
+      cluster.url,
+      `ALTER ROLE keeper PASSWORD 'hunter3'; COMMIT;
+       SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'keeper'`,
+    );
+    expect((await anchor('2')).status).toBe(0);
+    await log.stop();
+    expect(readdirSync(log.dataFolder).sort()).toEqual(['released.checkpoint', 'trust.txt']);
+    expect(log.stdout + log.stderr).not.toMatch(/hunter|PRIVATE|holdfast_[\w-]{43}|SECURITY WARNING/);
+  });
+
+  it('never give one key two histories, or make a log because a mount is missing', async () => {
+    const empty = { ...env, DATABASE_URL_FILE: save('empty', urlWith(tls(), { database: 'empty' })) };
+    await expect(initLog({ data: data() }, empty)).rejects.toMatchObject({ code: 'key_without_log' });
+    const unmounted = { ...empty, HOLDFAST_LOG_KEY_FILE: path('unmounted/key') };
+    await expect(initLog({ data: data() }, unmounted)).rejects.toThrow('cannot be created (ENOENT)');
+    const absent = { ...empty, HOLDFAST_LOG_KEY_FILE: path('absent') };
+    await expect(startServer({ data: data(), port: '0' }, absent)).rejects.toMatchObject({ code: 'no_log' });
+    expect(existsSync(path('absent'))).toBe(false);
+  });
+
+  it.each([
+    [() => ({ DATABASE_URL: urlWith('') }), /both set/],
+    [() => ({ DATABASE_URL_FILE: save('both', urlWith('', { user: 'keeper:hunter2' })) }), /only one/],
+    [() => ({ DATABASE_URL_FILE: save('blank', '') }), /DATABASE_URL_FILE is empty/],
+    [() => ({ DATABASE_URL_FILE: undefined }), /no DATABASE_URL/],
+    [() => ({ DATABASE_PASSWORD_FILE: 'hunter2' }), /DATABASE_PASSWORD_FILE does not exist/],
+    [() => ({ DATABASE_PASSWORD_FILE: folder }), /is a folder/],
+    [() => ({ DATABASE_PASSWORD_FILE: save('wide', 'h\0u\0n\0') }), /UTF-16/],
+    [() => ({ HOLDFAST_LOG_KEY_FILE: 'hunter2' }), /HOLDFAST_LOG_KEY_FILE is missing/],
+    [() => ({ HOLDFAST_LOG_KEY_FILE: save('not-a-key', 'hunter2') }), /is not a log key/],
+    [() => ({ HOLDFAST_ADMIN_TOKEN_FILE: save('short', 'hunter2') }), /at least 32/],
+  ])('are refused without being shown (%#)', async (change, message) => {
+    const error = await startServer({ data: data(), port: '0' }, { ...env, ...change() }).catch((e) => e);
+    expect(error).toMatchObject({ exitStatus: 2, message: expect.stringMatching(message) });
+    expect(error.message).not.toContain('hunter');
+  });
+});
