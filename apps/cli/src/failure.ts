@@ -15,6 +15,7 @@ export type CliErrorCode =
   | 'wrong_log_key'
   | 'name_clash'
   | 'bundle_not_intact'
+  | 'server_not_started'
   | 'unreadable_file'
   | 'unwritable_file'
   | 'file_exists';
@@ -51,6 +52,12 @@ const BUNDLE_FAULTS: Record<string, ExitStatus> = {
   unreadable: ExitStatus.couldNotTell,
 };
 
+const RECORDER_FAULTS: Record<string, ExitStatus> = {
+  name_taken: ExitStatus.against,
+  bad_replay_source: ExitStatus.against,
+  damaged_journal: ExitStatus.against,
+};
+
 /** Errors are told apart by name, so that this file loads none of the libraries that throw them. */
 export function describeFailure(error: unknown): Failure {
   const thrown = error instanceof Error ? error : new Error(String(error));
@@ -61,6 +68,8 @@ export function describeFailure(error: unknown): Failure {
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
     if (name === 'VerifyError' || name === 'MonitorError')
       return { code, message, exitStatus: ExitStatus.wrongUse };
+    if (name === 'RecorderError')
+      return { code, message, exitStatus: RECORDER_FAULTS[code] ?? ExitStatus.wrongUse };
     if (name === 'BundleError')
       return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.against };
     if (name === 'TlogError' || name === 'AnchorError') {

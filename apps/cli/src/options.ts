@@ -49,6 +49,16 @@ export function trustOption(): Option {
   return new Option('--trust <file>', 'the trust file (default: HOLDFAST_TRUST)');
 }
 
+export function keyOption(): Option {
+  return new Option('--key <file>', 'sign as the recorder of this key file (default: HOLDFAST_KEY)');
+}
+
+export function timeoutOption(seconds: number): Option {
+  return new Option('--timeout <seconds>', 'how long to wait for a busy log, and for witnesses')
+    .argParser(numberBetween(0, 86_400))
+    .default(seconds);
+}
+
 export function receiptOption(): Option {
   return new Option(
     '--receipt <file>',

@@ -1,4 +1,4 @@
-import { LogClient } from '#client';
+import { LogClient, type LogClientOptions } from '#client';
 import type { TrustFile } from '#tlog';
 import { CliError } from './failure.js';
 import { requireLogUrl, type LogOptions } from './log-url.js';
@@ -15,8 +15,12 @@ export interface RecorderClientOptions extends LogOptions {
 
 /** A client that can anchor, with the log and the credential that the flags and the environment give. */
 export function openRecorderClient(options: RecorderClientOptions, trust: TrustFile): LogClient {
+  return new LogClient(recorderSettings(options, trust));
+}
+
+export function recorderSettings(options: RecorderClientOptions, trust: TrustFile): LogClientOptions {
   const timeoutMs = options.timeout === undefined ? undefined : options.timeout * 1000;
-  return new LogClient({ url: requireLogUrl(options, trust), trust, timeoutMs, ...credential(options) });
+  return { url: requireLogUrl(options, trust), trust, timeoutMs, ...credential(options) };
 }
 
 function credential(options: RecorderClientOptions): { key: string } | { token: string } {

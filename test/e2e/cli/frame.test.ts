@@ -13,6 +13,7 @@ test("--version is the package's", async () => {
 });
 
 test.each([
+  'record',
   'anchor',
   'trust',
   'keygen',

@@ -37,10 +37,14 @@ function runName(target: Target, { run, runPrefix }: PlanOptions): string | unde
         '--run-prefix names a run after its folder, and a bare root has none; use --run',
       );
     }
-    name = `${runPrefix.trim().replace(/\/+$/, '')}/${bundleName(target.path)}`;
+    name = prefixedRunName(runPrefix, target.path);
   }
   if (name !== undefined) checkRunName(name);
   return name;
+}
+
+export function prefixedRunName(prefix: string, folder: string): string {
+  return `${prefix.trim().replace(/\/+$/, '')}/${bundleName(folder)}`;
 }
 
 function refuseClashes(

@@ -3,14 +3,13 @@ import type { AnchorOptions } from '../anchor/anchor.js';
 import {
   examples,
   jsonOption,
+  keyOption,
   logOption,
-  numberBetween,
   receiptOption,
   receiptsOption,
+  timeoutOption,
   trustOption,
 } from '../options.js';
-
-const DAY_IN_SECONDS = 86_400;
 
 export function addAnchor(program: Command): void {
   program
@@ -32,12 +31,8 @@ export function addAnchor(program: Command): void {
     .addOption(receiptsOption())
     .addOption(logOption())
     .addOption(trustOption())
-    .option('--key <file>', 'sign as the recorder of this key file (default: HOLDFAST_KEY)')
-    .option(
-      '--timeout <seconds>',
-      'how long to wait for a busy log, and for witnesses (default: 30)',
-      numberBetween(0, DAY_IN_SECONDS),
-    )
+    .addOption(keyOption())
+    .addOption(timeoutOption(30))
     .addOption(jsonOption())
     .addHelpText(
       'after',

@@ -6,6 +6,7 @@ import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
 import { addMonitor } from './monitor.js';
+import { addRecord } from './record.js';
 import { addRecorder } from './recorder.js';
 import { addServe } from './serve.js';
 import { addTrust } from './trust.js';
@@ -17,6 +18,7 @@ import { addWitness } from './witness.js';
  * and imports the code that does its work when it runs.
  */
 export const commands: readonly ((program: Command) => void)[] = [
+  addRecord,
   addAnchor,
   addVerify,
   addAudit,

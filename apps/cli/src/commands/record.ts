@@ -1,0 +1,49 @@
+import { Option, type Command } from 'commander';
+import { examples, keyOption, logOption, timeoutOption, trustOption } from '../options.js';
+import type { RecordFlags } from '../record/run.js';
+
+export function addRecord(program: Command): void {
+  program
+    .command('record')
+    .summary("gate and record an MCP client's tool calls")
+    .description(
+      'Runs an MCP server on stdio, and stands between it and the client. Each tool call passes the policy and is recorded; ' +
+        'other messages pass untouched. The run is sealed when either side ends, or on SIGINT or SIGTERM. ' +
+        'With --key or HOLDFAST_TOKEN it is anchored as it goes.',
+    )
+    .usage('--out <dir> [options] -- <server command...>')
+    .argument('<server command...>', 'the MCP server, and its arguments')
+    .requiredOption('--out <dir>', "the bundle's folder; if an earlier run has it, one beside it is used")
+    .option('--policy <toml>', 'the rules for tool calls (default: allow every call)')
+    .addOption(
+      new Option('--run <name>', 'name the one run; a name is public for ever').conflicts('runPrefix'),
+    )
+    .option('--run-prefix <prefix>', 'record each start into <dir>/<time>, as the run <prefix>/<time>')
+    .addOption(
+      new Option(
+        '--replay <bundle>',
+        "answer tool calls from this bundle, its policy's refusals too",
+      ).conflicts('policy'),
+    )
+    .addOption(
+      new Option('--marks <mode>', 'whether a call waits until the log has the calls before it')
+        .choices(['background', 'wait', 'require'])
+        .default('background'),
+    )
+    .addOption(logOption())
+    .addOption(trustOption())
+    .addOption(keyOption())
+    // MCP's TypeScript client kills its server four seconds after closing its input.
+    .addOption(timeoutOption(3))
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast record --out my-run --policy policy.toml -- node server.js',
+        'holdfast record --out runs --run-prefix desk/payments -- uvx payments-server',
+        'holdfast record --out again --replay my-run -- node server.js',
+      ),
+    )
+    .action(async (command: string[], flags: RecordFlags) =>
+      (await import('../record/run.js')).record(command, flags),
+    );
+}

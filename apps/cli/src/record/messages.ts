@@ -1,0 +1,137 @@
+// A line passes only if every peer would read it as the gate does.
+import { isUtf8 } from 'node:buffer';
+import { quote } from '#tlog';
+import { LINE_TOO_LONG } from './lines.js';
+import { formatWireJson, parseWireJson } from './wire-json.js';
+
+export type Message = Readonly<Record<string, unknown>>;
+export type RequestId = string | number | bigint;
+export type Answer = { readonly result: unknown } | { readonly error: unknown };
+
+export const RpcCode = { parseError: -32700, invalidRequest: -32600, internalError: -32603 } as const;
+export const CALL = 'tools/call';
+
+export interface Reading {
+  /** Several for a batch; none if the line is not JSON-RPC at all. */
+  readonly messages: readonly Message[];
+  readonly batch: boolean;
+  /** Peers may read different values from it. */
+  readonly ambiguous?: boolean;
+  /** Why the line may not pass. */
+  readonly fault?: string;
+}
+
+const ENVELOPE_MEMBERS = ['id', 'method', 'params', 'result', 'error'];
+const CALL_MEMBERS = ['name', 'arguments', 'task'];
+const DUPLICATE = 'an object in it names a member twice';
+
+export function readServerLine(line: Buffer | null): Reading {
+  const reading = readLine(line);
+  if (reading.fault !== undefined || reading.messages.every((message) => 'jsonrpc' in message))
+    return reading;
+  return { ...reading, fault: `it is not JSON-RPC: ${quote(line!.toString().trim())}` };
+}
+
+export function readClientLine(line: Buffer | null): Reading {
+  const reading = readLine(line);
+  if (reading.fault !== undefined) return reading;
+  // A decoder that skips bad bytes could find a call in any message.
+  if (!isUtf8(line!)) return { ...reading, fault: 'it is not UTF-8' };
+  const call = reading.messages.find(({ method }) => method === CALL);
+  if (call === undefined) return reading;
+  if (reading.batch) return { ...reading, fault: `it is a batch with a ${CALL}; send that alone` };
+  return { ...reading, fault: reading.ambiguous ? DUPLICATE : callFault(call) };
+}
+
+function readLine(line: Buffer | null): Reading {
+  if (line === null) return unreadable(LINE_TOO_LONG);
+  const text = new TextDecoder().decode(line);
+  let json;
+  try {
+    json = parseWireJson(text);
+  } catch {
+    return unreadable(`it is not JSON: ${quote(text.trim())}`);
+  }
+  const messages = [json.value].flat();
+  if (messages.length === 0 || !messages.every(isObject)) return unreadable('it is not a JSON-RPC message');
+  const ambiguous = json.duplicates !== undefined || !isUtf8(line);
+  const reading = { messages, batch: Array.isArray(json.value), ambiguous };
+  // To JSON it is white space, but Python's and Java's line readers start a new message there.
+  if (/\r(?![\r\n])/.test(text)) return { ...reading, fault: 'it holds a carriage return before its end' };
+  if (json.duplicates === 'envelope') return { ...reading, fault: DUPLICATE };
+  return { ...reading, fault: messages.map(envelopeFault).find(Boolean) };
+}
+
+function unreadable(fault: string): Reading {
+  return { messages: [], batch: false, fault };
+}
+
+function envelopeFault(message: Message): string | undefined {
+  const { method } = message;
+  if (method !== undefined) {
+    if (typeof method !== 'string') return 'its method is not a string';
+    if (method !== CALL && loosely(method) === CALL) return `its method ${quote(method)} is not "${CALL}"`;
+    if ('result' in message || 'error' in message) return 'it is both a request and a response';
+  }
+  return lookalikeFault(message, ENVELOPE_MEMBERS);
+}
+
+function callFault({ id, params }: Message): string | undefined {
+  if (!isRequestId(id)) return `it is a ${CALL} without an id, so its result could not be recorded`;
+  if (!isObject(params) || typeof params.name !== 'string' || params.name === '') return 'it names no tool';
+  // A server that tidies names would run another tool than the one that the policy judged.
+  if (/^\s|\s$|[\p{Cc}\p{Cs}]/u.test(params.name)) {
+    return `the tool name ${quote(params.name)} has a control character, or white space around it`;
+  }
+  return lookalikeFault(params, CALL_MEMBERS);
+}
+
+function lookalikeFault(object: Message, members: readonly string[]): string | undefined {
+  const lookalike = Object.keys(object).find(
+    (name) => name === '__proto__' || (!members.includes(name) && members.includes(loosely(name))),
+  );
+  return lookalike && `some parsers would take its member ${quote(lookalike)} for another`;
+}
+
+/** As the most lenient parser reads a name: Go's folds case, "ſ" included, and C's stops at NUL. */
+function loosely(name: string): string {
+  return name.split('\0', 1)[0]!.trim().toUpperCase().toLowerCase();
+}
+
+export function isObject(value: unknown): value is Message {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function isRequestId(value: unknown): value is RequestId {
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint';
+}
+
+export function isRequest(message: Message): message is Message & { readonly id: RequestId } {
+  return message.method !== undefined && isRequestId(message.id);
+}
+
+/** A member of what may not be an object. */
+export function memberOf(value: unknown, name: string): unknown {
+  return isObject(value) ? value[name] : undefined;
+}
+
+export function rpcError(cause: string, code: number = RpcCode.internalError): Answer {
+  return { error: { code, message: `holdfast: ${cause}` } };
+}
+
+export function toolError(text: string): Message {
+  return { content: [{ type: 'text', text }], isError: true };
+}
+
+/** JSON-RPC allows only one of the two, but some servers write the other as null. */
+export function answerOf({ result = null, error = null }: Message): Answer {
+  return error === null ? { result } : { error };
+}
+
+export function response(id: RequestId | null, answer: Answer): Message {
+  return { jsonrpc: '2.0', id, ...answer };
+}
+
+export function formatLine(value: Message | readonly Message[]): string {
+  return `${formatWireJson(value)}\n`;
+}

@@ -1,0 +1,75 @@
+// A client starts the same command again and again, and sometimes twice at once. Each start is a run of its own.
+import { randomBytes } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { RECEIPT_EXTENSION } from '#anchor';
+import { MANIFEST_FILE } from '#bundle';
+import { JOURNAL_FILE, RecorderError, recoverRun, startRun, type Run, type RunOptions } from '#recorder';
+import { prefixedRunName } from '../anchor/plan.js';
+import { CliError } from '../failure.js';
+import { count, warn } from '../output.js';
+
+export interface PlaceFlags {
+  readonly out: string;
+  readonly run?: string;
+  readonly runPrefix?: string;
+}
+
+type Settings = Omit<RunOptions, 'out' | 'name'>;
+
+export async function startInPlace(
+  flags: PlaceFlags,
+  settings: Settings,
+): Promise<{ run: Run; folder: string }> {
+  const start = async (folder: string, name?: string): Promise<{ run: Run; folder: string }> => ({
+    run: await startRun({ ...settings, out: folder, name }),
+    folder,
+  });
+  const out = resolve(flags.out);
+  const stamp = `${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}-${randomBytes(4).toString('hex')}`;
+  if (flags.runPrefix !== undefined) {
+    // Whatever lay inside a bundle would be hidden from verify and audit.
+    if (holdsRun(out))
+      throw new CliError(
+        'file_exists',
+        `${out} is one run's folder; with --run-prefix, --out is a folder for many`,
+      );
+    return start(join(out, stamp), prefixedRunName(flags.runPrefix, stamp));
+  }
+  try {
+    return await start(out, flags.run);
+  } catch (error) {
+    if (!(error instanceof RecorderError)) throw error;
+    const used = holdsRun(out) || existsSync(out + RECEIPT_EXTENSION);
+    const taken = error.code === 'run_alive' || (error.code === 'output_exists' && used);
+    if (taken && flags.run === undefined) return start(`${out}-${stamp}`);
+    if (!taken && !['output_exists', 'name_taken'].includes(error.code)) throw error;
+    throw new RecorderError(
+      error.code,
+      `${error.message}; with --run-prefix each start gets a folder and a name of its own`,
+    );
+  }
+}
+
+/** Makes bundles of the runs in `out` whose process was killed. Sealing one is final, and so is left to a person. */
+export async function recoverEarlierRuns(out: string, own: string, { log }: Settings): Promise<void> {
+  for (const name of readdirSync(out)) {
+    const folder = resolve(out, name);
+    if (folder === own || !existsSync(join(folder, JOURNAL_FILE))) continue;
+    try {
+      const { marks, unfinished, journalPath } = await recoverRun(folder, { log });
+      warn(`${folder} was left unsealed, and is now a bundle; "holdfast anchor" seals it`);
+      if ('message' in marks) warn(`${folder}: ${marks.message}`);
+      if (unfinished.length > 0)
+        warn(`it lacks ${count(unfinished.length, 'unfinished call')}; see ${journalPath}`);
+    } catch (error) {
+      const { code, message } = error as RecorderError;
+      if (code !== 'run_alive' && existsSync(join(folder, JOURNAL_FILE)))
+        warn(`cannot recover ${folder}: ${message}`);
+    }
+  }
+}
+
+function holdsRun(folder: string): boolean {
+  return [MANIFEST_FILE, JOURNAL_FILE].some((name) => existsSync(join(folder, name)));
+}

@@ -1,0 +1,91 @@
+import { loadPolicy, type LogOptions, type RunOptions, type SealedRun } from '#recorder';
+import { describeFailure, ExitStatus, worstExitStatus } from '../failure.js';
+import { chosenLogUrl } from '../log-url.js';
+import { fromEnvironment } from '../options.js';
+import { count, warn } from '../output.js';
+import { recorderSettings, type RecorderClientOptions } from '../recorder-client.js';
+import { requireTrustFile, type TrustOptions } from '../trust-file.js';
+import { writeLine } from './lines.js';
+import { recoverEarlierRuns, startInPlace, type PlaceFlags } from './place.js';
+import { ServerProcess } from './server-process.js';
+import { runSession } from './session.js';
+import { within } from './within.js';
+
+export interface RecordFlags
+  extends PlaceFlags, RecorderClientOptions, TrustOptions, Pick<RunOptions, 'policy' | 'replay' | 'marks'> {}
+
+/** How long a client that has stopped reading may keep the last lines waiting. */
+const FLUSH_MS = 5000;
+
+export async function record([command, ...args]: readonly string[], flags: RecordFlags): Promise<void> {
+  const { policy, replay, marks } = flags;
+  const settings = {
+    policy,
+    replay,
+    marks,
+    log: chooseLog(flags),
+    agent: replay === undefined ? 'mcp' : undefined,
+  };
+  // The server starts before the run, which a mistyped command would leave open in the log for ever.
+  if (policy !== undefined) loadPolicy(policy);
+  // Every further signal is ignored: a client sends SIGTERM to a seal that is under way.
+  const signalled = new Promise<string>((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
+  });
+  const server = await ServerProcess.start(command!, args);
+  const { run, folder } = await startInPlace(flags, settings).catch(async (error: unknown) => {
+    await server.stop(Promise.resolve());
+    throw error;
+  });
+  warn(
+    `recording into ${folder}, ${run.name === undefined ? 'without anchoring' : `as the run ${run.name}`}`,
+  );
+  if (run.logError) warn(`the log has not opened the run yet: ${run.logError.message}`);
+  const recovering =
+    flags.runPrefix === undefined ? undefined : recoverEarlierRuns(flags.out, folder, settings);
+
+  const { trouble, drained } = await runSession(run, server, signalled);
+  if (trouble !== undefined) warn(trouble);
+  // The seal does not wait for the server: the client's patience is short.
+  const [status] = await Promise.all([
+    run.seal({ graceMs: 0 }).then(report, reportFailure),
+    server.stop(signalled),
+    recovering,
+  ]);
+  const flushed = drained.then(() =>
+    Promise.all([writeLine(process.stdout, ''), writeLine(process.stderr, '')]),
+  );
+  await within(FLUSH_MS, flushed, signalled);
+  process.exit(worstExitStatus([status, trouble === undefined ? ExitStatus.holds : ExitStatus.couldNotTell]));
+}
+
+/** A trust file alone is the setting of one who verifies. A replay has its original's root, so it is anchored only on request. */
+function chooseLog(flags: RecordFlags): LogOptions | false {
+  const named = (flags.run ?? flags.runPrefix) !== undefined;
+  const demanded = (flags.log ?? flags.trust ?? flags.key) !== undefined || flags.marks !== 'background';
+  const credential = fromEnvironment('HOLDFAST_TOKEN') ?? fromEnvironment('HOLDFAST_KEY');
+  const hint = credential ?? chosenLogUrl(flags) ?? fromEnvironment('HOLDFAST_TRUST');
+  const implied = named ? hint !== undefined : credential !== undefined && flags.replay === undefined;
+  return (demanded || implied) && recorderSettings(flags, requireTrustFile(flags));
+}
+
+function report({ folder, root, calls, anchoring, replay }: SealedRun): ExitStatus {
+  warn(`sealed ${folder}: ${count(calls, 'call')}, root ${root}`);
+  if (anchoring.status === 'anchored') warn(`anchored; the receipt is ${anchoring.receiptPath}`);
+  if (anchoring.status === 'failed') warn(anchoring.message);
+  if (replay) {
+    warn(
+      replay.faithful
+        ? 'the replay has the root of its original'
+        : 'the replay drifted; "holdfast drift" shows where',
+    );
+  }
+  if (replay?.faithful === false) return ExitStatus.against;
+  return anchoring.status === 'failed' ? describeFailure(anchoring.error).exitStatus : ExitStatus.holds;
+}
+
+function reportFailure(error: unknown): ExitStatus {
+  const { message, exitStatus } = describeFailure(error);
+  warn(message);
+  return exitStatus;
+}

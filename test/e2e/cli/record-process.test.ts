@@ -1,0 +1,143 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test } from 'vitest';
+import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
+import { cleanEnvironment } from '../../support/log-process.js';
+import { recordedOps } from '../../support/recorded-ops.js';
+
+const server = (script) => ['--', process.execPath, '-e', script];
+const SLOW = server(`console.log('Server ready!');
+  require('readline').createInterface(process.stdin).on('line', (line) =>
+    setTimeout(console.log, 50, JSON.stringify({ jsonrpc: '2.0', id: JSON.parse(line).id, result: { content: [] } })));`);
+const ECHO = server('process.stdin.pipe(process.stdout)');
+const call = (name) => `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"${name}"}}`;
+const ANSWER = '{"jsonrpc":"2.0","id":1,"result":{"content":[]}}\n';
+
+function start(command) {
+  const cwd = temporaryFolder();
+  const child = spawn(process.execPath, [HOLDFAST_BIN, 'record', '--out', 'run', ...command], {
+    cwd,
+    env: cleanEnvironment(),
+  });
+  child.stdin.on('error', () => {});
+  onTestFinished(() => void child.kill('SIGKILL'));
+  return {
+    child,
+    exited: once(child, 'exit').then(([status]) => status),
+    ops: () => recordedOps(join(cwd, 'run')),
+  };
+}
+
+test('piped requests get their answers and nothing else, and each start has a folder of its own', async () => {
+  const cwd = temporaryFolder();
+  const record = (tool, ...flags) =>
+    holdfast(['record', '--out', 'run/', ...flags, ...SLOW], { cwd, input: call(tool) });
+  const results = [...(await Promise.all([record('a'), record('a')])), await record('b')];
+  for (const result of results)
+    expect(result).toMatchObject({
+      status: 0,
+      stdout: ANSWER,
+      stderr: expect.stringContaining('Server ready!'),
+    });
+  const folders = readdirSync(cwd).sort();
+  expect(folders).toEqual(['run', ...Array(2).fill(expect.stringMatching(/^run-\d{8}T\d{6}Z-[0-9a-f]{8}$/))]);
+  expect(await recordedOps(join(cwd, 'run'))).toMatchObject([
+    { tool_name: 'a', request: {}, outcome: { kind: 'ok' } },
+  ]);
+
+  expect(await record('c', '--run', 'one')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('--run-prefix'),
+  });
+  expect(await record('c', '--run-prefix', 'p')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("one run's folder"),
+  });
+  expect(readdirSync(cwd).sort()).toEqual(folders);
+  expect(await record('c', '--replay', 'run')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('drifted'),
+  });
+});
+
+test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
+  '%s seals the run, and ends a server that ignores it',
+  async (signal) => {
+    const { child, exited, ops } = start(
+      server(`process.on('SIGTERM', () => {}); setTimeout(() => {}, 30000);
+      process.stdin.once('data', () => console.log(JSON.stringify({ jsonrpc: '2.0', method: 'pid', params: { pid: process.pid } })))`),
+    );
+    child.stdin.write(`${call('a')}\n`);
+    const { pid } = JSON.parse(await once(child.stdout, 'data')).params;
+    child.kill(signal);
+    expect(JSON.parse(await text(child.stdout))).toMatchObject({
+      id: 1,
+      error: { message: expect.stringContaining(signal) },
+    });
+    expect(await exited).toBe(0);
+    expect(await ops()).toMatchObject([{ outcome: { error: { error_kind: 'drop' } } }]);
+    expect(() => process.kill(pid, 0)).toThrow('ESRCH');
+  },
+);
+
+test('a client that does not read holds its own writing up, and a signal still seals', async () => {
+  const { child, exited, ops } = start(ECHO);
+  await once(child.stderr, 'data');
+  const line = `{"jsonrpc":"2.0","method":"note","params":{"text":"${'x'.repeat(2 ** 20)}"}}\n`;
+  let taken = 0;
+  const write = () => child.stdin.write(line, (error) => !error && ++taken < 100 && write());
+  write();
+  await sleep(700);
+  expect(taken).toBeLessThan(10);
+  child.kill('SIGTERM');
+  expect(await exited).toBe(0);
+  expect(await ops()).toEqual([]);
+});
+
+test('a line over the limit is refused, and the next one passes', async () => {
+  const note = `{"jsonrpc":"2.0","method":"note","params":{"text":"${'é'.repeat(2 ** 22)}"}}\n`;
+  const input = `${call('a'.repeat(2 ** 26))}\n${note}`;
+  const { status, stdout } = await holdfast(['record', '--out', 'run', ...ECHO], { input });
+  const [refusal, echoed] = stdout.split(/(?<=\n)/);
+  expect(status).toBe(0);
+  expect(JSON.parse(refusal).error.message).toContain('limit of 64 MiB');
+  expect(echoed === note).toBe(true);
+});
+
+test('a server that fails is status 3', async () => {
+  const { exited, ops } = start(server('process.exit(1)'));
+  expect(await exited).toBe(3);
+  expect(await ops()).toEqual([]);
+});
+
+test.each([
+  [['--policy', 'missing.toml', ...ECHO], 'missing.toml does not exist'],
+  [['--replay', 'missing', ...ECHO], 'missing'],
+  [['--replay', 'a', '--policy', 'b', ...ECHO], 'cannot be used with'],
+  [['--marks', 'require', ...ECHO], 'no trust file'],
+  [['--', 'node server.js'], 'a word of its own'],
+  [[], 'server command'],
+])('%j is wrong use, and leaves nothing behind', async (args, words) => {
+  const cwd = temporaryFolder();
+  expect(await holdfast(['record', '--out', 'run', ...args], { cwd })).toEqual({
+    status: 2,
+    stdout: '',
+    stderr: expect.stringContaining(words),
+  });
+  expect(existsSync(join(cwd, 'run'))).toBe(false);
+});
+
+test('a folder that holds other things is refused', async () => {
+  const cwd = temporaryFolder();
+  mkdirSync(join(cwd, 'notes'));
+  writeFileSync(join(cwd, 'notes/a.txt'), '');
+  expect(await holdfast(['record', '--out', 'notes', ...ECHO], { cwd })).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('is not empty'),
+  });
+  expect(readdirSync(cwd, { recursive: true })).toEqual(['notes', 'notes/a.txt']);
+});
