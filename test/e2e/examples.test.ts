@@ -1,0 +1,102 @@
+import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../support/cli.js';
+import { startLog } from '../support/log-process.js';
+import { connect } from '../support/mcp-client.js';
+import { describeShared, sharedPath } from '../support/shared.js';
+import { PROJECT, runShell } from '../support/shell.js';
+
+const read = (path) => readFileSync(join(PROJECT, path), 'utf8');
+const blocksOf = (page) =>
+  [...read(page).matchAll(/^```(\w+)\n(.*?)^```$/gms)].map(([, language, text]) => ({ language, text }));
+const blocks = blocksOf('docs/examples.md');
+
+let log;
+beforeAll(async () => void (log = await startLog()));
+afterAll(() => log?.remove());
+
+/** A project that has Holdfast installed, and its examples at hand. */
+function project() {
+  const folder = temporaryFolder();
+  mkdirSync(join(folder, 'node_modules/.bin'), { recursive: true });
+  symlinkSync(HOLDFAST_BIN, join(folder, 'node_modules/.bin/holdfast'));
+  symlinkSync(join(PROJECT, 'examples'), join(folder, 'examples'));
+  return folder;
+}
+
+test('the manual shows each example as it is in examples/', () => {
+  const shown = [...blocks, ...blocksOf('docs/mcp.md')].filter(
+    ({ language }) => !['sh', 'console'].includes(language),
+  );
+  const files = ['tool-loop.js', 'ai-sdk.js', 'github-actions.yml', 'mcp-client.json'];
+  expect(shown.map(({ text }) => text)).toEqual(files.map((name) => read(`examples/${name}`)));
+});
+
+test.each([
+  ['tool-loop.js', 'loop-run', 2],
+  ['ai-sdk.js', 'ai-run', 1],
+])('%s prints what the manual shows, and leaves an anchored bundle', async (name, bundle, executed) => {
+  const [, command, printed] = /^\$ (.*)\n([^]*)$/.exec(
+    blocks.find(({ text }) => text.startsWith(`$ node examples/${name}`)).text,
+  );
+  const cwd = project();
+  expect(await runShell(command, cwd, log.env)).toEqual({ status: 0, output: printed });
+  const { json } = await holdfast(['verify', bundle, '--recorder', 'local', '--json'], { cwd, env: log.env });
+  expect(json).toMatchObject({ ok: true, anchored: true, calls: { executed, blocked: 1 } });
+});
+
+test("an MCP client's configuration gives an anchored run at each start", async () => {
+  const cwd = project();
+  const filled = read('examples/mcp-client.json')
+    .replaceAll('/path/to/holdfast', PROJECT)
+    .replace('/path/to/runs', join(cwd, 'runs'))
+    .replace('/path/to/trust.txt', log.trustPath)
+    .replace('your-token', log.token);
+  const refund = { name: 'payments.refund', arguments: { order: 4711, amount: 19.99 } };
+  for (let start = 0; start < 2; start++) {
+    const { client } = await connect(JSON.parse(filled).mcpServers.payments);
+    expect((await client.callTool(refund)).content[0].text).toBe('Refunded 19.99 for order 4711.');
+    expect((await client.callTool(refund)).isError).toBe(true);
+    await client.close();
+  }
+  const { text } = blocksOf('docs/mcp.md').find((block) => block.text.startsWith('holdfast audit'));
+  const { status, output } = await runShell(`npx --no ${text}`, cwd, log.env);
+  expect(status, output).toBe(0);
+  expect(output).toContain('2 genuine');
+});
+
+describeShared("the CI job's anchoring step, on the Rust Cogitator's output", () => {
+  test('names each attempt, and may be repeated', async () => {
+    const step = parse(read('examples/github-actions.yml')).jobs.run.steps.find(({ env }) => env);
+    const cwd = project();
+    cpSync(log.trustPath, join(cwd, step.env.HOLDFAST_TRUST));
+    const attempt = async (number, bundle) => {
+      rmSync(join(cwd, 'out'), { recursive: true, force: true });
+      cpSync(sharedPath('bundles/valid', bundle), join(cwd, 'out/run_0000'), { recursive: true });
+      const secrets = { HOLDFAST_TOKEN: log.token };
+      const env = Object.entries(step.env).map(([name, value]) => [
+        name,
+        value.replace(/\$\{\{ secrets\.(\w+) }}/, (_, key) => secrets[key]),
+      ]);
+      const { status, output } = await runShell(step.run, cwd, {
+        ...Object.fromEntries(env),
+        GITHUB_RUN_ID: '4711',
+        GITHUB_RUN_ATTEMPT: number,
+      });
+      expect(status, output).toBe(0);
+    };
+    await attempt('1', 'clawdbot');
+    await attempt('2', 'ordeal-seed42');
+    await attempt('2', 'ordeal-seed42');
+
+    const { text } = blocks.at(-1);
+    const { status, output } = await runShell(
+      `npx --no ${text.replace('--recorder ci', '--recorder local')}`,
+      cwd,
+    );
+    expect(status, output).toBe(0);
+    expect(output).toContain('9eeaea60');
+  });
+});
