@@ -1,0 +1,11 @@
+#!/bin/sh
+# Writes the trust file that the log and the monitor share: trust.sh LOG_TRUST_FILE WITNESS_VKEY_FILE WITNESS_URL OUT
+set -eu
+
+# Once written it is the operator's, who may add witnesses.
+[ ! -s "$4" ] || exit 0
+
+log=$(grep '^log ' "$1")
+vkey=$(cat "$2")
+printf '%s\nwitness local %s %s\nquorum local\n' "$log" "$vkey" "$3" >"$4.new"
+mv "$4.new" "$4"

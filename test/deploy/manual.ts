@@ -1,0 +1,13 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PROJECT } from '../support/shell.js';
+
+/** The shell blocks under a heading of docs/deploy.md. */
+export function commandsUnder(heading) {
+  const sections = readFileSync(join(PROJECT, 'docs/deploy.md'), 'utf8').split('\n## ');
+  const section = sections.find((text) => text.startsWith(`${heading}\n`));
+  return [...section.matchAll(/^```sh\n(.*?)^```/gms)].map((block) => block[1]);
+}
+
+/** From what `holdfast recorder add` printed. */
+export const tokenIn = (output) => /holdfast_[\w-]{20,}/.exec(output)[0];
