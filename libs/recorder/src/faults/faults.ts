@@ -40,20 +40,22 @@ export interface ToolResponse {
 }
 
 /** The plan in the form that the root covers. */
-export function faultPlan({ profile = 'none', rates = {}, enabled }: FaultOptions = {}): ChaosSummary {
+export function faultPlan(options: FaultOptions = {}): ChaosSummary {
+  requireOnly(['profile', 'rates', 'enabled'], options, 'faults');
+  const { profile = 'none', rates = {}, enabled } = options;
+  requireOnly(RATE_NAMES, rates, 'faults.rates');
+  if (enabled !== undefined && typeof enabled !== 'boolean') refuse('faults.enabled must be true or false');
   const name = String(profile).trim().toLowerCase();
   const standard = PROFILES.get(name);
   if (!standard) refuse(`there is no fault profile ${quote(name)}; use none, ci or stress`);
-  const perMillion = [...standard];
-  for (const [key, rate] of Object.entries(rates)) {
-    const at = RATE_NAMES.findIndex((known) => known === key);
-    if (at === -1) refuse(`there is no fault rate ${quote(key)}; the rates are ${RATE_NAMES.join(', ')}`);
-    if (rate === undefined) continue;
+  const perMillion = RATE_NAMES.map((key, at) => {
+    const rate = rates[key];
+    if (rate === undefined) return standard[at]!;
     if (typeof rate !== 'number' || !(rate >= 0 && rate <= 1)) {
       refuse(`the ${key} rate must be a number from 0 to 1, such as 0.05 for one call in twenty`);
     }
-    perMillion[at] = Math.abs(Math.round(rate * MILLION));
-  }
+    return Math.abs(Math.round(rate * MILLION));
+  });
   return {
     enabled: enabled ?? perMillion.some((rate) => rate > 0),
     profile: name,
@@ -101,6 +103,14 @@ function draw({ seed, runId, step, index, tool }: FaultSite, label: string): big
   input.writeUInt32LE(step, 12);
   input.writeUInt32LE(index, 16);
   return Buffer.from(blake3(input)).readBigUInt64LE(0);
+}
+
+/** A slip here would give a run with no faults, which passes for one that survived them. */
+function requireOnly(known: readonly string[], given: unknown, name: string): void {
+  const members = known.join(', ');
+  if (typeof given !== 'object' || given === null) refuse(`${name} must be an object with any of ${members}`);
+  const other = Object.keys(given).find((key) => !known.includes(key));
+  if (other !== undefined) refuse(`${name} has no member ${quote(other)}; it has ${members}`);
 }
 
 function refuse(message: string): never {

@@ -1,9 +1,12 @@
-import { readFileSync } from 'node:fs';
-import type { Phantom } from '#bundle';
-import { sha256, toHex } from '#tlog';
+import { fileURLToPath } from 'node:url';
+import { hashFile, showName, type Phantom } from '#bundle';
+import { readRegularFile } from '#bundle/node';
 import { RecorderError } from '../errors.js';
 import { compileGlob, type Matcher } from './glob.js';
 import { parseRules, type Rule } from './rules.js';
+import { likelySlips } from './slips.js';
+
+const MAX_POLICY_BYTES = 4 * 2 ** 20;
 
 export interface Policy {
   /** The hex SHA-256 of the file's exact bytes. */
@@ -17,21 +20,35 @@ export interface Refusal {
   readonly reason: string;
 }
 
+/** The warnings that this process has given, since it may start many runs under one policy. */
+const warned = new Set<string>();
+
 export function loadPolicy(path: string | URL): Policy {
-  const place = `policy ${String(path)}`;
-  let bytes: Uint8Array;
-  try {
-    bytes = readFileSync(path);
-  } catch (cause) {
-    const { code, message } = cause as NodeJS.ErrnoException;
-    const problem = code === 'ENOENT' ? 'does not exist' : `cannot be read (${message})`;
-    throw new RecorderError(
-      'unreadable_policy',
-      `${place} ${problem}; correct the path, or name no policy to allow every call`,
-      { cause },
-    );
+  const bytes = readPolicyFile(path);
+  const place = `policy ${showName(String(path))}`;
+  const rules = parseRules(bytes, place);
+  for (const slip of likelySlips(rules)) {
+    const warning = `${place}, ${slip}`;
+    if (!warned.has(warning)) process.emitWarning(warning, { code: 'HOLDFAST_POLICY' });
+    warned.add(warning);
   }
-  return { digest: toHex(sha256(bytes)), rules: parseRules(bytes, place) };
+  return { digest: hashFile(bytes), rules };
+}
+
+function readPolicyFile(path: string | URL): Uint8Array {
+  let problem = `${showName(String(path))} does not exist`;
+  try {
+    const bytes = readRegularFile(path instanceof URL ? fileURLToPath(path) : path, {
+      maxBytes: MAX_POLICY_BYTES,
+    });
+    if (bytes) return bytes;
+  } catch (error) {
+    problem = (error as Error).message;
+  }
+  throw new RecorderError(
+    'unreadable_policy',
+    `cannot use the policy: ${problem}; correct the path, or name no policy to allow every call`,
+  );
 }
 
 interface ArmedRule {

@@ -4,6 +4,7 @@ import { RecorderError } from '../errors.js';
 
 const VERDICTS = ['allow', 'block', 'phantom'] as const;
 const RULE_KEYS = ['id', 'tool_pattern', 'verdict', 'reason', 'history_tool_pattern', 'history_max_calls'];
+const STRAY_CHARACTER = /^\s|\s$|[\p{Cc}\u00ad\u200b\u200e\u200f\u2060\ufeff]/u;
 
 export interface Rule {
   readonly id: string;
@@ -12,6 +13,8 @@ export interface Rule {
   readonly reason: string;
   /** The rule applies only once `maxCalls` earlier calls have matched `toolPattern`. */
   readonly history?: { readonly toolPattern: string; readonly maxCalls: number };
+  /** It has one history key without the other. As in Cogitator, that one has no effect. */
+  readonly hasHalfABudget?: boolean;
 }
 
 type Table = Record<string, unknown>;
@@ -54,20 +57,31 @@ function readRule(value: unknown, position: string): Rule {
     if (typeof found !== 'string' || !found.isWellFormed()) refuse(place, `${key} must be text in quotes`);
     return found;
   };
+  const pattern = (key: string): string => {
+    const found = text(key);
+    // Trimming it would give one digest two meanings, since Cogitator matches it as it is.
+    if (STRAY_CHARACTER.test(found)) {
+      refuse(
+        place,
+        `${key} ${quote(found)} has a stray space or invisible character, and would miss its tool; remove that`,
+      );
+    }
+    return found;
+  };
   const id = text('id');
-  const toolPattern = text('tool_pattern');
+  const toolPattern = pattern('tool_pattern');
   const spelled = text('verdict');
   const verdict = VERDICTS.find((known) => known === spelled.trim().toLowerCase());
   if (!verdict) refuse(place, `verdict is ${quote(spelled)}, but must be "allow", "block" or "phantom"`);
   const rule = { id, toolPattern, verdict, reason: text('reason') };
 
-  const counted = table.history_tool_pattern === undefined ? undefined : text('history_tool_pattern');
+  const counted = table.history_tool_pattern === undefined ? undefined : pattern('history_tool_pattern');
   const limit = table.history_max_calls;
   if (limit !== undefined && (typeof limit !== 'bigint' || limit < 0n)) {
     refuse(place, 'history_max_calls must be a whole number, 0 or more, without quotes');
   }
-  // As in Cogitator, one history key without the other has no effect.
-  if (counted === undefined || limit === undefined) return rule;
+  if (counted === undefined && limit === undefined) return rule;
+  if (counted === undefined || limit === undefined) return { ...rule, hasHalfABudget: true };
   return { ...rule, history: { toolPattern: counted, maxCalls: Number(limit) } };
 }
 

@@ -1,6 +1,7 @@
-import { types } from 'node:util';
+import { isDeepStrictEqual, types } from 'node:util';
 import {
   formatJsonPath,
+  MAX_FILE_BYTES,
   MAX_INTEGER,
   MAX_JSON_DEPTH,
   MIN_INTEGER,
@@ -15,6 +16,8 @@ import { looksTagged, setMember, spellDate, spellNumber, TAG_PREFIX, tagged, typ
 export const MAX_VALUE_DEPTH = MAX_JSON_DEPTH - 4;
 /** Shared references are written out each time, so a small value in memory can be endless in a file. */
 export const MAX_VALUE_PARTS = 4_000_000;
+/** Of strings, names and base64 together. No file of a bundle holds more. */
+export const MAX_VALUE_CHARACTERS = MAX_FILE_BYTES;
 
 const TEXT_PREFIX = `${TAG_PREFIX}text:`;
 const CONTROL = /[\0-\x1f]/;
@@ -33,19 +36,17 @@ export function encodeText(text: string): string {
 class Encoder {
   readonly #path: (string | number)[];
   readonly #ancestors: object[] = [];
-  #parts = 0;
+  #parts = 1;
+  #characters = 0;
 
   constructor(name: string) {
     this.#path = [name];
   }
 
   encode(value: unknown, depth: number): Json {
-    if (++this.#parts > MAX_VALUE_PARTS) {
-      this.#path.length = 1;
-      this.#refuse(`has more than ${MAX_VALUE_PARTS} parts`, 'record a summary or a hash of it');
-    }
     switch (typeof value) {
       case 'string':
+        this.#count(0, value.length);
         return value.isWellFormed() ? value : this.#tag('string', JSON.stringify(value), depth);
       case 'number':
         return Number.isSafeInteger(value) && !Object.is(value, -0)
@@ -83,7 +84,13 @@ class Encoder {
     if (name === 'Object') return this.#object(value as Record<string, unknown>, depth);
     if (name === 'Array' && Array.isArray(value)) return this.#array(value, depth);
     if ((name === 'Uint8Array' || name === 'Buffer') && types.isUint8Array(value)) {
-      const base64 = Buffer.from(value).toString('base64');
+      this.#count(0, 4 * Math.ceil(value.length / 3));
+      const bytes = Buffer.from(value);
+      const base64 = bytes.toString('base64');
+      // This finds named members without listing every index.
+      if (!isDeepStrictEqual(value, Object.setPrototypeOf(bytes, prototype))) {
+        this.#refuse('is bytes with named members', 'copy it with Buffer.from');
+      }
       return this.#tag(name === 'Buffer' ? 'buffer' : 'bytes', base64, depth);
     }
     if (Object.keys(value).length === 0) {
@@ -99,6 +106,7 @@ class Encoder {
 
   #array(items: readonly unknown[], depth: number): Json[] {
     this.#open(depth);
+    this.#count(items.length, 0);
     const names = Object.keys(items);
     if (names.length !== items.length || (items.length > 0 && names.at(-1) !== String(items.length - 1))) {
       this.#refuse('is an array with holes or named members', 'copy it with Array.from');
@@ -110,6 +118,10 @@ class Encoder {
 
   #object(object: Record<string, unknown>, depth: number): JsonObject {
     const names = Object.keys(object);
+    this.#count(
+      names.length,
+      names.reduce((sum, name) => sum + name.length, 0),
+    );
     if (looksTagged(names) || names.some(isAwkwardName)) {
       this.#open(depth + 2);
       // Sorted, so that the order in which an object was built never reaches the root.
@@ -138,6 +150,16 @@ class Encoder {
 
   #open(depth: number): void {
     if (depth >= MAX_VALUE_DEPTH) this.#refuse(`nests more than ${MAX_VALUE_DEPTH} deep`, 'flatten it');
+  }
+
+  #count(parts: number, characters: number): void {
+    this.#parts += parts;
+    this.#characters += characters;
+    if (this.#parts <= MAX_VALUE_PARTS && this.#characters <= MAX_VALUE_CHARACTERS) return;
+    this.#path.length = 1;
+    const limit =
+      this.#parts > MAX_VALUE_PARTS ? `${MAX_VALUE_PARTS} parts` : `${MAX_VALUE_CHARACTERS} characters`;
+    this.#refuse(`has more than ${limit}`, 'record a summary or a hash of it');
   }
 
   #refuse(problem: string, remedy: string): never {
