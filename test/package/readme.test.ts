@@ -9,8 +9,8 @@ const blocks = [...readme.matchAll(/^```(?:sh|console)\n(.*?)^```$/gms)].map(([,
   text.replace(/^\$ /, ''),
 );
 
-it("a newcomer who types the README's commands anchors a run, verifies it offline, and catches an edit", async () => {
-  const [start, test, anchor, verify, edit, curl, ...untested] = blocks;
+it("a newcomer who types the README's commands sees the demo, anchors a run, verifies it offline, and catches an edit", async () => {
+  const [demo, start, test, anchor, verify, edit, curl, ...untested] = blocks;
   expect(untested).toEqual([]);
   // .ci/run has just run this one.
   expect(test).toBe('npm ci && npm test\n');
@@ -23,7 +23,13 @@ it("a newcomer who types the README's commands anchors a run, verifies it offlin
   );
   expect(copied.status, copied.output).toBe(0);
 
-  const log = startShell(start, clone, { HOLDFAST_PORT: '0' });
+  const shown = await runShell(demo, clone);
+  expect(shown.status, shown.output).toBe(0);
+  expect(shown.output).toContain('Only the anchor');
+
+  // The demo's line has just installed and built the project.
+  expect(start).toBe('npm ci && npm start\n');
+  const log = startShell('npm start', clone, { HOLDFAST_PORT: '0' });
   await log.printed(/npx holdfast verify .*\n/);
   const inSecondTerminal = (script) => runShell(`source holdfast-data/client.env\n${script}`, clone);
 

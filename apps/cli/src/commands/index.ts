@@ -2,6 +2,8 @@ import type { Command } from 'commander';
 import { addAdminToken } from './admin-token.js';
 import { addAnchor } from './anchor.js';
 import { addAudit } from './audit.js';
+import { addDemo } from './demo.js';
+import { addDrift } from './drift.js';
 import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
@@ -18,9 +20,11 @@ import { addWitness } from './witness.js';
  * and imports the code that does its work when it runs.
  */
 export const commands: readonly ((program: Command) => void)[] = [
+  addDemo,
   addRecord,
   addAnchor,
   addVerify,
+  addDrift,
   addAudit,
   addMonitor,
   addTrust,

@@ -57,7 +57,7 @@ export function briefReport(results: readonly Result[], demands: Demands): strin
   ];
 }
 
-function headline({ name, verdict }: Result): string {
+export function headline({ name, verdict }: Result): string {
   return `${HEADINGS[verdict.standing]}  ${name}: ${verdict.message ?? claim(verdict)}`;
 }
 

@@ -18,7 +18,7 @@ export function compareTranscripts(old: Transcript, next: Transcript): DriftIssu
   ];
 }
 
-export function compareCalls(old: Call, next: Call, index: number): DriftIssue[] {
+function compareCalls(old: Call, next: Call, index: number): DriftIssue[] {
   return [
     ...mismatch('tool_step', old.step, next.step, { index }),
     ...mismatch('tool_call_index', old.tool_call_idx, next.tool_call_idx, { index }),
@@ -28,7 +28,7 @@ export function compareCalls(old: Call, next: Call, index: number): DriftIssue[]
   ];
 }
 
-export function comparePhantoms(old: Phantom, next: Phantom, index: number): DriftIssue[] {
+function comparePhantoms(old: Phantom, next: Phantom, index: number): DriftIssue[] {
   return [
     ...mismatch('phantom_step', old.step, next.step, { index }),
     ...mismatch('phantom_tool_call_index', old.tool_call_idx, next.tool_call_idx, { index }),

@@ -1,0 +1,16 @@
+import type { Command } from 'commander';
+import { examples, jsonOption } from '../options.js';
+import type { OutputOptions } from '../output.js';
+
+export function addDemo(program: Command): void {
+  program
+    .command('demo')
+    .summary('see the whole story, with no set-up')
+    .description(
+      'Records a scripted agent, anchors and verifies the run, replays it, and then forges it. It uses a log of its ' +
+        'own in a temporary folder, which it removes, and none of your settings.',
+    )
+    .addOption(jsonOption())
+    .addHelpText('after', examples('holdfast demo'))
+    .action(async (options: OutputOptions) => (await import('../demo/demo.js')).demo(options));
+}

@@ -1,0 +1,46 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { CliError, ExitStatus, systemCause } from '../failure.js';
+import { finish, finishWithFailure, print, type OutputOptions } from '../output.js';
+import { tellStory } from './story.js';
+
+export async function demo(options: OutputOptions): Promise<void> {
+  const say = options.json ? () => {} : print;
+  const folder = folderUntilExit(options);
+  say('Starting a temporary log. Its database takes a few seconds…');
+  const { startServer } = await import('#server');
+  // With an empty environment, so that DATABASE_URL cannot lead it to a real log.
+  const server = await startServer({ data: join(folder, 'log'), port: '0' }, {});
+  let story: object;
+  try {
+    say(`It listens on ${server.url}.`);
+    const trust = readFileSync(join(server.dataFolder, 'trust.txt'), 'utf8');
+    const token = /HOLDFAST_TOKEN=(\S+)/.exec(readFileSync(server.clientEnv!, 'utf8'))![1]!;
+    story = await tellStory({ folder, log: { url: server.url, trust, token }, say });
+  } finally {
+    await server.close();
+  }
+  finish({ json: story, lines: ['', 'To run a log of your own: npx holdfast serve'] }, options);
+}
+
+/** A temporary folder that goes when the process ends, by a signal too. */
+function folderUntilExit(options: OutputOptions): string {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(signal, () => {
+      finishWithFailure(
+        new CliError('interrupted', 'the demo was stopped', ExitStatus.couldNotTell),
+        options,
+      );
+      process.exit();
+    });
+  }
+  try {
+    const folder = mkdtempSync(join(tmpdir(), 'holdfast-demo-'));
+    process.once('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+    return folder;
+  } catch (error) {
+    const cause = `cannot make a folder in ${tmpdir()}: ${systemCause(error)}; set TMPDIR to another`;
+    throw new CliError('unwritable_file', cause);
+  }
+}

@@ -1,0 +1,142 @@
+import Module from 'node:module';
+import { dirname, join } from 'node:path';
+import {
+  canonicalJson,
+  inspectBundle,
+  isCall,
+  memoryFiles,
+  type BundleFiles,
+  type Op,
+  type RunRecords,
+} from '#bundle';
+import { folderFiles } from '#bundle/node';
+import { ClientError, HttpLogReader, LogClient } from '#client';
+import { startRun, type RunOptions, type SealedRun } from '#recorder';
+import { parseTrustFile } from '#tlog';
+import { verifyBundle, type Verdict } from '#verify';
+import { compareBundles } from '../drift/compare-bundles.js';
+import { describePlace, showSides } from '../drift/wording.js';
+import { count } from '../output.js';
+import { headline } from '../verify/report.js';
+import { forge } from './forge.js';
+import { Shop, supportAgent } from './support-agent.js';
+
+const RUN = { recorder: 'local', run: 'refund/4711' };
+
+interface Stage {
+  readonly folder: string;
+  readonly log: { readonly url: string; readonly trust: string; readonly token: string };
+  readonly say: (...lines: readonly string[]) => void;
+}
+
+/** Each chapter says what it will try, and then what came of it. The result is for `--json`. */
+export async function tellStory(stage: Stage): Promise<object> {
+  const { original, records } = await record(stage);
+  const index = anchor(stage, original);
+  chapter(stage, '3. Verify: an auditor holds the bundle against the log.');
+  const verdict = await verify(stage, folderFiles(original.folder));
+  outcome(stage, verdict.ok, headline({ name: RUN.run, verdict }));
+  const drift = await replay(stage, original);
+  const forgery = await tryForgery(stage, records);
+  stage.say('', 'The forgery agrees with itself. Only the anchor shows that it is not what was recorded.');
+  return { root: original.root, index, calls: verdict.calls, drift, forgery };
+}
+
+async function record(stage: Stage): Promise<{ original: SealedRun; records: RunRecords }> {
+  chapter(stage, '1. Record: a scripted support agent works under a policy of one refund a ticket.');
+  const packageFolder = dirname(Module.createRequire(import.meta.url).resolve('holdfast/package.json'));
+  const policy = join(packageFolder, 'examples', 'refund-policy.toml');
+  const shop = new Shop();
+  const original = await runAgent(shop, {
+    out: join(stage.folder, 'run'),
+    policy,
+    log: stage.log,
+    name: RUN.run,
+  });
+  const records = (await inspectBundle(folderFiles(original.folder), { records: true })).records!;
+  const ops = records.steps.flatMap((step) => step.ops);
+  const tally = `Of ${count(ops.length, 'call')}, ${shop.ran.length} reached a tool.`;
+  outcome(stage, shop.ran.length === ops.length - 1, ...ops.map(describeCall), tally);
+  return { original, records };
+}
+
+function anchor(stage: Stage, { anchoring, root }: SealedRun): number {
+  chapter(
+    stage,
+    '2. Anchor: one hash, the root, covers every thought, call and answer. It goes into the log.',
+  );
+  if (anchoring.status !== 'anchored')
+    throw new Error(anchoring.status === 'failed' ? anchoring.message : 'no log');
+  const { index } = anchoring.anchor;
+  // The log is new, so all its earlier entries are this run's marks.
+  const marks = `${count(index, 'mark')} of the run in progress`;
+  outcome(stage, true, `Root ${root} is sealed as entry ${index}, after ${marks}.`);
+  return index;
+}
+
+async function replay(stage: Stage, original: SealedRun): Promise<object> {
+  chapter(stage, '4. Replay: the recording answers in place of the tools. A is the original.');
+  const shop = new Shop();
+  const options = { replay: original.folder, log: false } as const;
+  const same = await runAgent(shop, { ...options, out: join(stage.folder, 'same') });
+  outcome(
+    stage,
+    same.root === original.root && shop.ran.length === 0,
+    'The same agent gives the same root, and no tool runs.',
+  );
+  const changed = await runAgent(shop, { ...options, out: join(stage.folder, 'changed') }, 0.5);
+  const { first } = await compareBundles(original.folder, changed.folder);
+  if (first === undefined) throw new Error('the changed agent did not drift');
+  outcome(stage, true, `A changed agent, B, drifts ${describePlace(first)}.`, ...showSides(first));
+  return first;
+}
+
+async function tryForgery(stage: Stage, records: RunRecords): Promise<object> {
+  chapter(stage, '5. Forge: cut the blocked call out of the bundle, and recompute every hash.');
+  const { root, manifestHash: manifest, files } = forge(records);
+  const alone = await verifyBundle(memoryFiles(files), { unanchored: true });
+  outcome(stage, alone.ok, headline({ name: 'on its own', verdict: alone }));
+  const anchored = await verify(stage, memoryFiles(files));
+  outcome(stage, anchored.standing === 'against', headline({ name: 'against the log', verdict: anchored }));
+  const refusal = await new LogClient(stage.log)
+    .anchor({ run: RUN.run, root, manifest })
+    .catch((error: unknown) => error);
+  if (!(refusal instanceof ClientError)) throw new Error('the log did not refuse the forgery');
+  outcome(
+    stage,
+    refusal.code === 'conflict',
+    `REFUSED  sealing it as ${RUN.run}, even with the recorder's token: ${refusal.code}`,
+  );
+  return { root, consistent: alone.ok, verify: anchored.code, anchor: refusal.code };
+}
+
+async function runAgent(shop: Shop, options: RunOptions, refundedShare?: number): Promise<SealedRun> {
+  const run = await startRun({ agent: 'support-agent', ...options });
+  await supportAgent(run, shop, refundedShare);
+  return run.seal();
+}
+
+function verify({ log }: Stage, files: BundleFiles): Promise<Verdict> {
+  return verifyBundle(files, { trust: parseTrustFile(log.trust), log: new HttpLogReader(log.url), ...RUN });
+}
+
+function describeCall(op: Op): string {
+  const result = isCall(op) ? op.outcome.kind : `${op.disposition.toUpperCase()}: ${op.reason}`;
+  return `${op.tool_name.padEnd(16)}${canonicalJson(op.request).padEnd(16)}${result}`;
+}
+
+function chapter({ say }: Stage, heading: string): void {
+  say('', heading);
+}
+
+/** The story goes on only while it is true. */
+function outcome({ say }: Stage, asTold: boolean, ...lines: readonly string[]): void {
+  if (!asTold) throw new Error(`the demo did not go as it should, at "${lines.at(-1)}"`);
+  say(...lines.flatMap(fitted));
+}
+
+/** Indented, with short hashes, and folded at a space if it is long. */
+function fitted(line: string): string[] {
+  const parts = line.replace(/\b([0-9a-f]{8})[0-9a-f]{56}\b/g, '$1…').match(/.{1,96}(?: |$)|\S+/g) ?? [];
+  return parts.map((part, i) => `${i === 0 ? '   ' : '     '}${part.trimEnd()}`);
+}
