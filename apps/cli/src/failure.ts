@@ -14,6 +14,7 @@ export type CliErrorCode =
   | 'malformed_key'
   | 'wrong_log_key'
   | 'name_clash'
+  | 'run_name_needed'
   | 'bundle_not_intact'
   | 'server_not_started'
   | 'unreadable_file'

@@ -1,21 +1,13 @@
 // An op's life: from what a tool did to what is recorded, and from that to what the agent is given.
 import { inspect } from 'node:util';
-import {
-  isCall,
-  parseStrictJson,
-  type Call,
-  type Fault,
-  type Json,
-  type JsonObject,
-  type Op,
-  type Phantom,
-} from '#bundle';
+import { isCall, type Call, type Fault, type Json, type JsonObject, type Op, type Phantom } from '#bundle';
 import { Captured, type Capturer } from './capture.js';
 import { RecorderError } from './errors.js';
-import { applyFault } from './faults/faults.js';
+import { applyFault, type ToolResponse } from './faults/faults.js';
+import { parseLine } from './journal/ledger.js';
 import type { ToolCall } from './options.js';
 import { RefusedError, ToolError, type ToolErrorCode } from './tool-errors.js';
-import { decodeValue, encodeText } from './values/encoding.js';
+import { decodeValue, encodeText, encodeValue } from './values/encoding.js';
 
 export type Attempt = Pick<Op, 'step' | 'tool_call_idx' | 'tool_name' | 'request'>;
 /** The part of an op that is not its attempt. An output in it is `Captured`. */
@@ -32,35 +24,49 @@ export function unrecordable(cause: string): Answer {
   return failure('tool_error', `the tool ran, but its result cannot be recorded: ${cause}`);
 }
 
+/** What a tool did, as it is recorded. */
+export interface Result {
+  readonly answer: Answer;
+  /** What the agent may have beyond the record: the tool's own error, or an output that was redacted. */
+  readonly original?: Settled;
+}
+
 /** Never throws: whatever became of the result, the tool has run. */
-export function answerOf(
+export function resultOf(
   call: ToolCall,
   settled: Settled,
   fault: Fault | undefined,
   capturer: Capturer,
-): Answer {
+): Result {
   try {
     const success = settled.status === 'fulfilled';
+    const kept = success ? capturer.redact(settled.value, { part: 'output', tool: call.name }) : undefined;
     const output = success
-      ? capturer.encode(settled.value, { part: 'output', tool: call.name })
+      ? encodeValue(kept, 'output')
       : describeThrown(settled.reason, call.name, capturer);
-    const response = { success, output, latencyMs: call.simulatedLatencyMs };
-    const given = applyFault(fault, response);
-    const simulated_latency_ms = given.latencyMs;
-    if (given.success) {
-      return {
-        outcome: { kind: 'ok', output: new Captured(given.output).json, simulated_latency_ms },
-        fault,
-      };
-    }
-    const { error, message } = (given.output ?? {}) as JsonObject;
-    const kind = fault ? fault.kind : error;
-    const error_kind = KINDS.includes(kind) ? (kind as ToolErrorCode) : 'tool_error';
-    const recorded = { error_kind, message: message as string | undefined };
-    return { outcome: { kind: 'err', error: recorded, simulated_latency_ms }, fault };
-  } catch (error) {
-    return unrecordable(error instanceof RecorderError ? encodeText(error.message) : 'reading it threw');
+    const answer = answerTo(
+      applyFault(fault, { success, output, latencyMs: call.simulatedLatencyMs }),
+      fault,
+    );
+    const struck = fault !== undefined && fault.kind !== 'latency_sim';
+    return struck || (success && Object.is(kept, settled.value)) ? { answer } : { answer, original: settled };
+  } catch (reason) {
+    const cause = reason instanceof RecorderError ? encodeText(reason.message) : 'reading it threw';
+    return { answer: unrecordable(cause), original: { status: 'rejected', reason } };
   }
+}
+
+function answerTo(
+  { success, output, latencyMs: simulated_latency_ms }: ToolResponse,
+  fault: Fault | undefined,
+): Answer {
+  if (success)
+    return { fault, outcome: { kind: 'ok', output: new Captured(output).json, simulated_latency_ms } };
+  const { error, message } = (output ?? {}) as JsonObject;
+  const kind = fault ? fault.kind : error;
+  const error_kind = KINDS.includes(kind) ? (kind as ToolErrorCode) : 'tool_error';
+  const recorded = { error_kind, message: message as string | undefined };
+  return { fault, outcome: { error: recorded, kind: 'err', simulated_latency_ms } };
 }
 
 function describeThrown(thrown: unknown, tool: string, capturer: Capturer): Json {
@@ -93,18 +99,14 @@ export function outputOf(answer: Answer): Captured | undefined {
     : undefined;
 }
 
-/** Made from the record alone, so a replay gives the same, down to the order of an object's members. */
-export function deliver(answer: Answer): unknown {
+/** But for `original`, made from the record, so a replay gives the same, down to the order of an object's members. */
+export function deliver({ answer, original }: Result): unknown {
   if (!('outcome' in answer)) throw new RefusedError(answer.disposition, answer.reason, answer.rule_id);
   const { outcome, fault } = answer;
-  if (outcome.kind === 'err') {
-    const { error_kind, message } = outcome.error;
-    throw new ToolError(error_kind, message, fault?.kind === error_kind);
+  if (outcome.kind === 'ok') {
+    return original?.status === 'fulfilled' ? original.value : decodeValue(parseLine(outputOf(answer)!.text));
   }
-  try {
-    return decodeValue(parseStrictJson(outputOf(answer)!.text));
-  } catch (error) {
-    if (fault?.kind !== 'corrupt') throw error;
-    throw new ToolError('corrupt', 'the injected fault left the output undecodable', true);
-  }
+  const { error_kind, message } = outcome.error;
+  const options = original?.status === 'rejected' ? { cause: original.reason as unknown } : undefined;
+  throw new ToolError(error_kind, message, fault?.kind === error_kind, options);
 }

@@ -33,7 +33,7 @@ export class Capturer {
     throw new RecorderError('invalid_option', `the ${place.part} must be text, also after redaction`);
   }
 
-  private redact(value: unknown, place: RedactedPlace): unknown {
+  redact(value: unknown, place: RedactedPlace): unknown {
     try {
       return this.redactor ? this.redactor(value, place) : value;
     } catch (cause) {

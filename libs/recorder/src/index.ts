@@ -3,3 +3,9 @@ export { compareTranscripts, type DriftIssue } from './drift/compare.js';
 export { differencesBetween, type Difference, type DifferenceKind } from './drift/differences.js';
 export { JOURNAL_FILE } from './journal/journal-file.js';
 export { loadPolicy } from './policy/policy.js';
+export {
+  anchorCommand,
+  dropPendingName,
+  PENDING_NAME_FILE,
+  readPendingName,
+} from './anchoring/pending-name.js';

@@ -32,7 +32,7 @@ export interface RunOptions {
   readonly provenance?: Partial<Provenance>;
 }
 
-/** Returns what to record in place of `value`, which it must not change. */
+/** Returns what to record in place of `value`, which it must not change: the tool and the agent still get that. */
 export type Redactor = (value: unknown, place: RedactedPlace) => unknown;
 
 export interface RedactedPlace {

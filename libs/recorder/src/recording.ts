@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Marker } from './anchoring/marker.js';
-import { answerIn, answerOf, deliver, failure, type Answer, type Attempt, type Settled } from './answer.js';
+import { answerIn, resultOf, deliver, failure, type Answer, type Attempt, type Settled } from './answer.js';
 import { Captured, type Capturer } from './capture.js';
 import { RecorderError } from './errors.js';
 import { drawFault } from './faults/faults.js';
@@ -77,9 +77,9 @@ export class Recording {
       requests,
     );
     // A tool may call others at once, and the policy's history must be in the order of the indexes.
-    const verdicts = attempts.map(({ tool_name }): Answer | undefined => {
+    const verdicts = calls.map(({ name }): Answer | undefined => {
       if (replay) return replay.answer();
-      const refusal = gate.decide(tool_name);
+      const refusal = gate.decide(name.toLowerCase());
       return refusal && { disposition: refusal.disposition, reason: refusal.reason, rule_id: refusal.ruleId };
     });
     const results = attempts.map(
@@ -152,7 +152,8 @@ export class Recording {
     const { seed, chaos_profile: plan } = meta.witnessed;
     const { step, tool_call_idx: index, tool_name: tool } = flight.attempt;
     const fault = plan ? drawFault(plan, { seed, runId, step, index, tool }) : undefined;
-    this.land(flight, answerOf(call, settled, fault, capturer));
+    const { answer, original } = resultOf(call, settled, fault, capturer);
+    this.land(flight, answer, original);
   }
 
   private isUnchanged(call: ToolCall, { args }: CapturedRequest): boolean {
@@ -163,10 +164,10 @@ export class Recording {
     }
   }
 
-  private land(flight: Flight, answer: Answer): void {
+  private land(flight: Flight, answer: Answer, original?: Settled): void {
     this.flights.delete(flight);
     try {
-      flight.resolve(deliver(this.writer.answer(flight.attempt, answer)));
+      flight.resolve(deliver({ answer: this.writer.answer(flight.attempt, answer), original }));
     } catch (error) {
       flight.reject(error);
     }
@@ -197,6 +198,7 @@ function checkStep(role: string, final: boolean, calls: readonly ToolCall[]): vo
   if (typeof role !== 'string' || NESTED_ROLE.test(role))
     refuse('a role must be text that does not end in "within call" and a number');
   if (typeof final !== 'boolean') refuse("a step's `final` must be true or false");
+  if (!Array.isArray(calls)) refuse("a step's `calls` must be a list");
   for (const { name, dispatch, simulatedLatencyMs: latency = 0 } of calls) {
     if (typeof name !== 'string' || typeof dispatch !== 'function')
       refuse('a call needs a name, and a function to dispatch');

@@ -1,11 +1,11 @@
-import { existsSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { BundleError, inspectBundle, MANIFEST_FILE, type Inspection, type RunHeading } from '#bundle';
 import { folderFiles } from '#bundle/node';
-import { LogUnavailableError } from '#client';
+import { checkRunName, LogUnavailableError } from '#client';
 import { logInEnvironment, markClient, type LogOptions } from './anchoring/log-options.js';
 import { RecorderError } from './errors.js';
-import { Journal } from './journal/journal.js';
+import { Journal, type Heading } from './journal/journal.js';
 import { writeBundle } from './journal/write-bundle.js';
 import { Replay } from './replay.js';
 
@@ -25,7 +25,8 @@ export type MarkCheck =
   | { readonly status: 'none' }
   /** Each of the `count` marks that the log lists lies on the bundle's chain; the furthest is after `events`. */
   | { readonly status: 'hold'; readonly count: number; readonly events: number }
-  | { readonly status: 'broken' | 'unchecked'; readonly message: string };
+  | { readonly status: 'broken'; readonly code: 'mark_off_chain' | 'mark_past_end'; readonly message: string }
+  | { readonly status: 'unchecked'; readonly message: string };
 
 export interface RecoveredRun {
   readonly folder: string;
@@ -51,16 +52,13 @@ export async function recoverRun(path: string, options: RecoverOptions = {}): Pr
   const journal = await Journal.reopen(folder);
   let dispose: ((path: string) => void) | undefined;
   try {
-    const bundle = await finishBundle(journal);
     const name = options.name ?? journal.heading.run;
+    if (name !== undefined) checkRunName(name);
+    const bundle = await finishBundle(journal);
     const marks = await checkMarks(bundle, log, options.recorder ?? journal.recorder, name);
     const unfinished = [...journal.ledger.unfinished()];
-    let journalPath: string | undefined = journal.file.path;
-    if (marks.status === 'none' || marks.status === 'hold') {
-      const beside = `${folder}.journal.jsonl`;
-      if (unfinished.length === 0) [journalPath, dispose] = [undefined, rmSync];
-      else if (!existsSync(beside)) [journalPath, dispose] = [beside, (inside) => renameSync(inside, beside)];
-    }
+    if (unfinished.length === 0 && (marks.status === 'none' || marks.status === 'hold')) dispose = rmSync;
+    const journalPath = dispose ? undefined : journal.file.path;
     return { folder, root: bundle.root, events: bundle.events, name, unfinished, marks, journalPath };
   } finally {
     await journal.close(dispose);
@@ -83,7 +81,7 @@ async function finishBundle(journal: Journal): Promise<Inspection> {
   throw new RecorderError('damaged_journal', `${journal.file.path} gives no sound bundle: ${cause}`);
 }
 
-async function headingOf(journal: Journal): Promise<RunHeading> {
+async function headingOf(journal: Journal): Promise<Heading & RunHeading> {
   const { source, meta } = journal.heading;
   const heading = source ? (await Replay.open(source.path)).compare(journal) : journal.heading;
   const variability_factors = [...meta.provenance.variability_factors, RECOVERED];
@@ -97,8 +95,12 @@ async function checkMarks(
   run?: string,
 ): Promise<MarkCheck> {
   const unchecked = (message: string): MarkCheck => ({ status: 'unchecked', message });
-  if (run === undefined) return { status: 'none' };
-  if (!log) return unchecked(`no trust file says which log holds the marks of ${run}`);
+  if (run === undefined) {
+    return recorder === undefined
+      ? { status: 'none' }
+      : unchecked('the journal names no run, so its name must be given');
+  }
+  if (!log) return unchecked(`no trust file says which log holds the marks of ${run}; set HOLDFAST_TRUST`);
   if (recorder === undefined)
     return unchecked(`the log never acknowledged ${run}, so its recorder must be given`);
   let [count, furthest] = [0, 0];
@@ -113,6 +115,7 @@ async function checkMarks(
             : 'gives another state: it was rewritten';
         return {
           status: 'broken',
+          code: events > bundle.events ? 'mark_past_end' : 'mark_off_chain',
           message: `run ${recorder}/${run} was ${what} (entry ${index}), but the journal ${fault}`,
         };
       }

@@ -11,7 +11,7 @@ import { folderFiles } from '#bundle/node';
 import { answerIn, failure, type Answer } from './answer.js';
 import { compareTranscripts } from './drift/compare.js';
 import { RecorderError } from './errors.js';
-import type { Journal } from './journal/journal.js';
+import type { Heading, Journal } from './journal/journal.js';
 import { parseLine } from './journal/ledger.js';
 
 /** Ends the role of a step that a tool made. A replay runs no tool, so it has to supply those steps itself. */
@@ -54,7 +54,7 @@ export class Replay {
   }
 
   /** The heading of the bundle that `journal` makes, with its drift from this one. */
-  compare({ heading, ledger }: Journal): Required<RunHeading> {
+  compare({ heading, ledger }: Journal): Heading & Required<RunHeading> {
     const replay = {
       source: heading.source!.given,
       policyDigest: heading.meta.witnessed.policy_digest,

@@ -123,7 +123,6 @@ async function seal(
     const compared = replay?.compare(journal);
     const manifest = await writeBundle(folder, compared ?? journal.heading, ledger);
     written = true;
-    // The journal outlives this, so that a crash here does not lose the run's name.
     const anchoring: Anchoring =
       log && marker ? await sealInLog(log, marker, { folder, root, manifest }) : { status: 'off' };
     const issues = compared?.replay.driftIssues as JsonObject[];
@@ -136,7 +135,7 @@ async function seal(
       ...(replay && { replay: { faithful: root === replay.root, issues } }),
     };
   } finally {
-    marker?.stop();
+    await marker?.stop();
     await journal.close(written ? rmSync : undefined);
   }
 }

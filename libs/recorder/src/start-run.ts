@@ -42,7 +42,12 @@ export async function startRun(options: RunOptions): Promise<Run> {
   const run = log && (options.name?.trim() ?? `run/${randomUUID()}`);
   if (run !== undefined) checkRunName(run);
   const replay = source === undefined ? undefined : await Replay.open(source);
-  const policy = options.policy === undefined || replay ? undefined : loadPolicy(options.policy);
+  const policy = options.policy === undefined ? undefined : loadPolicy(options.policy);
+  if (replay && policy && policy.digest !== replay.records.meta.witnessed.policy_digest) {
+    throw invalid(
+      `${source} was not recorded under the policy ${options.policy}, and a replay takes its verdicts from the recording; leave the policy out`,
+    );
+  }
 
   const journal = await Journal.create(resolve(options.out), {
     agent: encodeText(options.agent ?? replay?.records.manifest!.agent ?? 'agent'),
@@ -109,6 +114,10 @@ function checkOptions(options: RunOptions): void {
   const { marks = 'background', runId = 0, redact = String } = options;
   if (!['background', 'wait', 'require'].includes(marks))
     throw invalid('`marks` must be "background", "wait" or "require"');
+  for (const name of ['agent', 'name', 'policy', 'replay'] as const) {
+    if (options[name] !== undefined && typeof options[name] !== 'string')
+      throw invalid(`\`${name}\` must be text`);
+  }
   if (runId !== runId >>> 0) throw invalid('`runId` must be a whole number from 0 to 2^32-1');
   if (typeof redact !== 'function') throw invalid('`redact` must be a function');
 }

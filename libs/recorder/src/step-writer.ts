@@ -58,15 +58,29 @@ export class StepWriter {
   }
 
   /** Returns the answer that was recorded, which is a failure if the given one is too large. */
-  answer({ request, step, tool_call_idx, tool_name }: Attempt, answer: Answer): Answer {
-    const text = canonicalJson(answer);
-    const bytes = Buffer.byteLength(text);
+  answer(attempt: Attempt, answer: Answer): Answer {
+    const op = opOf(attempt, answer);
+    const line = canonicalJson(op);
+    // The request and the frame were set aside with the step.
+    const bytes =
+      Buffer.byteLength(line) - Buffer.byteLength(canonicalJson(attempt.request)) - OP_FRAME.bytes;
     const values = outputOf(answer)?.values ?? 0;
-    const fits = !('outcome' in answer) || this.transcript.has(bytes, values);
-    if (fits) this.transcript.take(bytes, values);
-    const recorded = fits ? answer : unrecordable('the run is full');
-    const op: Op = { ...recorded, request, step, tool_call_idx, tool_name };
-    this.ledger.write(op, canonicalJson(op));
-    return recorded;
+    if ('outcome' in answer && !this.transcript.has(bytes, values)) {
+      const refusal = unrecordable(`the run is full: ${LIMITS}`);
+      const substitute = opOf(attempt, refusal);
+      this.ledger.write(substitute, canonicalJson(substitute));
+      return refusal;
+    }
+    this.transcript.take(bytes, values);
+    this.ledger.write(op, line);
+    return answer;
   }
+}
+
+/** Spelled out, in sorted order, because spreading and sorting would be a tenth of a call's cost. */
+function opOf({ request, step, tool_call_idx, tool_name }: Attempt, answer: Answer): Op {
+  if ('outcome' in answer)
+    return { fault: answer.fault, outcome: answer.outcome, request, step, tool_call_idx, tool_name };
+  const { disposition, reason, rule_id } = answer;
+  return { disposition, reason, request, rule_id, step, tool_call_idx, tool_name };
 }

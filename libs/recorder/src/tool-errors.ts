@@ -3,7 +3,7 @@ import type { ToolError as RecordedError } from '#bundle';
 export type ToolErrorCode = RecordedError['error_kind'];
 
 /**
- * How a failed call reaches the agent, live and on replay alike: it holds only what the bundle does.
+ * How a failed call reaches the agent, live and on replay alike. Live, its `cause` is what the tool threw.
  * A tool may throw one to choose the recorded kind.
  */
 export class ToolError extends Error {
@@ -15,8 +15,9 @@ export class ToolError extends Error {
     readonly detail?: string,
     /** Whether the run's fault schedule made the call fail. */
     readonly injected = false,
+    options?: ErrorOptions,
   ) {
-    super(detail ?? `the tool call failed (${code})`);
+    super(detail ?? `the tool call failed (${code})`, options);
   }
 }
 

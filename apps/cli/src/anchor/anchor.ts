@@ -1,6 +1,7 @@
 import { inspectBundle } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { asFailure, LogUnavailableError, type AnchorResult, type LogClient, type Submission } from '#client';
+import { anchorCommand, dropPendingName, PENDING_NAME_FILE, readPendingName } from '#recorder';
 import { CliError, ExitStatus } from '../failure.js';
 import { warn, type OutputOptions } from '../output.js';
 import { Progress } from '../progress.js';
@@ -22,10 +23,14 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
 
   const results = new Map<Job, JobResult>();
   const sound = new Map<Job, Submission>();
+  const resumed = new Map<Job, string>();
   const checking = new Progress('checking bundles', jobs.length);
   for (const job of jobs) {
     try {
-      sound.set(job, await submissionFor(job));
+      const submission = await submissionFor(job);
+      if (job.target.kind === 'bundle' && (await resumesRun(job.target.path, job.run)))
+        resumed.set(job, job.target.path);
+      sound.set(job, submission);
     } catch (error) {
       results.set(job, { job, error });
     }
@@ -38,6 +43,7 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
     try {
       if (!answer.ok) throw answer.error;
       results.set(job, { job, root, anchored: answer, keptAs: saveReceipt(job.receiptPath, answer, trust) });
+      if (resumed.has(job)) await dropPendingName(resumed.get(job)!);
     } catch (error) {
       results.set(job, { job, root, error, ...(answer.ok && { anchored: answer }) });
     }
@@ -59,6 +65,17 @@ async function submissionFor({ target, run }: Job): Promise<Submission> {
   if (intact) return { root, run, manifest: manifestHash };
   const cause = `it fails its own checks, so it was not anchored: ${findings[0]!.message}`;
   throw new CliError('bundle_not_intact', cause, ExitStatus.against);
+}
+
+/** Whether the recorder left this run unsealed under that name. A seal under no other name leads to its marks. */
+async function resumesRun(bundle: string, run: string | undefined): Promise<boolean> {
+  const pending = await readPendingName(bundle);
+  if (pending === undefined) return false;
+  if (pending === run) return true;
+  const advice = `was recorded as the run ${pending}, says its ${PENDING_NAME_FILE}. To seal that run: ${anchorCommand(bundle, pending)}`;
+  if (run === undefined) throw new CliError('run_name_needed', `it ${advice}`);
+  warn(`note: ${bundle} ${advice}`);
+  return false;
 }
 
 async function submit(client: LogClient, submissions: readonly Submission[]): Promise<AnchorResult[]> {

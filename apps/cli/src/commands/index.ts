@@ -10,6 +10,7 @@ import { addMigrate } from './migrate.js';
 import { addMonitor } from './monitor.js';
 import { addRecord } from './record.js';
 import { addRecorder } from './recorder.js';
+import { addRecover } from './recover.js';
 import { addServe } from './serve.js';
 import { addTrust } from './trust.js';
 import { addVerify } from './verify.js';
@@ -27,6 +28,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   addDrift,
   addAudit,
   addMonitor,
+  addRecover,
   addTrust,
   addKeygen,
   addServe,

@@ -66,15 +66,16 @@ export class Marker {
 
   /** Ends the marks. Throws unless the name is this run's, since a seal under another's would spoil that run. */
   async finish(): Promise<void> {
-    this.stop();
-    await this.sending;
+    await this.stop();
     if (this.marked < 0 && !this.refusal) await this.send();
     if (this.refusal ?? this.marked < 0) throw this.trouble!;
   }
 
-  stop(): void {
+  /** Once this resolves, nothing touches the journal. */
+  async stop(): Promise<void> {
     this.stopped = true;
     clearTimeout(this.timer);
+    await this.sending;
   }
 
   private send(): Promise<void> {

@@ -1,9 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { RECEIPT_EXTENSION } from '#anchor';
 import { LogClient, type Anchor } from '#client';
-import { shellWord } from '#service/shell-word';
 import type { LogOptions } from './log-options.js';
 import type { Marker } from './marker.js';
+import { anchorCommand, dropPendingName } from './pending-name.js';
 
 export type Anchoring =
   | { readonly status: 'off' }
@@ -22,17 +22,14 @@ export async function sealInLog(
     const anchor = await new LogClient(log).anchor({ run: marker.run, root, manifest });
     const receiptPath = folder + RECEIPT_EXTENSION;
     await writeFile(receiptPath, anchor.receipt, { flag: 'wx', flush: true });
+    await dropPendingName(folder);
     return { status: 'anchored', anchor, receiptPath };
   } catch (thrown) {
     const error = thrown as Error & { code?: string };
-    const name = ['name_taken', 'conflict', 'run_sealed'].includes(error.code ?? '')
-      ? 'NEW-NAME'
-      : marker.run;
-    const message = `the bundle is written, but has no receipt: ${error.message}. To finish: ${anchorCommand(folder, name)}`;
+    const taken = ['name_taken', 'conflict', 'run_sealed'].includes(error.code ?? '');
+    if (taken) await dropPendingName(folder);
+    const command = anchorCommand(folder, taken ? 'NEW-NAME' : marker.run);
+    const message = `the bundle is written, but has no receipt: ${error.message}. To finish: ${command}`;
     return { status: 'failed', error, message };
   }
-}
-
-export function anchorCommand(folder: string, run: string): string {
-  return `holdfast anchor ${shellWord(folder)} --run ${shellWord(run)}`;
 }

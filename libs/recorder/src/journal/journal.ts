@@ -2,7 +2,8 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
-import { canonicalJson, decodeUtf8, parseMeta, type Meta, type Op, type Step } from '#bundle';
+import { canonicalJson, decodeUtf8, MANIFEST_FILE, parseMeta, type Meta, type Op, type Step } from '#bundle';
+import { syncFolder } from '#service/durable-file';
 import { lockDataFolder, type FolderLock } from '#service/lock';
 import { RecorderError } from '../errors.js';
 import { JOURNAL_FILE, JournalFile } from './journal-file.js';
@@ -40,6 +41,7 @@ export class Journal {
     return withLock(folder, (lock) => {
       const file = new JournalFile(join(folder, JOURNAL_FILE), 'ax+');
       file.append(line);
+      syncFolder(folder);
       return new Journal(folder, heading, file, lock);
     });
   }
@@ -116,7 +118,7 @@ function requireUnused(folder: string): void {
     if ((error as NodeJS.ErrnoException).code === 'EEXIST') throw inUse(`${folder} is a file`);
     throw new RecorderError('unwritable', `cannot make the folder ${folder}: ${(error as Error).message}`);
   }
-  if (names.includes(JOURNAL_FILE))
+  if (names.includes(JOURNAL_FILE) && !names.includes(MANIFEST_FILE))
     throw inUse(`${folder} holds an unsealed run, which "holdfast recover" makes into a bundle`);
   if (names.length > 0) throw inUse(`${folder} is not empty`);
 }

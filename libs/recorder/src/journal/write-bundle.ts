@@ -16,6 +16,7 @@ import {
   type Step,
 } from '#bundle';
 import { writeDurably } from '#service/durable-file';
+import { keepPendingName } from '../anchoring/pending-name.js';
 import { RecorderError } from '../errors.js';
 import { parseLine, type Ledger } from './ledger.js';
 
@@ -25,7 +26,11 @@ const CHUNK_LENGTH = 64 * 1024;
  * Streams the ledger's whole steps into a bundle, and returns the manifest's hash. The manifest comes last
  * and at one stroke, so that a crash leaves either a whole bundle or one that can be written again.
  */
-export async function writeBundle(folder: string, heading: RunHeading, ledger: Ledger): Promise<string> {
+export async function writeBundle(
+  folder: string,
+  heading: RunHeading & { run?: string },
+  ledger: Ledger,
+): Promise<string> {
   const contents = new Map<string, Iterable<string>>([
     [STANDARD_NAMES.agent_trace_json, trace(ledger)],
     [STANDARD_NAMES.tool_transcript_json, transcript(heading, ledger)],
@@ -35,6 +40,7 @@ export async function writeBundle(folder: string, heading: RunHeading, ledger: L
   try {
     const hashes = new Map<string, string>();
     for (const [name, pieces] of contents) hashes.set(name, await writeHashed(join(folder, name), pieces));
+    if (heading.run !== undefined) await keepPendingName(folder, heading.run);
     const manifest = formatManifest(heading, hashes);
     await writeDurably(join(folder, MANIFEST_FILE), manifest, 0o666);
     return hashFile(manifest);
@@ -96,8 +102,9 @@ async function writeHashed(path: string, pieces: Iterable<string>): Promise<stri
   try {
     let chunk = '';
     const flush = async (): Promise<void> => {
-      hash.update(chunk);
-      await file.writeFile(chunk);
+      const bytes = Buffer.from(chunk);
+      hash.update(bytes);
+      await file.writeFile(bytes);
       chunk = '';
     };
     for (const piece of pieces) if ((chunk += piece).length >= CHUNK_LENGTH) await flush();

@@ -1,0 +1,73 @@
+import { anchorCommand, recoverRun, type MarkCheck, type RecoveredRun } from '#recorder';
+import { ExitStatus, type Failure } from '../failure.js';
+import { requireLogUrl, type LogOptions } from '../log-url.js';
+import { count, finish, warn, type OutputOptions } from '../output.js';
+import { findTrustFile, type TrustOptions } from '../trust-file.js';
+
+export interface RecoverFlags extends LogOptions, TrustOptions, OutputOptions {
+  readonly recorder?: string;
+  readonly run?: string;
+}
+
+const LISTED_CALLS = 20;
+
+export async function recover(folder: string, flags: RecoverFlags): Promise<void> {
+  const trust = findTrustFile(flags);
+  const recovered = await recoverRun(folder, {
+    log: trust ? { trust, url: requireLogUrl(flags, trust) } : false,
+    recorder: flags.recorder?.trim(),
+    name: flags.run?.trim(),
+  });
+  const { root, events, name, unfinished, marks, journalPath } = recovered;
+  const { exitStatus, ...failure } = failureOf(marks) ?? {};
+  if ('message' in failure) warn(failure.message);
+  const json = {
+    ...failure,
+    bundle: folder,
+    run: name,
+    root,
+    events,
+    unfinished,
+    marks,
+    journal: journalPath,
+  };
+  finish({ exitStatus, json, lines: describe(folder, recovered) }, flags);
+}
+
+function failureOf(marks: MarkCheck): Failure | undefined {
+  if (marks.status === 'broken')
+    return { code: marks.code, message: marks.message, exitStatus: ExitStatus.against };
+  if (marks.status !== 'unchecked') return undefined;
+  const message = `the bundle is written, but its marks went unchecked: ${marks.message}`;
+  return { code: 'marks_unchecked', message, exitStatus: ExitStatus.couldNotTell };
+}
+
+function describe(
+  folder: string,
+  { root, events, name, unfinished, marks, journalPath }: RecoveredRun,
+): string[] {
+  const lines = [
+    `${folder}: recovered ${count(events, 'event')}`,
+    '',
+    ...(name === undefined ? [] : [`  run      ${name}`]),
+    `  root     ${root}`,
+    `  marks    ${describeMarks(marks)}`,
+    ...(journalPath === undefined ? [] : [`  journal  kept, as ${journalPath}`]),
+  ];
+  if (unfinished.length > 0) {
+    lines.push('', `The bundle lacks ${count(unfinished.length, 'call')} after its last whole step:`);
+    for (const { step, tool, answered } of unfinished.slice(0, LISTED_CALLS)) {
+      lines.push(`  step ${step}  ${tool}  ${answered ? 'answered' : 'no answer; its tool may have run'}`);
+    }
+    if (unfinished.length > LISTED_CALLS) lines.push('  … (--json lists them all)');
+  }
+  if (name !== undefined && marks.status !== 'broken')
+    lines.push('', 'To seal it:', `  ${anchorCommand(folder, name)}`);
+  return lines;
+}
+
+function describeMarks(marks: MarkCheck): string {
+  if (marks.status === 'hold')
+    return `${count(marks.count, 'mark')} in the log, vouching for the first ${count(marks.events, 'event')}`;
+  return { none: 'none: the journal names no run', broken: 'BROKEN', unchecked: 'unchecked' }[marks.status];
+}

@@ -1,0 +1,82 @@
+import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test, vi } from 'vitest';
+import { MOCK_TOKEN, problem, startMockLog } from '../../../../test/support/mock-log.js';
+import { latch, newOut } from '../../../../test/support/recorded-run.js';
+import { typedError } from '../../../../test/support/typed-error.js';
+import { startRun } from '../start-run.js';
+
+const start = (mock, options) =>
+  startRun({
+    out: newOut(),
+    name: 'job/1',
+    log: { trust: mock.trust, token: MOCK_TOKEN, timeoutMs: 50 },
+    ...options,
+  });
+const marked = (mock) => mock.posts.map(({ body }) => body.events);
+const away = () => problem(503, 'database_unavailable');
+
+test('a slow log holds up no call, and the marks that it missed are sent as one', async () => {
+  const mock = await startMockLog();
+  const run = await start(mock);
+  const { opened, open } = latch();
+  mock.intercept = (_, honest) => opened.then(honest);
+  await run.call('t', 0, () => 0);
+  await vi.waitFor(() => expect(marked(mock)).toEqual([0, 2]));
+  for (let i = 1; i < 10; i++) await run.call('t', i, () => i);
+  open();
+  await vi.waitFor(() => expect(marked(mock)).toEqual([0, 2, 20]));
+  expect((await run.seal()).anchoring.status).toBe('anchored');
+});
+
+test('with "wait", a tool runs only once the log has the steps before it', async () => {
+  const mock = await startMockLog();
+  const run = await start(mock, { marks: 'wait' });
+  mock.intercept = (_, honest) => sleep(10).then(honest);
+  const latestMark = () => mock.log.entry(mock.log.size - 1).events;
+  for (const events of [0, 2, 4]) expect(await run.call('t', {}, latestMark)).toBe(events);
+  await run.seal();
+});
+
+test('while the log is away, "wait" lets the tool run and "require" refuses it', async () => {
+  const mock = await startMockLog();
+  const runs = [await start(mock, { marks: 'wait' }), await start(mock, { marks: 'require', name: 'job/2' })];
+  mock.intercept = away;
+  for (const run of runs) await run.step({ thought: 'unmarked' });
+  expect(await runs[0].call('t', {}, () => 'ran')).toBe('ran');
+  expect(runs[0].logError).toEqual(typedError('log_unreachable'));
+  await expect(runs[1].call('t', {}, () => 'ran')).rejects.toEqual(typedError('blocked', 'mark'));
+
+  mock.intercept = (_, honest) => honest();
+  expect(await runs[1].call('t', {}, () => 'ran')).toBe('ran');
+  for (const run of runs) expect((await run.seal()).anchoring.status).toBe('anchored');
+});
+
+test('arguments that change while their call waits are not dispatched', async () => {
+  const run = await start(await startMockLog(), { marks: 'wait' });
+  const args = { amount: 1 };
+  const call = run.call('pay', args, () => 'paid');
+  args.amount = 1000;
+  await expect(call).rejects.toEqual(typedError('blocked', 'changed'));
+  await run.seal();
+});
+
+test('a run whose opening got no reply is still sealed under its name', async () => {
+  const mock = await startMockLog();
+  mock.intercept = ({ method }, honest) => (method === 'POST' ? (honest(), away()) : honest());
+  const run = await start(mock);
+  mock.intercept = (_, honest) => honest();
+  expect((await run.seal()).anchoring).toMatchObject({ anchor: { index: 1, entry: { run: 'job/1' } } });
+});
+
+test('a name that is taken, or a refused token, stops the start and leaves no folder', async () => {
+  const mock = await startMockLog();
+  const first = await start(mock);
+  const out = newOut();
+  for (const seed of [0, 1])
+    await expect(start(mock, { out, seed })).rejects.toEqual(typedError('name_taken'));
+  await first.seal();
+  mock.intercept = ({ method }, honest) => (method === 'POST' ? problem(401, 'unauthorized') : honest());
+  await expect(start(mock, { out, name: 'job/2' })).rejects.toEqual(typedError('unauthorized'));
+  expect(existsSync(out)).toBe(false);
+});

@@ -1,0 +1,22 @@
+import { expect, test, vi } from 'vitest';
+import { record } from '../../../test/support/recorded-run.js';
+import { typedError } from '../../../test/support/typed-error.js';
+
+// Reaching the real limits would take half a minute.
+vi.mock('#bundle', async (original) => ({
+  ...(await original()),
+  MAX_FILE_BYTES: 2 ** 20 + 100_000,
+  MAX_JSON_VALUES: 11_000,
+}));
+
+test.each([
+  ['bytes', 'x'.repeat(40_000)],
+  ['values', Array.from({ length: 4000 }, () => 0)],
+])('a run that is out of %s refuses the output, then the call, and is still a bundle', async (_, large) => {
+  const { calls } = await record(async (run) => {
+    for (let i = 0; i < 2; i++) await run.call('t', {}, () => large);
+    await expect(run.call('t', {}, () => large)).rejects.toEqual(typedError('tool_error', 'the run is full'));
+    await expect(run.call('t', large, () => 0)).rejects.toEqual(typedError('run_full'));
+  });
+  expect(calls).toBe(3);
+});
