@@ -29,6 +29,7 @@ export function readComposeFile(env = {}) {
 /** Does what `docker compose up` and `down` do, with plain processes. */
 export class ComposeProject {
   processes = {};
+  #servers = new Set();
 
   static async create() {
     const postgres = await startPostgres();
@@ -68,11 +69,15 @@ export class ComposeProject {
     const ends = {};
     for (const [name, started] of Object.entries(this.processes).reverse()) ends[name] = await started.stop();
     await this.postgres.shutDown();
+    this.processes = {};
+    this.#servers.clear();
     return ends;
   }
 
   async #start(name) {
     const { entrypoint, command, restart, healthcheck } = this.services[name];
+    if (this.#servers.has(name)) return;
+    if (restart !== undefined) this.#servers.add(name);
     const container = this.container(name);
     const isHealthy = () => container.run(healthcheck.test.slice(1));
     if (name === 'postgres') return this.#startPostgres(container).then(isHealthy);

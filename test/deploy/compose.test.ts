@@ -96,9 +96,10 @@ describe('its services, as plain processes', () => {
     );
   });
 
-  it('stop cleanly, and start again with the same secrets and the same log', async () => {
+  it('keep their secrets and their log through another "up", a "down" and an "up"', async () => {
     const before = secrets();
     expect(new Set(before).size).toBe(before.length);
+    await project.up();
     const ends = await project.down();
     expect(ends).toMatchObject({ log: { status: 0 }, witness: { status: 0 }, monitor: { status: 0 } });
     const printed = JSON.stringify(ends);

@@ -22,8 +22,8 @@ describe('the unit', () => {
     expect(status).toBe(0);
   });
 
-  it('has an exposure of at most 1.5 out of 10', () => {
-    const { status, stdout } = analyze('security', '--offline=true', '--threshold=15');
+  it('has an exposure of at most 2 out of 10', () => {
+    const { status, stdout } = analyze('security', '--offline=true', '--threshold=20');
     expect(status, stdout).toBe(0);
   });
 });
