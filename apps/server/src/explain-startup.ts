@@ -2,6 +2,7 @@ import pg from 'pg';
 import { explainSystemError, StartupError } from '#service';
 import { DatabaseUnavailableError } from './database/database.js';
 import { Problem } from './http/problem.js';
+import { procedure } from './procedure.js';
 
 /** Turns whatever stops a start into a sentence for the operator. */
 export async function explainStartup<Result>(start: () => Promise<Result>): Promise<Result> {
@@ -16,7 +17,8 @@ function explained(error: unknown): unknown {
   if (error instanceof Problem && error.code === 'log_halted') {
     return new StartupError(
       error.code,
-      `${error.message}. Put back the database that holds every entry, or retire this log with --read-only`,
+      `${error.message}. Put back the database that holds every entry, or retire this log with --read-only; ` +
+        procedure('the-guard-has-tripped'),
       1,
     );
   }

@@ -2,6 +2,7 @@ import { lockDataFolder, logger, StartupError } from '#service';
 import type { Config } from './config.js';
 import { DataFolder } from './data-folder/data-folder.js';
 import { Database } from './database/database.js';
+import { refuseMovedStore } from './move/fence.js';
 
 /** The data folder, locked, and the database. */
 export interface Storage {
@@ -25,6 +26,7 @@ export async function openStorage(config: Config, usesFolder: boolean): Promise<
   if (needsLock) files.create();
   const lock = needsLock ? await lockDataFolder(dataFolder) : undefined;
   try {
+    if (url === undefined && !readOnly) refuseMovedStore(files);
     const database = await Database.open({
       url,
       passwordFile: config.databasePasswordFile,

@@ -22,6 +22,7 @@ test.each([
   'serve',
   'init',
   'migrate',
+  'move',
   'recorder add',
   'recorder add-credential',
   'recorder list',

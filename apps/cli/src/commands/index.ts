@@ -8,6 +8,7 @@ import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
 import { addMonitor } from './monitor.js';
+import { addMove } from './move.js';
 import { addRecord } from './record.js';
 import { addRecorder } from './recorder.js';
 import { addRecover } from './recover.js';
@@ -34,6 +35,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   addServe,
   addInit,
   addMigrate,
+  addMove,
   addRecorder,
   addAdminToken,
   addWitness,

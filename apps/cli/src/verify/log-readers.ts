@@ -1,17 +1,17 @@
 import { LogUnavailableError, type LogReader } from '#anchor';
 import type { TrustedLog, TrustFile } from '#tlog';
 import type { DatedReader } from '#verify';
-import { chosenLogUrl, type LogOptions } from '../log-url.js';
+import { urlOfLog, type LogOptions } from '../log-url.js';
 import type { MirrorOrLog } from './mirror-or-log.js';
 
-/** For each trusted log, the reader of the log that the user named or else of its own URL. One URL has one reader. */
+/** The reader of each trusted log. One URL has one reader. */
 export function logReaders(
   options: LogOptions,
   trust: TrustFile,
 ): (log: TrustedLog) => LogReader | undefined {
   const readers = new Map<string, LogReader>();
   return (log) => {
-    const url = chosenLogUrl(options) ?? log.url;
+    const url = urlOfLog(options, trust, log);
     if (url === undefined) return undefined;
     if (!readers.has(url)) readers.set(url, lazyReader(url, trust));
     return readers.get(url);

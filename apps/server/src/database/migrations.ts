@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { StartupError } from '#service';
+import { procedure } from '../procedure.js';
 import { type Database, DatabaseUnavailableError, type Queries } from './database.js';
 import { isJobSchemaCurrent, migrateJobSchema } from './job-schema.js';
 import { grantRuntimeRoles } from './runtime-role.js';
@@ -126,7 +127,7 @@ function pendingOf(known: Migration[], applied: Applied[]): Migration[] {
     if (!migration) {
       throw new StartupError(
         'schema_newer',
-        `the database's schema is newer than this program, which does not know migration ${name}. Upgrade Holdfast.`,
+        `the database's schema is newer than this program, which does not know migration ${name}. Upgrade Holdfast; ${procedure('upgrading')}`,
       );
     }
     if (migration.checksum !== checksum) {

@@ -4,6 +4,8 @@ import { renameDurablySync, StartupError, writeDurablySync } from '#service';
 import { generateSignerKey, quote, TlogError } from '#tlog';
 import type { Config } from '../config.js';
 import { writeClientEnv } from '../data-folder/client-files.js';
+import { refuseUnfinishedMove } from '../move/fence.js';
+import { procedure } from '../procedure.js';
 import { insertCredential, insertRecorder } from '../recorders/recorder.store.js';
 import { hashToken } from '../recorders/token.js';
 import { SecretFile } from '../secret-file.js';
@@ -32,7 +34,8 @@ export async function openLogReadOnly({ config, database }: Storage): Promise<Op
  * never sign two histories.
  */
 export async function openLog(storage: Storage, command: 'init' | 'serve'): Promise<OpenLog> {
-  const { config, database } = storage;
+  const { config, files, database } = storage;
+  refuseUnfinishedMove(files);
   const { logKeyFile, adminTokenFile } = config;
   const newKeyFile = new SecretFile(`${logKeyFile.path}.new`);
   const isNew = (await readIdentity(database.control)) === undefined && !logKeyFile.exists;
@@ -50,7 +53,7 @@ export async function openLog(storage: Storage, command: 'init' | 'serve'): Prom
     throw new StartupError(
       'missing_key',
       `the database holds the log ${identity.origin}, but ${logKeyFile.name} is missing. ` +
-        'Copy log.key from the instance that created the log, or serve it with --read-only',
+        `Copy log.key from another instance or a backup, or serve it with --read-only; ${procedure('a-lost-or-leaked-log-key')}`,
     );
   }
   if (key.verifierKey !== identity.verifierKey) {
@@ -137,6 +140,6 @@ function keyWithoutLog({ database }: Storage, file: string): StartupError {
     'key_without_log',
     `${file} belongs to an existing log, but the ${database.embedded ? 'embedded ' : ''}database is ` +
       "empty, and one key must never sign two histories. Set DATABASE_URL to that log's database, or start a new " +
-      'log with an empty data folder and no key',
+      `log with an empty data folder and no key; ${procedure('the-guard-has-tripped')}`,
   );
 }

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { logger } from '#service';
 import { BadTileError, TILE_WIDTH, TlogError, type TileId } from '#tlog';
 import { Problem } from '../http/problem.js';
+import { procedure } from '../procedure.js';
 
 /** Rows that are not what the tree says. They can be repaired. */
 export interface Damage {
@@ -33,7 +34,11 @@ export class Halt {
 
   /** Halts this instance for as long as it runs. Returns the problem to throw; the first cause is kept. */
   because(cause: string): Problem {
-    if (this.lasting === undefined) logger.error({ cause }, 'the log has halted, and signs nothing more');
+    if (this.lasting === undefined)
+      logger.error(
+        { cause },
+        `the log has halted, and signs nothing more; ${procedure('the-guard-has-tripped')}`,
+      );
     this.lasting ??= cause;
     return halted(cause);
   }

@@ -4,11 +4,12 @@ import { TiledTree, TlogError, verifyCheckpoint } from '#tlog';
 import { DataFolder } from '../data-folder/data-folder.js';
 import { Database } from '../database/database.js';
 import { LogIdentity } from '../identity/log-identity.js';
+import { procedure } from '../procedure.js';
 import { sharedCall } from '../shared-call.js';
 import { Halt } from './halt.js';
 import { LogHead, type Snapshot } from './log-head.js';
 import { StoredTiles } from './stored-tiles.js';
-import { readLatestCheckpoint } from './tree.store.js';
+import { readHead, readLatestCheckpoint } from './tree.store.js';
 
 /** With no private key, the log reaches as far as the newest checkpoint that a signing instance left behind. */
 @Injectable()
@@ -34,6 +35,15 @@ export class ReadOnlyHead extends LogHead implements OnModuleInit {
     } catch (error) {
       if (!(error instanceof TlogError)) throw error;
       logger.warn('the database does not hold all that this data folder released; serving what it does hold');
+    }
+    const served = this.current.tree.size;
+    const stored = (await readHead(this.database.readers))?.size ?? 0;
+    if (stored > served) {
+      logger.warn(
+        { served, stored },
+        'the newest entries are not served, since no checkpoint here covers them. A running writer will store one; ' +
+          `for a retired log, ${procedure('a-lost-or-leaked-log-key')}`,
+      );
     }
   }
 

@@ -5,6 +5,7 @@ import { TlogError, verifyCheckpoint, type VerifiedCheckpoint } from '#tlog';
 import type { DataFolder } from '../data-folder/data-folder.js';
 import { Problem } from '../http/problem.js';
 import type { LogIdentity } from '../identity/log-identity.js';
+import { procedure } from '../procedure.js';
 
 const FILE = 'released.checkpoint';
 
@@ -21,6 +22,16 @@ export function readReleased(files: DataFolder, identity: LogIdentity): Verified
         'checkpoint that another instance, a witness or a monitor holds',
     );
   }
+}
+
+/** The embedded database has one instance, so a folder that has its entries and no guard came from a backup. */
+export function requireGuard(files: DataFolder): void {
+  if (files.has(FILE)) return;
+  throw new StartupError(
+    'guard_missing',
+    `${files.path(FILE)} is missing, so nothing shows that this database holds all that the log released, and ` +
+      `signing on an older copy is a fork. Serve it with --read-only, or ${procedure('backup-and-restore')}`,
+  );
 }
 
 /** Keeps each checkpoint outside the database before it is released, so that a restored database is noticed. */

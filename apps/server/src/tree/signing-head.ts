@@ -9,7 +9,7 @@ import { CheckpointKeeper } from './checkpoint-keeper.js';
 import { readDamage } from './damage.store.js';
 import { Halt } from './halt.js';
 import { LogHead, type Snapshot } from './log-head.js';
-import { readReleased, RollbackGuard } from './rollback-guard.js';
+import { readReleased, requireGuard, RollbackGuard } from './rollback-guard.js';
 import { sharedCall } from '../shared-call.js';
 import { StoredTiles } from './stored-tiles.js';
 import {
@@ -56,6 +56,7 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
     const lost = this.genuine(await readLostCheckpoint(control));
     const released = [readReleased(this.files, this.identity), stored, lost];
     const head = this.authentic(await readHead(control));
+    if (this.database.embedded && head.size > 0) requireGuard(this.files);
     const tree = await this.halt.onDamage(() => TiledTree.open(head, this.tiles.over(control)));
     for (const older of released)
       if (older !== undefined) await this.requireExtends(tree.edge, older, control);

@@ -1,0 +1,145 @@
+import { renameDurablySync, StartupError, type Environment } from '#service';
+import { equalBytes } from '#tlog';
+import { Config, type ServerFlags } from '../config.js';
+import { DataFolder } from '../data-folder/data-folder.js';
+import { Database, type Queries } from '../database/database.js';
+import { migrate } from '../database/migrations.js';
+import { explainStartup } from '../explain-startup.js';
+import { readIdentity } from '../identity/identity.store.js';
+import type { LogIdentity } from '../identity/log-identity.js';
+import { procedure } from '../procedure.js';
+import { openStorage, type Storage } from '../storage.js';
+import { readHead, type StoredHead } from '../tree/tree.store.js';
+import { checkCopy } from './check-copy.js';
+import {
+  copyTables,
+  eraseHeadMac,
+  findForeignTable,
+  holdsLogRows,
+  listTables,
+  lockTables,
+} from './copy.store.js';
+
+export interface MovedLog {
+  readonly origin: string;
+  /** What the embedded database holds. */
+  readonly size: number;
+  readonly dataFolder: string;
+  /** By table. Absent if an earlier call had committed the copy. */
+  readonly rows?: Record<string, number>;
+}
+
+export type MoveProgress = Record<'copying' | 'checking', (done: number, total: number) => void>;
+
+/** Moves the log in a data folder's embedded database to the Postgres of DATABASE_URL. It needs no private key. */
+export function moveLog(
+  flags: ServerFlags,
+  progress: MoveProgress,
+  env: Environment = process.env,
+): Promise<MovedLog> {
+  return explainStartup(async () => {
+    const config = new Config(flags, env);
+    if (config.databaseUrl === undefined) {
+      throw new StartupError(
+        'usage',
+        'nothing says where to move the log; set DATABASE_URL to an empty database',
+      );
+    }
+    if (!new DataFolder(config.dataFolder).has('database')) throw noLog(config);
+    // The folder's lock is what refuses a log that is running.
+    const target = await openStorage(config, true);
+    try {
+      const source = await Database.open({ dataFolder: config.dataFolder });
+      return await move(source, target, progress).finally(() => source.close());
+    } finally {
+      await target.close();
+    }
+  });
+}
+
+async function move(embedded: Database, target: Storage, progress: MoveProgress): Promise<MovedLog> {
+  const { config, files, database } = target;
+  await migrate(embedded);
+  const identity = await readIdentity(embedded.control);
+  const head = await readHead(embedded.control);
+  if (identity === undefined || head === undefined) throw noLog(config);
+
+  const foreign = await findForeignTable(database.control);
+  if (foreign !== undefined) throw notEmpty(`the table ${foreign}`);
+  // Another log's schema is not this command's to upgrade.
+  const hasSchema = (await database.control.query(`SELECT WHERE to_regclass('log') IS NOT NULL`)).length > 0;
+  const isCopied = hasSchema && (await holdsCopy(database.control, target, identity, head));
+  if (!isCopied && (files.has('moved') || head.mac.length === 0)) {
+    throw new StartupError(
+      'log_moved',
+      `the log ${identity.origin} was already moved to another database, and a second copy could sign a second ` +
+        `history. Check DATABASE_URL; ${procedure('moving-to-postgres')}`,
+    );
+  }
+  const rows = isCopied ? undefined : await copy(embedded, target, identity, head, progress);
+
+  await eraseHeadMac(embedded.control);
+  if (files.has('moving')) renameDurablySync(files.path('moving'), files.path('moved'));
+  return { origin: identity.origin, size: head.size, dataFolder: config.dataFolder, rows };
+}
+
+/** False if the target is empty, and true if an earlier call committed this log there. Anything else is refused. */
+async function holdsCopy(
+  target: Queries,
+  { files }: Storage,
+  identity: LogIdentity,
+  head: StoredHead,
+): Promise<boolean> {
+  if (!(await holdsLogRows(target))) return false;
+  const found = await readIdentity(target);
+  if (found?.verifierKey === identity.verifierKey) {
+    const copied = await readHead(target);
+    // Once the move is finished, the log may have grown there.
+    if (files.has('moved') || (files.has('moving') && copied && equalBytes(copied.hash, head.hash)))
+      return true;
+  }
+  throw notEmpty(found === undefined ? 'the remains of a log' : `the log ${found.origin}`);
+}
+
+async function copy(
+  embedded: Database,
+  { files, database }: Storage,
+  identity: LogIdentity,
+  head: StoredHead,
+  progress: MoveProgress,
+): Promise<Record<string, number>> {
+  await migrate(database);
+  const tables = await listTables(embedded.control);
+  return database.withoutTimeouts((target) =>
+    target.transaction(async (transaction) => {
+      await lockTables(transaction, tables);
+      if (await holdsLogRows(transaction)) throw notEmpty('a log that appeared during the move');
+      const rows = await embedded.withoutTimeouts((source) =>
+        copyTables(source, transaction, tables, progress.copying),
+      );
+      const fault = await checkCopy(transaction, identity, head, progress.checking);
+      if (fault !== undefined) {
+        throw new StartupError(
+          'log_damaged',
+          `the log was not moved, because its copy does not match its head: ${fault}. ` +
+            `The embedded database is probably damaged; ${procedure('backup-and-restore')}`,
+          1,
+        );
+      }
+      // A kill before this line changes nothing. After it, the folder serves neither database until a rerun.
+      files.write('moving', 'This log now lives in Postgres. Set DATABASE_URL.\n');
+      return rows;
+    }),
+  );
+}
+
+function noLog({ dataFolder }: Config): StartupError {
+  return new StartupError('no_log', `${dataFolder} has no embedded log to move; check --data`);
+}
+
+function notEmpty(holds: string): StartupError {
+  return new StartupError(
+    'target_not_empty',
+    `the database of DATABASE_URL is not empty: it holds ${holds}. Create a new database for this log`,
+  );
+}

@@ -1,0 +1,11 @@
+type Heading =
+  | 'backup-and-restore'
+  | 'upgrading'
+  | 'moving-to-postgres'
+  | 'the-guard-has-tripped'
+  | 'a-lost-or-leaked-log-key';
+
+/** Ends a message to the operator. The package ships its docs. */
+export function procedure(heading: Heading): string {
+  return `see docs/operations.md#${heading}`;
+}
