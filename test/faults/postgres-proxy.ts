@@ -8,6 +8,8 @@ const POINTS = {
   // Outside a transaction, it is the Sync after a statement that commits it.
   'single-statement': ({ type, appended, inTransaction }) => type === 'S' && appended && !inTransaction,
   locked: ({ type, text, appended }) => type === 'Q' && text.startsWith('COMMIT') && appended,
+  // The COMMIT of its copy, and not those of its migrations.
+  move: ({ type, text, analyzed }) => type === 'Q' && text.startsWith('COMMIT') && analyzed,
   'set-up': ({ type, text }) => type === 'Q' && text.startsWith('SET '),
 };
 
@@ -93,6 +95,7 @@ function sessionReader() {
   const statements = new Map();
   let appended = false;
   let inTransaction = false;
+  let analyzed = false;
   return (message) => {
     const type = message.toString('latin1', 0, 1);
     const text = message.toString('latin1', 5, 4096);
@@ -100,6 +103,7 @@ function sessionReader() {
     if (type === 'P') statements.set(first, second);
     if (type === 'B') appended = /UPDATE head\b/.test(statements.get(second));
     if (type === 'Q') inTransaction = text.startsWith('BEGIN');
-    return { type, text, appended, inTransaction };
+    analyzed ||= type === 'Q' && text.startsWith('ANALYZE');
+    return { type, text, appended, inTransaction, analyzed };
   };
 }
