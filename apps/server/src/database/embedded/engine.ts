@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
 import { StartupError } from '#service';
+import { procedure } from '../../procedure.js';
 import { Connections } from '../connections.js';
 import type { Engine, Priority } from '../engine.js';
 import { reasonOf } from '../errors.js';
@@ -40,7 +41,7 @@ async function startBackend(folder: string, readOnly: boolean): Promise<Backend>
   if (!exists && existsSync(folder) && readdirSync(folder).length > 0) {
     throw new StartupError(
       'database_unusable',
-      `${folder} holds files, but no whole database. Restore it from a copy, or choose another data folder.`,
+      `${folder} holds files, but no whole database. Choose another data folder, or restore it; ${procedure('backup-and-restore')}`,
     );
   }
   if (readOnly && !exists) {
