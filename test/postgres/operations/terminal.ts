@@ -1,7 +1,7 @@
+import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { expect } from 'vitest';
 import { HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 import { makeBundle } from '../../support/make-bundle.js';
 import { freePort, postgresProgram } from '../../support/postgres.js';
@@ -77,7 +77,7 @@ export class Terminal {
   /** Expects this exit status, and gives stdout and stderr together. */
   async run(script, expected = 0) {
     const { status, output } = await runShell(script, this.cwd, this.env);
-    expect(status, `${script}\n${output}`).toBe(expected);
+    assert.equal(status, expected, `exit status ${status}, not ${expected}: ${script}\n${output}`);
     return output;
   }
 
@@ -131,7 +131,7 @@ export class Terminal {
   async grow(count) {
     const roots = Array.from({ length: count }, () => ({ root: randomRoot() }));
     const { body } = await this.post('/roots/batch', { roots });
-    expect(body.results?.map(({ status }) => status)).toEqual(roots.map(() => 201));
+    assert.equal(body.results?.filter(({ status }) => status === 201).length, count, body.detail);
   }
 
   async saveReceipt(index, name) {
