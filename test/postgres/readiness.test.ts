@@ -1,5 +1,6 @@
 import pg from 'pg';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, inject, it, onTestFinished } from 'vitest';
+import { scrape } from '../support/metrics.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
 import { eventually, flipBit, readiness, startWatched, submit } from '../support/watched-log.js';
@@ -67,4 +68,47 @@ it('is red while Postgres is away, and then takes up its jobs again, with few lo
 
   await postgres.kill();
   expect(await log.stop()).toEqual({ status: 0, signal: null });
+});
+
+it('is alive but not ready while it drains, and answers what it had accepted', async () => {
+  const url = await testDatabaseUrl();
+  const log = await startWatched(url);
+  const holder = new pg.Client(url);
+  await holder.connect();
+  onTestFinished(() => holder.end());
+  await holder.query('BEGIN; SELECT FROM head FOR UPDATE');
+  const accepted = submit(log);
+  const blocked = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
+  await eventually(() => queryOnce(url, blocked)).toHaveLength(1);
+
+  const stopped = log.stop();
+  await eventually(() => readiness(log)).toMatch(/^shutting_down/);
+  expect([(await fetch(`${log.url}/healthz`)).status, await submit(log)]).toEqual([200, 503]);
+  expect(await scrape(log.url)).toMatchObject({
+    holdfast_ready: 0,
+    'holdfast_refusals_total{code="shutting_down"}': 1,
+  });
+  await holder.query('COMMIT');
+  expect([await accepted, (await stopped).status]).toEqual([201, 0]);
+});
+
+it('is alive and can be scraped while the database is away, and leaves out what it cannot know', async () => {
+  const url = await testDatabaseUrl();
+  const log = await startWatched(url);
+  await submit(log, 2);
+  expect(await scrape(log.url)).toHaveProperty('holdfast_self_audit_passes_total');
+  const name = new URL(url).pathname.slice(1);
+  await queryOnce(
+    inject('postgres').url,
+    `ALTER DATABASE ${name} ALLOW_CONNECTIONS false; COMMIT;
+     SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '${name}'`,
+  );
+  const samples = await scrape(log.url);
+  expect(samples).toMatchObject({ holdfast_ready: 0, holdfast_tree_size: 2 });
+  expect(samples).not.toHaveProperty('holdfast_self_audit_passes_total');
+  expect((await fetch(`${log.url}/healthz`)).status).toBe(200);
+  await fetch(`${log.url}/entries`, { headers: { 'x-request-id': 'lost' } });
+  await eventually(() => log.stderr).toMatch(
+    /"warn".*"lost".*"database_unavailable".*not currently accepting/,
+  );
 });

@@ -6,10 +6,12 @@ import { DataFolder } from './data-folder/data-folder.js';
 import { Database } from './database/database.js';
 import { EntriesModule } from './entries/entries.module.js';
 import { HealthModule } from './health/health.module.js';
+import { Traffic } from './http/traffic.js';
 import { LogIdentity } from './identity/log-identity.js';
 import { LogKey } from './identity/log-key.js';
 import type { OpenLog } from './identity/open-log.js';
 import { JobsModule } from './jobs/jobs.module.js';
+import { MetricsModule } from './metrics/metrics.module.js';
 import { ProofsModule } from './proofs/proofs.module.js';
 import { ReadOnlyModule } from './roots/read-only.module.js';
 import { RootsModule } from './roots/roots.module.js';
@@ -24,14 +26,20 @@ class OpenedModule {}
 
 @Module({})
 export class AppModule {
-  static forLog({ config, files, database }: Storage, { identity, key }: OpenLog): DynamicModule {
+  static forLog(
+    { config, files, database }: Storage,
+    { identity, key }: OpenLog,
+    traffic: Traffic,
+  ): DynamicModule {
     const providers = [
       { provide: Config, useValue: config },
       { provide: DataFolder, useValue: files },
       { provide: Database, useValue: database },
       { provide: LogIdentity, useValue: identity },
+      { provide: Traffic, useValue: traffic },
       ...(key === undefined ? [] : [{ provide: LogKey, useValue: key }]),
     ];
+    const health = HealthModule.forRoot(config.readOnly);
     return {
       module: AppModule,
       imports: [
@@ -43,8 +51,9 @@ export class AppModule {
         EntriesModule,
         CheckpointsModule,
         TilesModule,
-        HealthModule.forRoot(config.readOnly),
+        health,
         ...(config.readOnly ? [] : [JobsModule, SelfAuditModule]),
+        MetricsModule.forRoot(config.readOnly, health),
       ],
     };
   }

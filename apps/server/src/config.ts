@@ -23,6 +23,7 @@ export interface ServerFlags {
   readonly readOnly?: boolean;
   readonly selfAuditInterval?: string;
   readonly witnesses?: string;
+  readonly logLevel?: string;
   /** For `init` and `migrate`. */
   readonly runtimeRole?: string;
 }
@@ -37,6 +38,11 @@ const secondsSchema = z
     'must be a whole number of seconds, from 1 to 99999999',
   )
   .transform((text) => Number(text) * 1000);
+
+const logLevelSchema = z
+  .string()
+  .toLowerCase()
+  .pipe(z.enum(['error', 'warn', 'info', 'debug'], 'must be error, warn, info or debug'));
 
 const originSchema = z
   .string()
@@ -61,6 +67,7 @@ export class Config {
   /** Where clients reach the log, if not at the address it listens on. */
   readonly publicUrl: string | undefined;
   readonly readOnly: boolean;
+  readonly logLevel: string;
   /** Between passes of the self-audit, if that is not to follow the log's size. */
   readonly selfAuditIntervalMs: number | undefined;
   /** The witnesses to ask, and their quorum. It lists no log. */
@@ -87,6 +94,7 @@ export class Config {
     this.origin = setting('origin', flags.origin, originSchema);
     this.publicUrl = setting('public-url', flags.publicUrl, publicUrlSchema);
     this.readOnly = flags.readOnly ?? false;
+    this.logLevel = setting('log-level', flags.logLevel, logLevelSchema) ?? 'info';
     this.selfAuditIntervalMs = setting('self-audit-interval', flags.selfAuditInterval, secondsSchema);
     const witnessFile = setting('witnesses', flags.witnesses, z.string().min(1, 'must name a trust file'));
     this.witnesses = witnessFile === undefined ? undefined : readWitnessFile(witnessFile);

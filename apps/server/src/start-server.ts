@@ -1,12 +1,14 @@
 import type { AddressInfo } from 'node:net';
-import { closeApp, type Environment } from '#service';
+import { closeApp, logger, type Environment } from '#service';
 import { AppModule } from './app.module.js';
 import { Config, type ServerFlags } from './config.js';
 import { refreshClientFiles, trustFileDiffers } from './data-folder/client-files.js';
+import { DataFolder } from './data-folder/data-folder.js';
 import { checkSchema, migrate } from './database/migrations.js';
 import { explainStartup } from './explain-startup.js';
 import { tuneGarbageCollector } from './garbage-collector.js';
 import { createApp } from './http/create-app.js';
+import { Traffic } from './http/traffic.js';
 import { openLog, openLogReadOnly } from './identity/open-log.js';
 import { openStorage, type Storage } from './storage.js';
 import { LogHead } from './tree/log-head.js';
@@ -32,9 +34,17 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
-export function startServer(flags: ServerFlags, env: Environment = process.env): Promise<RunningServer> {
+/** `onStarting` is called once the settings are found good, before the slow part. */
+export function startServer(
+  flags: ServerFlags,
+  env: Environment = process.env,
+  onStarting?: (createsDatabase: boolean) => void,
+): Promise<RunningServer> {
   return explainStartup(async () => {
     const config = new Config(flags, env);
+    logger.level = config.logLevel;
+    const isEmbedded = config.databaseUrl === undefined;
+    onStarting?.(isEmbedded && !config.readOnly && !new DataFolder(config.dataFolder).has('database'));
     const storage = await openStorage(config, !config.readOnly);
     try {
       return await serve(storage);
@@ -51,7 +61,8 @@ async function serve(storage: Storage): Promise<RunningServer> {
   const log = await (config.readOnly ? openLogReadOnly(storage) : openLog(storage, 'serve'));
 
   tuneGarbageCollector();
-  const app = await createApp(AppModule.forLog(storage, log));
+  const traffic = new Traffic();
+  const app = await createApp(AppModule.forLog(storage, log, traffic), traffic);
   await app.init();
   try {
     await app.listen({ port: config.port, host: config.host, backlog: LISTEN_BACKLOG });

@@ -1,6 +1,6 @@
 import { logger } from '#service';
 
-const REPEAT_AFTER_MS = 60_000;
+export const REPEAT_AFTER_MS = 60_000;
 
 /** Warns of something that is retried until it works: at its first failure, and then once a minute at most. */
 export class Trouble {

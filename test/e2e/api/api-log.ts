@@ -24,7 +24,7 @@ export class ApiLog {
 
   async start(options = {}) {
     this.env ??= { DATABASE_URL: await testDatabaseUrl() };
-    this.server = await startServer({ data: this.data, port: '0', ...options }, this.env);
+    this.server = await startServer({ data: this.data, port: '0', logLevel: 'error', ...options }, this.env);
     return this;
   }
 

@@ -69,6 +69,7 @@ describe('the service', () => {
         'get /trust',
         'get /healthz',
         'get /readyz',
+        'get /metrics',
         'get /admin/recorders',
         'post /admin/recorders',
         'delete /admin/recorders/{}',

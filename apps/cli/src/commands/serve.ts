@@ -24,6 +24,10 @@ export function addServe(program: Command): void {
       '--self-audit-interval <seconds>',
       "the rest between self-audits (default: HOLDFAST_SELF_AUDIT_INTERVAL, else by the log's size)",
     )
+    .option(
+      '--log-level <level>',
+      'error, warn, info, or debug, which logs every request (default: HOLDFAST_LOG_LEVEL, else info)',
+    )
     .addOption(jsonOption())
     .addHelpText(
       'after',

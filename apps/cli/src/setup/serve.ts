@@ -1,7 +1,7 @@
 import Module from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import { ExitStatus } from '../failure.js';
-import { finish, warn, type OutputOptions } from '../output.js';
+import { finish, print, warn, type OutputOptions } from '../output.js';
 import { shellWord } from '#service/shell-word';
 
 export interface ServeOptions extends OutputOptions {
@@ -13,6 +13,7 @@ export interface ServeOptions extends OutputOptions {
   readonly readOnly?: boolean;
   readonly selfAuditInterval?: string;
   readonly witnesses?: string;
+  readonly logLevel?: string;
 }
 
 /** Ctrl-C under npm arrives twice, from the terminal and from npm; only a later signal means "now". */
@@ -22,7 +23,10 @@ export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   // Listening from the outset: a signal during the first start must not leave half a log.
   const stopRequested = nextStopSignal();
   const { startServer } = await import('#server');
-  const server = await startServer(flags);
+  const server = await startServer(flags, process.env, (createsDatabase) => {
+    const why = createsDatabase ? ': creating the embedded database takes some seconds, this once' : '';
+    if (!json) print(`Holdfast is starting${why}`);
+  });
   const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv, witnesses, differingTrustFile } =
     server;
   const lines = [

@@ -5,7 +5,7 @@ import { HealthController } from './health.controller.js';
 import { Readiness } from './readiness.js';
 import { WriteProbe } from './write-probe.js';
 
-@Module({ controllers: [HealthController], providers: [Readiness] })
+@Module({ controllers: [HealthController], providers: [Readiness], exports: [Readiness] })
 export class HealthModule {
   static forRoot(readOnly: boolean): DynamicModule {
     if (readOnly) return { module: HealthModule };

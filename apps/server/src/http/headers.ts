@@ -11,7 +11,7 @@ export function addDefaultHeaders(fastify: FastifyInstance): void {
     if (request.method !== 'POST' && !request.routeOptions.url?.startsWith('/admin')) {
       reply.headers({
         'access-control-allow-origin': '*',
-        'access-control-expose-headers': 'ETag, Retry-After',
+        'access-control-expose-headers': 'ETag, Retry-After, X-Request-Id',
         'x-content-type-options': 'nosniff',
       });
     }

@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { applyDecorators, type INestApplication } from '@nestjs/common';
 import { ApiResponse, DocumentBuilder, SwaggerModule, type SchemaObject } from '@nestjs/swagger';
 import { z } from 'zod';
+import { manifest } from '../manifest.js';
 import { PROBLEM_STATUS, type ProblemCode } from './problem.js';
 
 export const problemSchema = z.object({
@@ -41,12 +40,10 @@ export function ApiProblems(...codes: ProblemCode[]): MethodDecorator & ClassDec
 
 export function serveOpenApi(app: INestApplication): void {
   const createDocument = (): ReturnType<typeof SwaggerModule.createDocument> => {
-    const manifest = createRequire(import.meta.url).resolve('holdfast/package.json');
-    const { version, description } = JSON.parse(readFileSync(manifest, 'utf8')) as Record<string, string>;
     const outline = new DocumentBuilder()
       .setTitle('Holdfast')
-      .setDescription(description!)
-      .setVersion(version!)
+      .setDescription(manifest.description)
+      .setVersion(manifest.version)
       .addBearerAuth(
         { type: 'http', bearerFormat: 'holdfast_…', description: "A recorder's token" },
         'recorder',

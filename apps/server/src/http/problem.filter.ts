@@ -2,21 +2,25 @@ import { STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { logger } from '#service';
 import { DatabaseUnavailableError } from '../database/database.js';
+import { exchangeOf } from './exchanges.js';
 import { Problem } from './problem.js';
+import type { Traffic } from './traffic.js';
 
 const PROBLEM_TYPE = 'application/problem+json; charset=utf-8';
 
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
+  constructor(private readonly traffic: Traffic) {}
+
   catch(error: unknown, host: ArgumentsHost): void {
-    sendProblem(host.switchToHttp().getResponse<FastifyReply>(), error);
+    sendProblem(this.traffic, host.switchToHttp().getResponse<FastifyReply>(), error);
   }
 }
 
-export function sendProblem(reply: FastifyReply, error: unknown): void {
-  const problem = toProblem(error, reply.request.routeOptions);
+export function sendProblem(traffic: Traffic, reply: FastifyReply, error: unknown): void {
+  const problem = toProblem(error, reply.request.routeOptions.bodyLimit);
+  traffic.refused(exchangeOf(reply), problem);
   // Headers meant for the answer that failed must not stick to the error.
   reply.removeHeader('content-encoding').removeHeader('etag');
   reply.code(problem.status).headers(problemHeaders(problem)).send(JSON.stringify(problem));
@@ -33,13 +37,17 @@ export function problemHeaders({ code, retryAfter }: Problem): Record<string, st
 }
 
 /** For what Node refuses before there is a request. */
-export function answerClientError(error: NodeJS.ErrnoException, socket: Duplex): void {
+export function answerClientError(traffic: Traffic, error: NodeJS.ErrnoException, socket: Duplex): void {
   if (socket.writable) {
     const problem = clientProblem(error.code);
+    const exchange = traffic.begin(undefined);
+    traffic.refused(exchange, problem);
+    traffic.answered(exchange, problem.status);
     const body = JSON.stringify(problem);
     socket.write(
       `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nContent-Type: ${PROBLEM_TYPE}\r\n` +
-        `Cache-Control: no-store\r\nConnection: close\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+        `X-Request-Id: ${exchange.id}\r\nCache-Control: no-store\r\n` +
+        `Connection: close\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
     );
   }
   socket.destroy();
@@ -53,18 +61,21 @@ function clientProblem(code: string | undefined): Problem {
   return new Problem('invalid_request', 'the request is not valid HTTP');
 }
 
-export function toProblem(error: unknown, route: { url?: string; bodyLimit?: number }): Problem {
+export function toProblem(error: unknown, bodyLimit?: number): Problem {
   if (error instanceof Problem) return error;
   if (error instanceof DatabaseUnavailableError) {
-    return new Problem('database_unavailable', 'the database is away or busy; send the same request again');
+    return new Problem('database_unavailable', 'the database is away or busy; send the same request again', {
+      cause: error.message,
+    });
   }
   const status =
     error instanceof HttpException ? error.getStatus() : (error as { statusCode?: number }).statusCode;
   if (status === 404) return new Problem('not_found', 'there is no such route; /docs lists them');
   if (status === 413) {
-    return new Problem('too_large', `the body is larger than ${route.bodyLimit} bytes`);
+    return new Problem('too_large', `the body is larger than ${bodyLimit} bytes`);
   }
   if (status !== undefined && status < 500) return new Problem('invalid_request', (error as Error).message);
-  logger.error({ err: error, route: route.url }, 'a request failed');
-  return new Problem('internal_error', "the request failed; the server's log has the cause");
+  return new Problem('internal_error', "the request failed; the server's log has the cause", {
+    cause: error,
+  });
 }

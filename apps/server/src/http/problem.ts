@@ -31,6 +31,8 @@ export interface ProblemMembers {
   readonly anchor?: unknown;
   /** In seconds. */
   readonly retryAfter?: number;
+  /** For the server's log, and never for the client. */
+  readonly cause?: unknown;
 }
 
 /** A refusal, as an RFC 9457 problem. */
@@ -49,6 +51,7 @@ export class Problem extends Error {
     Error.stackTraceLimit = 0;
     super(detail);
     Error.stackTraceLimit = stackTraceLimit;
+    this.cause = members.cause;
     this.status = PROBLEM_STATUS[code];
     this.retryAfter = members.retryAfter ?? (this.status === 503 ? 1 : undefined);
   }

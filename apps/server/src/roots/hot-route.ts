@@ -6,6 +6,7 @@ import { prefersText } from '../entries/anchor-reply.js';
 import { isJson, MAX_BODY_BYTES } from '../http/body.js';
 import { JSON_TEXT } from '../http/headers.js';
 import { problemHeaders, toProblem } from '../http/problem.filter.js';
+import { REQUEST_ID, Traffic } from '../http/traffic.js';
 import { RootRequests } from './root-requests.js';
 
 const ROUTE = '/roots';
@@ -19,6 +20,7 @@ export class HotRoute implements OnModuleInit {
   constructor(
     private readonly host: HttpAdapterHost,
     private readonly requests: RootRequests,
+    private readonly traffic: Traffic,
   ) {}
 
   onModuleInit(): void {
@@ -35,7 +37,9 @@ export class HotRoute implements OnModuleInit {
     });
   }
 
-  private async answer({ headers }: IncomingMessage, body: Buffer, response: ServerResponse): Promise<void> {
+  private async answer(request: IncomingMessage, body: Buffer, response: ServerResponse): Promise<void> {
+    const { headers } = request;
+    const exchange = this.traffic.begin(request, ROUTE);
     try {
       const { status, anchor } = await this.requests.anchorRoot({ headers, url: ROUTE, query: {}, body });
       const json = anchorJson(anchor);
@@ -44,17 +48,21 @@ export class HotRoute implements OnModuleInit {
         vary: 'Accept',
         'content-type': JSON_TEXT,
         'content-length': json.length,
+        [REQUEST_ID]: exchange.id,
       });
       response.end(json, 'latin1');
     } catch (error) {
-      const problem = toProblem(error, { url: ROUTE });
+      const problem = toProblem(error);
+      this.traffic.refused(exchange, problem);
       const json = JSON.stringify(problem);
       response.writeHead(problem.status, {
         ...problemHeaders(problem),
         'content-length': Buffer.byteLength(json),
+        [REQUEST_ID]: exchange.id,
       });
       response.end(json);
     }
+    this.traffic.answered(exchange, response.statusCode);
   }
 }
 

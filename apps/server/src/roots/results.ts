@@ -1,6 +1,6 @@
 import type { Entry } from '#anchor';
 import { asciiJson, provedMembers } from '../entries/anchor-json.js';
-import { Problem } from '../http/problem.js';
+import { Problem, type ProblemCode } from '../http/problem.js';
 import type { RootResult } from './roots.service.js';
 
 export const STATUS = { appended: 201, repeat: 200 };
@@ -16,6 +16,15 @@ export function conflictProblem(code: 'conflict' | 'run_sealed', original: Entry
   const rule =
     code === 'run_sealed' ? 'a sealed run takes no new mark' : 'one run has one root, so use a new run name';
   return new Problem(code, `run ${recorder}/${run} was ${fact}; ${rule}`, { anchor: JSON.parse(anchor) });
+}
+
+export function countRefusals(results: readonly RootResult[]): Map<ProblemCode, number> {
+  const counts = new Map<ProblemCode, number>();
+  for (const result of results) {
+    const code = result instanceof Problem ? result.code : result.outcome;
+    if (code !== 'appended' && code !== 'repeat') counts.set(code, (counts.get(code) ?? 0) + 1);
+  }
+  return counts;
 }
 
 /** Written piece by piece: as one string, the reply's megabyte would be copied twice and then collected. */

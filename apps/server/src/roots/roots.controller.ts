@@ -3,10 +3,11 @@ import { ApiBearerAuth, ApiBody, ApiConsumes, ApiOperation, ApiQuery, ApiTags } 
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { anchorSchema, ApiAnchor, sendAnchor } from '../entries/anchor-reply.js';
+import { exchangeOf } from '../http/exchanges.js';
 import { JSON_TEXT } from '../http/headers.js';
 import { ApiJson, ApiProblems, openApiSchema, problemSchema } from '../http/openapi.js';
-import { Problem } from '../http/problem.js';
-import { batchJson } from './results.js';
+import { Traffic } from '../http/traffic.js';
+import { batchJson, countRefusals } from './results.js';
 import { RootRequests } from './root-requests.js';
 import { MAX_BATCH_ROOTS, submissionSchema } from './submission.schema.js';
 
@@ -30,7 +31,10 @@ const batchResultSchema = z.object({
 )
 @Controller('roots')
 export class RootsController {
-  constructor(private readonly requests: RootRequests) {}
+  constructor(
+    private readonly requests: RootRequests,
+    private readonly traffic: Traffic,
+  ) {}
 
   @Post()
   @ApiOperation({
@@ -59,8 +63,9 @@ export class RootsController {
   async anchorBatch(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const { checkpoint, results } = await this.requests.anchorBatch(request);
     reply.code(200).type(JSON_TEXT);
-    if (results.some((result) => result instanceof Problem && result.code === 'rate_limited'))
-      reply.header('retry-after', 1);
+    const refusals = countRefusals(results);
+    this.traffic.refusedInBatch(exchangeOf(reply), refusals);
+    if (refusals.has('rate_limited')) reply.header('retry-after', 1);
     reply.send(batchJson(checkpoint, results));
   }
 }

@@ -28,7 +28,6 @@ export function defaultIntervalMs(size: number): number {
 @Injectable()
 export class SelfAudit implements Job, OnModuleInit {
   readonly name = 'self-audit';
-  private seen: Progress | undefined;
   private unpacedMs = UNPACED_MS;
   private started = false;
   private checked = 0;
@@ -43,14 +42,14 @@ export class SelfAudit implements Job, OnModuleInit {
     jobs.register(this);
   }
 
-  /** Of all instances together, as of this one's last slice. */
-  get progress(): Progress | undefined {
-    return this.seen;
-  }
-
   /** By this process. */
   get entriesChecked(): number {
     return this.checked;
+  }
+
+  /** The rest after a pass over so many entries. */
+  intervalMs(size: number): number {
+    return this.config.selfAuditIntervalMs ?? defaultIntervalMs(size);
   }
 
   async onModuleInit(): Promise<void> {
@@ -62,15 +61,15 @@ export class SelfAudit implements Job, OnModuleInit {
     const { background } = this.database;
     const began = performance.now();
     await this.announceStart();
-    this.seen = await readProgress(background);
-    if (this.waitAfter(this.seen) > 0) return this.waitAfter(this.seen);
+    const before = await readProgress(background);
+    if (this.waitAfter(before) > 0) return this.waitAfter(before);
 
-    await this.auditSlice(this.seen, stopping);
-    this.seen = await readProgress(background);
+    await this.auditSlice(before, stopping);
+    const after = await readProgress(background);
     const worked = performance.now() - began;
     this.unpacedMs -= worked;
     const pause = this.unpacedMs > 0 ? 0 : worked / SHARE_OF_TIME - worked;
-    return Math.max(Math.min(pause, LONGEST_PAUSE_MS), this.waitAfter(this.seen));
+    return Math.max(Math.min(pause, LONGEST_PAUSE_MS), this.waitAfter(after));
   }
 
   private async announceStart(): Promise<void> {
@@ -80,8 +79,7 @@ export class SelfAudit implements Job, OnModuleInit {
 
   private waitAfter({ nextIndex, size, wanted, finishedAt }: Progress): number {
     if (nextIndex < size || wanted || finishedAt === undefined) return 0;
-    const interval = this.config.selfAuditIntervalMs ?? defaultIntervalMs(size);
-    return Math.min(finishedAt + interval - Date.now(), LONGEST_WAIT_MS);
+    return Math.min(finishedAt + this.intervalMs(size) - Date.now(), LONGEST_WAIT_MS);
   }
 
   private async auditSlice(progress: Progress, stopping: AbortSignal): Promise<void> {

@@ -14,6 +14,11 @@ export class SubmissionQueue<Request extends { readonly submissions: readonly Su
     return this.requests.length === 0;
   }
 
+  /** In submissions. */
+  get depth(): number {
+    return this.held;
+  }
+
   /** All of a request, or none. A recorder may hold only as much as it leaves free. */
   offer(request: Request): boolean {
     this.count(request, 1);

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { logger } from '#service';
 import { Problem } from '../http/problem.js';
+import { LineBudget } from '../line-budget.js';
 import type { Placement } from './batch.js';
 import { Committer, type Commit } from './committer.js';
 import { SubmissionQueue } from './queue.js';
@@ -18,7 +19,16 @@ export interface Sequenced {
   readonly placements: readonly Placement[];
 }
 
+export interface CommitFigures {
+  readonly submissions: number;
+  readonly appended: number;
+  /** By the oldest submission, in the queue. */
+  readonly waitedMs: number;
+  readonly commitMs: number;
+}
+
 interface Waiting {
+  readonly queuedAt: number;
   readonly submissions: readonly Submission[];
   resolve(result: Sequenced): void;
   reject(error: unknown): void;
@@ -31,6 +41,8 @@ export class Sequencer implements OnModuleDestroy {
   private working: Promise<void> | undefined;
   private answering: Promise<void> | undefined;
   private draining = false;
+  private readonly failureLines = new LineBudget();
+  onCommit: ((figures: CommitFigures) => void) | undefined;
   /** The last batch that failed, unless entries have been appended since. */
   lastFailure: { readonly at: number; readonly submissions: number } | undefined;
 
@@ -40,12 +52,16 @@ export class Sequencer implements OnModuleDestroy {
     return this.draining;
   }
 
+  get queueDepth(): number {
+    return this.queue.depth;
+  }
+
   /** Resolves only once the entries are committed and a checkpoint over them is signed. */
   submit(submissions: readonly Submission[]): Promise<Sequenced> {
     return new Promise((resolve, reject) => {
       if (this.draining)
         throw new Problem('shutting_down', 'this instance is shutting down; send the request again');
-      if (!this.queue.offer({ submissions, resolve, reject })) {
+      if (!this.queue.offer({ queuedAt: performance.now(), submissions, resolve, reject })) {
         throw new Problem(
           'queue_full',
           'too many submissions are waiting for a commit; send the request again',
@@ -70,9 +86,17 @@ export class Sequencer implements OnModuleDestroy {
   }
 
   private async commit(requests: readonly Waiting[]): Promise<void> {
+    const began = performance.now();
     try {
       const commit = await this.committer.commit(requests.flatMap(({ submissions }) => submissions));
-      if (commit.growth.edge.size > commit.growth.firstIndex) this.lastFailure = undefined;
+      const appended = commit.growth.edge.size - commit.growth.firstIndex;
+      if (appended > 0) this.lastFailure = undefined;
+      this.onCommit?.({
+        submissions: commit.placements.length,
+        appended,
+        waitedMs: began - requests[0]!.queuedAt,
+        commitMs: performance.now() - began,
+      });
       // The database works on the next batch while these replies are written, but gets no further ahead.
       await this.answering;
       this.answering = answer(requests, commit);
@@ -80,8 +104,10 @@ export class Sequencer implements OnModuleDestroy {
       if (!(error instanceof Problem)) {
         const submissions = requests.reduce((sum, request) => sum + request.submissions.length, 0);
         this.lastFailure = { at: performance.now(), submissions };
+        const omitted = this.failureLines.take();
+        if (omitted) logger.error({ err: error, ...omitted }, 'a batch could not be committed');
       }
-      const problem = error instanceof Problem ? error : writeFailed(error);
+      const problem = error instanceof Problem ? error : writeFailed();
       for (const request of requests) request.reject(problem);
     }
   }
@@ -102,8 +128,7 @@ async function answer(requests: readonly Waiting[], commit: Commit): Promise<voi
   }
 }
 
-function writeFailed(error: unknown): Problem {
-  logger.error({ err: error }, 'a batch could not be committed');
+function writeFailed(): Problem {
   return new Problem(
     'database_unavailable',
     'the log could not confirm the write. Send the same request again: it cannot make a second entry',

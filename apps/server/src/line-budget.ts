@@ -1,0 +1,24 @@
+const BURST = 100;
+const REFILL_MS = 1000;
+
+/** Keeps one kind of log line from filling a disk: a hundred at once, and then one a second. */
+export class LineBudget {
+  private left = BURST;
+  private countedAt = performance.now();
+  private omitted = 0;
+
+  /** Undefined if the line must be left out. Otherwise what it should say of those that were. */
+  take(): { omitted?: number } | undefined {
+    const now = performance.now();
+    this.left = Math.min(BURST, this.left + (now - this.countedAt) / REFILL_MS);
+    this.countedAt = now;
+    if (this.left < 1) {
+      this.omitted++;
+      return undefined;
+    }
+    const { omitted } = this;
+    this.left--;
+    this.omitted = 0;
+    return omitted === 0 ? {} : { omitted };
+  }
+}
