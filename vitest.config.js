@@ -38,6 +38,7 @@ export default defineConfig({
       }),
       project('e2e', ['test/e2e/**/*.test.ts']),
       project('interop', ['test/interop/**/*.test.ts'], { globalSetup: ['test/interop/programs.js'] }),
+      project('browser', ['test/browser/**/*.test.ts'], { globalSetup: ['test/browser/scene.setup.js'] }),
       project('deploy', ['test/deploy/**/*.test.ts']),
       project('package', ['test/package/**/*.test.ts'], { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],

@@ -12,6 +12,7 @@ import { LogKey } from './identity/log-key.js';
 import type { OpenLog } from './identity/open-log.js';
 import { JobsModule } from './jobs/jobs.module.js';
 import { MetricsModule } from './metrics/metrics.module.js';
+import { PageModule } from './page/page.module.js';
 import { ProofsModule } from './proofs/proofs.module.js';
 import { ReadOnlyModule } from './roots/read-only.module.js';
 import { RootsModule } from './roots/roots.module.js';
@@ -52,6 +53,7 @@ export class AppModule {
         CheckpointsModule,
         TilesModule,
         health,
+        PageModule,
         ...(config.readOnly ? [] : [JobsModule, SelfAuditModule]),
         MetricsModule.forRoot(config.readOnly, health),
       ],

@@ -1,11 +1,10 @@
-import { hash } from 'node:crypto';
 import { Controller, Get, Res } from '@nestjs/common';
 import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { Config } from '../config.js';
 import { WitnessedCheckpoints } from '../cosigning/witnessed-checkpoints.js';
 import { trustFileFor } from '../data-folder/client-files.js';
-import { TEXT } from '../http/headers.js';
+import { etagOf, isUnchanged, TEXT } from '../http/headers.js';
 import { ApiProblems, TEXT_CONTENT } from '../http/openapi.js';
 import { LogIdentity } from '../identity/log-identity.js';
 import { LogHead } from '../tree/log-head.js';
@@ -53,8 +52,8 @@ export class CheckpointsController {
 }
 
 function sendCheckpoint(reply: FastifyReply, checkpoint: string): void {
-  const etag = `"${hash('sha256', checkpoint, 'base64url').slice(0, 22)}"`;
+  const etag = etagOf(checkpoint);
   reply.headers({ etag, 'cache-control': 'no-cache' });
-  if (reply.request.headers['if-none-match']?.includes(etag)) reply.code(304).send();
+  if (isUnchanged(reply.request, etag)) reply.code(304).send();
   else reply.type(TEXT).send(checkpoint);
 }

@@ -1,4 +1,6 @@
+import { hash } from 'node:crypto';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import Negotiator from 'negotiator';
 
 export const TEXT = 'text/plain; charset=utf-8';
 export const JSON_TEXT = 'application/json; charset=utf-8';
@@ -25,6 +27,18 @@ export function addDefaultHeaders(fastify: FastifyInstance): void {
     });
     reply.send();
   });
+}
+
+export function etagOf(body: string | Buffer): string {
+  return `"${hash('sha256', body, 'base64url').slice(0, 22)}"`;
+}
+
+export function isUnchanged({ headers }: FastifyRequest, etag: string): boolean {
+  return headers['if-none-match']?.includes(etag) ?? false;
+}
+
+export function acceptsGzip(request: FastifyRequest): boolean {
+  return new Negotiator(request).encoding(['gzip', 'identity']) === 'gzip';
 }
 
 /** The token of `Authorization: Bearer`. Any other scheme gives an empty one, which no one holds. */

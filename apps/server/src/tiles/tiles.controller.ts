@@ -3,9 +3,8 @@ import { constants, gzip } from 'node:zlib';
 import { Controller, Get, Param, Res } from '@nestjs/common';
 import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import Negotiator from 'negotiator';
 import { parseTilePath, TlogError, type TilePath } from '#tlog';
-import { IMMUTABLE } from '../http/headers.js';
+import { acceptsGzip, IMMUTABLE } from '../http/headers.js';
 import { ApiProblems } from '../http/openapi.js';
 import { Problem } from '../http/problem.js';
 import { TilesService } from './tiles.service.js';
@@ -36,7 +35,7 @@ export class TilesController {
     let body = await this.tiles.read(path);
     if (path.level === 'entries') {
       reply.header('vary', 'Accept-Encoding');
-      if (new Negotiator(reply.request).encoding(['gzip', 'identity']) === 'gzip') {
+      if (acceptsGzip(reply.request)) {
         body = await compress(body, { level: constants.Z_BEST_SPEED });
         reply.header('content-encoding', 'gzip');
       }

@@ -1,0 +1,27 @@
+import type { ComponentChildren, VNode } from 'preact';
+
+interface PagerProps {
+  readonly position: string;
+  readonly onBack?: () => void;
+  readonly onNext?: () => void;
+  readonly children?: ComponentChildren;
+}
+
+/** A button with nowhere to go is not `disabled`, which would drop the keyboard's place. */
+export function Pager({ position, onBack, onNext, children }: PagerProps): VNode | null {
+  if (!onBack && !onNext) return null;
+  return (
+    <div class="pager">
+      <span class="muted" aria-live="polite">
+        {position}
+      </span>
+      {children}
+      <button aria-disabled={!onBack} onClick={onBack}>
+        Previous
+      </button>
+      <button aria-disabled={!onNext} onClick={onNext}>
+        Next
+      </button>
+    </div>
+  );
+}

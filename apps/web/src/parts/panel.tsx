@@ -1,0 +1,44 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { Icon } from './icon.js';
+
+/** On whose authority something is shown. */
+const BASES = {
+  proved: 'Verified in this browser',
+  log: 'The log’s word',
+  bundle: 'The bundle’s word',
+};
+
+export type Basis = keyof typeof BASES;
+
+export function BasisTag({ basis }: { basis: Basis }): VNode {
+  return (
+    <span class={basis === 'proved' ? 'tag good' : 'tag'}>
+      {basis === 'proved' && <Icon name="tick" />}
+      {BASES[basis]}
+    </span>
+  );
+}
+
+export function Panel(props: { title: string; basis?: Basis; children: ComponentChildren }): VNode {
+  return (
+    <section class="panel" aria-label={props.title}>
+      <div class="panel-head">
+        <h2>{props.title}</h2>
+        {props.basis && <BasisTag basis={props.basis} />}
+      </div>
+      {props.children}
+    </section>
+  );
+}
+
+/** A row of a `<dl class="facts">`. */
+export function Fact(props: { name: string; basis?: Basis; children: ComponentChildren }): VNode {
+  return (
+    <div>
+      <dt>{props.name}</dt>
+      <dd>
+        {props.children} {props.basis && <BasisTag basis={props.basis} />}
+      </dd>
+    </div>
+  );
+}

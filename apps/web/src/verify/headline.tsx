@@ -1,0 +1,62 @@
+import type { VNode } from 'preact';
+import type { Standing, Verdict } from '#verify';
+import { Icon, type IconName } from '../parts/icon.js';
+import { Text } from '../parts/text.js';
+import { pageSentence } from './wording.js';
+
+const STANDINGS: Record<Standing, { title: string; tone: string; icon: IconName }> = {
+  holds: { title: 'Intact and anchored', tone: 'good', icon: 'tick' },
+  against: { title: 'Does not hold', tone: 'bad', icon: 'cross' },
+  wrong_use: { title: 'Not checked', tone: 'warn', icon: 'query' },
+  could_not_tell: { title: 'Could not tell', tone: 'warn', icon: 'query' },
+};
+
+interface HeadlineProps {
+  readonly verdict: Verdict;
+  readonly ownKey: boolean;
+  readonly onRetry: () => void;
+}
+
+export function Headline({ verdict, ownKey, onRetry }: HeadlineProps): VNode {
+  const { ok, standing, code, message } = verdict;
+  const { title, tone, icon } = STANDINGS[standing];
+  return (
+    <section class={`headline ${tone}`} aria-label="Verdict">
+      <span class={`badge ${tone}`}>
+        <Icon name={icon} />
+      </span>
+      <div>
+        <h2>{code === 'not_anchored' ? 'Not anchored' : title}</h2>
+        <p>
+          <Text>{ok ? claim(verdict) : pageSentence(message!.replace(/^not anchored: /, ''))}</Text>
+        </p>
+        {ok && (
+          <ul>
+            {reservations(verdict, ownKey).map((text) => (
+              <li>{text}</li>
+            ))}
+          </ul>
+        )}
+        {['log_unreachable', 'marks_unavailable', 'not_anchored', 'quorum_not_met'].includes(code ?? '') && (
+          <button onClick={onRetry}>Check again</button>
+        )}
+      </div>
+    </section>
+  );
+}
+
+function claim({ pinned, covers, recorder, run, index }: Verdict): string {
+  const sealed = `as it was sealed in entry ${index}.`;
+  if (pinned) return `This is run ${run} of ${recorder}, ${sealed}`;
+  return `${covers === 'bundle' ? 'The bundle' : 'The run'} is ${sealed}`;
+}
+
+/** What a pass does not show. */
+function reservations({ pinned, covers, marks }: Verdict, ownKey: boolean): string[] {
+  return [
+    !pinned && 'Any recorder can anchor any bundle. To know which run this is, name its recorder and run.',
+    covers === 'root' && 'Only the root is covered: provenance and the other files may have been changed.',
+    marks?.checked === false && 'The run has marks, and they were not checked.',
+    !ownKey && 'The key came from the log itself. To rely on this, choose a trust file of your own.',
+  ].filter((text) => text !== false);
+}

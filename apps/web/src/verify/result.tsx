@@ -1,0 +1,60 @@
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import { counted } from '../parts/format.js';
+import { Busy, Failure, useLoad } from '../parts/loading.js';
+import { Panel } from '../parts/panel.js';
+import { Checks } from './checks.js';
+import { EventList } from './event-list.js';
+import { Headline } from './headline.js';
+import type { Job } from './messages.js';
+import { RunFacts } from './run-facts.js';
+import { Verification } from './verification.js';
+import { forPage } from './wording.js';
+
+const MAX_REQUESTS_SHOWN = 50;
+
+/** `ownKey`: the trust file is the user's, not the one that the log proposes. */
+export function Result({ job, ownKey }: { job: Job; ownKey: boolean }): VNode {
+  const [attempt, setAttempt] = useState(0);
+  const verification = useMemo(() => new Verification(job), [job, attempt]);
+  useEffect(() => () => verification.end(), [verification]);
+  const { value: report, error } = useLoad(() => verification.report, [verification]);
+  const verdict = report?.verdict;
+  return (
+    <>
+      <div aria-live="polite">
+        {error && <Failure error={new Error(forPage(error.message))} />}
+        {!error && !verdict && <Busy>Checking the bundle…</Busy>}
+        {verdict && <Headline verdict={verdict} ownKey={ownKey} onRetry={() => setAttempt(attempt + 1)} />}
+      </div>
+      {verdict && (
+        <>
+          <Checks verdict={verdict} />
+          {verdict.root !== undefined && (
+            <>
+              <RunFacts verdict={verdict} job={job} />
+              <EventList verification={verification} verdict={verdict} />
+            </>
+          )}
+          <Sent requests={report.sent} />
+        </>
+      )}
+    </>
+  );
+}
+
+function Sent({ requests }: { requests: readonly string[] }): VNode {
+  const rest = requests.length - MAX_REQUESTS_SHOWN;
+  return (
+    <Panel title="What was sent">
+      {requests.length === 0 ? (
+        <p class="muted">Nothing.</p>
+      ) : (
+        <pre>
+          {requests.slice(0, MAX_REQUESTS_SHOWN).map((path) => `GET ${path}\n`)}
+          {rest > 0 && `and ${counted(rest, 'more request')}`}
+        </pre>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,62 @@
+import type { VNode } from 'preact';
+import type { Verdict } from '#verify';
+import { entryAddress } from '../address.js';
+import { formatCount, formatMoment } from '../parts/format.js';
+import { Fact, Panel } from '../parts/panel.js';
+import { Text } from '../parts/text.js';
+import type { Job } from './messages.js';
+
+export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNode {
+  const { ok, root, mode, covers, policyDigest, calls } = verdict;
+  const counts = Object.entries<number>({ ...calls }).map(([kind, count]) => `${formatCount(count)} ${kind}`);
+  const basis = ok ? undefined : 'bundle';
+  return (
+    <Panel title="The run">
+      <dl class="facts">
+        {verdict.anchored && <SealFacts verdict={verdict} job={job} />}
+        <Fact name="Root">
+          <code>{root}</code>
+        </Fact>
+        {mode && (
+          <Fact name="Mode" basis={covers === 'root' ? 'bundle' : basis}>
+            {mode}
+          </Fact>
+        )}
+        <Fact name="Policy" basis={basis}>
+          {typeof policyDigest === 'string' ? (
+            <code>
+              <Text>{policyDigest}</Text>
+            </code>
+          ) : (
+            'no policy'
+          )}
+        </Fact>
+        <Fact name="Calls" basis={basis}>
+          {counts.join(', ')}
+        </Fact>
+      </dl>
+    </Panel>
+  );
+}
+
+function SealFacts({ verdict, job: { log, demands } }: { verdict: Verdict; job: Job }): VNode {
+  const { origin, index, recorder, recorderKey, run, time, witnessedTime } = verdict;
+  const signed = recorderKey === demands.recorderKey.trim();
+  return (
+    <>
+      <Fact name="Seal">
+        {origin === log?.origin ? <a href={entryAddress(index!)}>Entry {index}</a> : `Entry ${index}`} of{' '}
+        <Text>{origin!}</Text>
+      </Fact>
+      <Fact name="Recorder" basis={signed ? undefined : 'log'}>
+        {recorder}
+        {signed && ', signed with the key that you gave'}
+      </Fact>
+      <Fact name="Run">{run ?? <span class="muted">unnamed</span>}</Fact>
+      <Fact name="Time" basis="log">
+        {formatMoment(time!)}
+      </Fact>
+      {witnessedTime && <Fact name="Witnessed">{formatMoment(witnessedTime)}</Fact>}
+    </>
+  );
+}

@@ -1,0 +1,235 @@
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, it } from 'vitest';
+import { formatVerifierKey, generateSignerKey, parseSignerKey } from '#tlog';
+import { makeBundle } from '../support/make-bundle.js';
+import { temporaryFolder } from '../support/temporary-folder.ts';
+import {
+  choose,
+  download,
+  drop,
+  expectAccessible,
+  expectText,
+  panel,
+  PHONE,
+  scene,
+  useBrowser,
+} from './browser.ts';
+
+const { url, trustPath, folder, plain, markup, refund, MARKUP } = scene;
+const open = useBrowser();
+
+async function openVerifier(options) {
+  const page = await open(`${url}/#/verify`, options);
+  await page.getByText('the log itself').waitFor();
+  page.sent.length = 0;
+  return page;
+}
+
+async function expectVerdict(page, text) {
+  await expectText(panel(page, 'Verdict'), text);
+  // There is no command line here.
+  expect(await page.getByRole('main').innerText()).not.toMatch(/--[a-z]/);
+}
+
+/** Holds the browser's record of requests against these paths, and against what the page says that it sent. */
+async function expectSent(page, paths) {
+  const sent = page.sent.splice(0).map((request) => request.replace(url, ''));
+  expect(new Set(sent)).toEqual(new Set(paths.map((path) => `GET ${path}`)));
+  const shown = (await panel(page, 'What was sent').innerText()).match(/GET \S+/g) ?? [];
+  expect(shown.toSorted()).toEqual(sent.toSorted());
+}
+
+const statuses = (page) => panel(page, 'Checks').locator('small').allInnerTexts();
+
+async function demand(page, name, value) {
+  await page.getByRole('textbox', { name, exact: true }).fill(value);
+  await page.keyboard.press('Enter');
+}
+
+function copyOf({ path }) {
+  const copy = join(temporaryFolder(), 'copy');
+  cpSync(path, copy, { recursive: true });
+  return copy;
+}
+
+function edit(bundle, name, from, to) {
+  writeFileSync(join(bundle, name), readFileSync(join(bundle, name), 'utf8').replace(from, to));
+}
+
+it('passes a good bundle check by check, shows its blocked call, and holds it to a run', async () => {
+  const page = await openVerifier();
+  await choose(page, 'folder', refund.path);
+  await expectVerdict(page, /Intact and anchored.*Any recorder can.*key came from the log itself/);
+  expect(await statuses(page)).toEqual(['passed', 'passed', 'passed', 'skipped', 'passed']);
+  const steps = panel(page, 'Steps and calls');
+  await expectText(steps, /Verified in this browser.*qualifies for a full refund/);
+  await expectAccessible(page);
+  await page.getByRole('button', { name: '1 blocked call' }).click();
+  await expectText(steps.getByRole('listitem'), /^payments.refund blocked in step 2 .*a person's approval$/);
+
+  await demand(page, 'Run', ' refund/4711 ');
+  await expectText(page.getByRole('alert'), '“Run” needs “Recorder”');
+  await demand(page, 'Recorder', 'CI-Prod ');
+  await expectVerdict(page, 'This is run refund/4711 of ci-prod');
+
+  await page.getByRole('link', { name: `Entry ${refund.index}` }).click();
+  await expectText(panel(page, 'In the log'), refund.root);
+  await page.goBack();
+  await expectVerdict(page, 'This is run refund/4711 of ci-prod');
+  await demand(page, 'Run', 'markup');
+  await expectVerdict(page, /Does not hold.*ci-prod\/markup was sealed/);
+});
+
+it('sends only the root with no receipt, nothing with one, and numbers and names for marks', async () => {
+  const page = await openVerifier();
+  await drop(page, plain.path);
+  await expectVerdict(page, 'Intact and anchored');
+  await expectSent(page, [`/proof/${plain.root}`, `/proof/${plain.root}?recorder=ci-prod`]);
+
+  await drop(page, plain.receipt);
+  await expectText(panel(page, 'Checks'), 'proved by the receipt plain.tlog-proof');
+  await expectSent(page, []);
+
+  await drop(page, refund.receipt, refund.path);
+  await expectText(panel(page, 'Checks'), '3 proved and on the chain');
+  const marks = [1, 2, 3].map((back) => refund.index - back);
+  await expectSent(page, [
+    ...marks.flatMap((index) => [`/entries/${index}`, `/consistency/${index + 1}/${refund.index + 1}`]),
+    '/entries?recorder=ci-prod&run=refund%2F4711&limit=1000',
+  ]);
+});
+
+it('fails a bundle with one word altered, and vouches for none of its steps', async () => {
+  const bundle = copyOf(refund);
+  edit(bundle, 'agent_trace.json', 'qualifies', 'begs');
+  const page = await openVerifier({ ...PHONE, colorScheme: 'dark' });
+  await choose(page, 'receipt', refund.receipt);
+  await choose(page, 'folder', bundle);
+  await expectVerdict(page, /Does not hold.*witness_root.txt/);
+  expect(await statuses(page)).toEqual(['failed', 'failed', 'failed', 'skipped', 'skipped']);
+  await expectText(panel(page, 'Checks'), 'changed after it was sealed');
+  await expectText(panel(page, 'Steps and calls'), /The bundle’s word.*begs for a full refund/);
+  await expectAccessible(page);
+});
+
+it('says that a file changed after it was chosen, and can check the root alone', async () => {
+  const bundle = copyOf(plain);
+  const page = await openVerifier();
+  await choose(page, 'folder', bundle);
+  await expectText(panel(page, 'Steps and calls'), 'Order 1 is next');
+  edit(bundle, 'meta.json', '\n', '\r\n');
+  await demand(page, 'Recorder', 'ci-prod');
+  await expectVerdict(page, /Could not tell.*meta.json cannot be read.*choose it again/);
+
+  await choose(page, 'folder', bundle);
+  await expectVerdict(page, /Does not hold.*run is intact.*tick “Check the root only”/);
+  await page.getByText('More options').click();
+  await page.getByLabel('Check the root only').check();
+  await expectVerdict(page, /Intact and anchored.*Only the root is covered/);
+});
+
+it('says that a bundle is not anchored, and tells that from a log that is away', async () => {
+  const { folder, root } = makeBundle(join(temporaryFolder(), 'run'), { seed: 99 });
+  const page = await openVerifier();
+  await choose(page, 'folder', folder);
+  await expectVerdict(page, `Not anchored The log shows no seal of root ${root}`);
+  await expectSent(page, [`/proof/${root}`, `/entries?root=${root}&limit=1`]);
+
+  await page.context().route('**/proof/*', (route) => route.abort());
+  await page.getByRole('button', { name: 'Check again' }).click();
+  await expectVerdict(page, /Could not tell.*Cannot reach the log/);
+});
+
+it('shows markup, bidi marks and control characters as text', async () => {
+  const bundle = copyOf(markup);
+  writeFileSync(join(bundle, '<b>\u202etxt.exe'), '');
+  const page = await openVerifier();
+  await choose(page, 'folder', bundle);
+  const steps = panel(page, 'Steps and calls');
+  await expectText(steps, `Thought ${MARKUP} Action payU+202E001U+0007 ${MARKUP} blocked`);
+  await expectText(panel(page, 'Checks'), '"<b>\\u{202e}txt.exe" is unlisted');
+  expect(await page.locator('main :is(img, script, b, [href="#x"])').count()).toBe(0);
+  expect(await page.getByRole('main').textContent()).not.toMatch(/[\u202e\u0007]/);
+});
+
+it('takes a folder of bundles with their receipts, but never a trust file from it', async () => {
+  const page = await open(url);
+  await panel(page, 'Recent entries').waitFor();
+  await drop(page, folder);
+  await expectText(panel(page, 'Checks'), 'proved by the receipt markup.tlog-proof');
+  await page.getByLabel('One of 3 bundles').selectOption({ index: 2 });
+  await expectText(panel(page, 'Checks'), 'proved by the receipt refund.tlog-proof');
+
+  await drop(page, trustPath);
+  await expectText(page.getByRole('alert'), 'There is no bundle here');
+  expect(await panel(page, 'Verdict').count()).toBe(0);
+  await expectText(page.getByRole('complementary'), 'from the log itself');
+});
+
+it("goes by the user's trust file, also after a reload, until that is forgotten", async () => {
+  const other = join(temporaryFolder(), 'other.txt');
+  const key = formatVerifierKey(parseSignerKey(generateSignerKey('log.example/agents')));
+  writeFileSync(other, `\ufefflog ${key}\r\nquorum none\r\n`);
+  const page = await openVerifier();
+  const bar = page.getByRole('complementary');
+  await choose(page, 'trust file', plain.receipt);
+  await expectText(bar, /from the log itself.*was not taken: the trust file is malformed/);
+  await choose(page, 'trust file', other);
+  await expectText(bar, /from your file other.txt.*does not list the key that this log shows/);
+
+  await page.reload();
+  await choose(page, 'folder', plain.path);
+  await expectVerdict(page, /Does not hold.*not signed by the trusted key/);
+  await page.getByRole('button', { name: 'Forget it' }).click();
+  await expectVerdict(page, 'Intact and anchored');
+});
+
+it('can be used by keyboard alone', async () => {
+  const page = await open();
+  const chooser = page.waitForEvent('filechooser');
+  await page.goto(url);
+  await panel(page, 'Recent entries').waitFor();
+  for (const key of ['Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+  await page.getByRole('heading', { name: 'Verify a bundle' }).waitFor();
+  for (const key of ['Tab', 'Space']) await page.keyboard.press(key);
+  await (await chooser).setFiles(plain.path);
+  await expectVerdict(page, 'Intact and anchored');
+});
+
+it('checks a large bundle in a worker, and builds one page of its rows', async () => {
+  const { folder } = makeBundle(join(temporaryFolder(), 'large'), { calls: 10_000 });
+  const page = await openVerifier();
+  await choose(page, 'folder', folder);
+  const steps = panel(page, 'Steps and calls');
+  await expectText(steps, '1 to 50 of 20,000');
+  expect(page.workers()).toHaveLength(1);
+  await page.getByLabel('Go to').fill('20000');
+  await page.keyboard.press('Enter');
+  await expectText(steps, /19,951 to 20,000 of 20,000.*Order 9999 is next/);
+  expect(await steps.getByRole('listitem').count()).toBe(50);
+
+  await page.getByRole('button', { name: 'Remove the bundle' }).click();
+  await expect.poll(() => page.workers().length, { timeout: 20_000 }).toBe(0);
+});
+
+it('offers a verifier that works from disk with no network, and with no key of its own', async () => {
+  const path = join(temporaryFolder(), 'verifier.html');
+  await (await download(await open(url), 'Download the offline verifier')).saveAs(path);
+  const address = pathToFileURL(path).href;
+  const page = await open(address, { offline: true });
+  await choose(page, 'folder', refund.path);
+  await expectText(page.getByRole('main'), 'Choose a trust file, above');
+  await expectAccessible(page);
+
+  await choose(page, 'trust file', trustPath);
+  await expectVerdict(page, /Could not tell.*give the receipt/);
+  await choose(page, 'receipt', refund.receipt);
+  await expectVerdict(page, /Intact and anchored.*marks, and they were not checked\.$/);
+  await expectText(panel(page, 'The run'), /Witnessed 20\d\d-/);
+
+  await choose(page, 'receipt', plain.receipt);
+  await expectVerdict(page, /Does not hold.*receipt of another/);
+  expect(page.sent).toEqual([`GET ${address}`]);
+});
