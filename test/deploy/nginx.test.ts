@@ -86,12 +86,15 @@ describe('the nginx example, with one of two instances down', () => {
     expect(monitored.json).toMatchObject({ ok: true, size: anchored.json.index + 1 });
   });
 
-  it('passes a query on as it is, and keeps it out of the access log', async () => {
-    const { body } = await send('/entries?recorder=local&run=deploy%2F1');
+  it('passes a query on as it is, and logs the request by its id without it', async () => {
+    const { body, headers } = await send('/entries?recorder=local&run=deploy%2F1');
     expect(JSON.parse(body).entries).toMatchObject([{ run: 'deploy/1' }]);
     const lines = () => readFileSync(join(folder, 'holdfast.log'), 'utf8').trim().split('\n');
     await vi.waitFor(() =>
-      expect(JSON.parse(lines().at(-1))).toMatchObject({ path: '/entries', status: 200 }),
+      expect(JSON.parse(lines().at(-1))).toMatchObject({
+        path: '/entries',
+        requestId: headers['x-request-id'],
+      }),
     );
     expect(lines().join()).not.toContain('deploy');
   });
