@@ -76,7 +76,7 @@ test.each([
     { level: 'debug', route: '/roots', status: 401, ms: expect.any(Number) },
   ]);
   const made = await Promise.all(['', 'a "b"', 'é', 'x'.repeat(129)].map(async (id) => idOf(await send(id))));
-  expect(new Set(made.filter((id) => /^[0-9a-f]{12}-\d+$/.test(id))).size).toBe(4);
+  expect(new Set(made.filter((id) => /^[0-9a-f]{16}$/.test(id))).size).toBe(4);
 });
 
 test('what is not HTTP gets a request id too', async () => {

@@ -10,6 +10,8 @@ export const REQUEST_ID = 'x-request-id';
 export const NO_ROUTE = 'none';
 
 const SANE_ID = /^[\w.:;@=+/-]{1,128}$/;
+const ID_LENGTH = 16;
+const IDS_A_DRAW = 1024;
 /** Their details may quote the request, and so a secret that was sent by mistake. */
 const QUOTING: readonly ProblemCode[] = ['invalid_request', 'not_found'];
 
@@ -32,13 +34,13 @@ export class Traffic {
   /** One for each code, so that a flood of one does not hide another. */
   private readonly budgets = new Map([...this.refusals.keys()].map((code) => [code, new LineBudget()]));
   private readonly logsAll = logger.isLevelEnabled('debug');
-  private readonly idPrefix = `${randomBytes(6).toString('hex')}-`;
-  private idCount = 0;
+  private ids = '';
+  private idsUsed = 0;
   private unready: { detail: string; at: number } | undefined;
 
   begin(request: IncomingMessage | undefined, route = NO_ROUTE): Exchange {
     const given = request?.headers[REQUEST_ID];
-    const id = typeof given === 'string' && SANE_ID.test(given) ? given : this.idPrefix + ++this.idCount;
+    const id = typeof given === 'string' && SANE_ID.test(given) ? given : this.newId();
     return { id, request, route, startedAt: performance.now() };
   }
 
@@ -71,6 +73,15 @@ export class Traffic {
       this.count(code, submissions);
       this.log(exchange, code, 'submissions in a batch were refused', { submissions });
     }
+  }
+
+  /** A slice of a long string: one that is put together costs Node twice as much to check as a header. */
+  private newId(): string {
+    if (this.idsUsed === this.ids.length) {
+      this.ids = randomBytes((IDS_A_DRAW * ID_LENGTH) / 2).toString('hex');
+      this.idsUsed = 0;
+    }
+    return this.ids.slice(this.idsUsed, (this.idsUsed += ID_LENGTH));
   }
 
   private isNews(detail: string): boolean {
