@@ -2,6 +2,8 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
+import { inspectBundle } from '#bundle';
+import { folderFiles } from '#bundle/node';
 import { formatVerifierKey, generateSignerKey, parseSignerKey } from '#tlog';
 import { makeBundle } from '../support/make-bundle.js';
 import { temporaryFolder } from '../support/temporary-folder.ts';
@@ -112,6 +114,11 @@ it('fails a bundle with one word altered, and vouches for none of its steps', as
   await expectText(panel(page, 'Checks'), 'changed after it was sealed');
   await expectText(panel(page, 'Steps and calls'), /The bundle’s word.*begs for a full refund/);
   await expectAccessible(page);
+
+  await page.getByRole('button', { name: 'Remove the receipt' }).click();
+  await expectText(panel(page, 'Checks'), 'The log shows that run ci-prod/refund/4711 was sealed');
+  const { root } = await inspectBundle(folderFiles(bundle));
+  await expectSent(page, [`/proof/${root}`, `/proof/${refund.root}`]);
 });
 
 it('says that a file changed after it was chosen, and can check the root alone', async () => {
@@ -134,7 +141,7 @@ it('says that a bundle is not anchored, and tells that from a log that is away',
   const { folder, root } = makeBundle(join(temporaryFolder(), 'run'), { seed: 99 });
   const page = await openVerifier();
   await choose(page, 'folder', folder);
-  await expectVerdict(page, `Not anchored The log shows no seal of root ${root}`);
+  await expectVerdict(page, `Not anchored The log shows no seal of root ${root.slice(0, 12)}`);
   await expectSent(page, [`/proof/${root}`, `/entries?root=${root}&limit=1`]);
 
   await page.context().route('**/proof/*', (route) => route.abort());

@@ -34,6 +34,11 @@ it.each(Object.keys(sources))(
     const output = await expectSuccess(log.output.match(/^ +(?:source|npx|cp) .*$/gm).join('\n'));
     expect(output).toContain('refund/1');
     await expectSuccess('source holdfast-data/client.env; curl --fail --silent "$HOLDFAST_URL/openapi.json"');
+    expect(
+      await expectSuccess(
+        'source holdfast-data/client.env; curl --fail --silent "$HOLDFAST_URL/verifier.html" | grep "<title>"',
+      ),
+    ).toContain('offline verifier');
     await log.interrupt();
 
     const imports = libraries.map(

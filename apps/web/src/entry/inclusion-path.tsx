@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { formatEntry } from '#anchor';
 import { inclusionSpans, leafHash, nodeHash, toBase64 } from '#tlog';
 import type { EntryProof } from '../log/served-log.js';
-import { counted } from '../parts/format.js';
+import { counted, formatCount } from '../parts/format.js';
 import { Panel } from '../parts/panel.js';
 
 /** Drawn from the leaf upwards: each row's two hashes give the one above. */
@@ -28,7 +28,7 @@ export function InclusionPath({
     <Panel title="Inclusion path" basis="proved">
       <ol class="path">
         <li>
-          <Node kind="end" hash={hash} label={`tree of ${counted(checkpoint.size, 'entry', 'entries')}`} />
+          <Node kind="end" hash={hash} label={`tree of ${formatCount(checkpoint.size)}`} />
         </li>
         {rows.toReversed()}
       </ol>

@@ -29,13 +29,14 @@ function Timeline({ page, shown }: { page: EntryPage; shown: ListedEntry }): VNo
     (a, b) => a.index - b.index,
   );
   const marks = entries.filter(({ entry }) => isMark(entry)).length;
-  if (marks === 0) return <p class="muted">The run has no marks: it was first logged when it was sealed.</p>;
+  if (marks === 0 && shown.entry.previous === undefined)
+    return <p class="muted">The run has no marks: it was first logged when it was sealed.</p>;
 
   const from = entries[0]!.entry.time;
   const to = entries.at(-1)!.entry.time;
   const x = timeScale(from, to);
-  const ending =
-    marks < entries.length ? `then the seal, in ${formatDuration(to - from)}` : 'and no seal yet';
+  const duration = to - from < 1000 ? 'under a second' : formatDuration(to - from);
+  const ending = marks < entries.length ? `then the seal, in ${duration}` : 'and no seal yet';
   const summary =
     page.next === undefined
       ? `${counted(marks, 'mark')}, ${ending}.`

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { isMark, type Entry, type ListedEntry } from '#anchor';
 import { entryAddress, searchAddress } from '../address.js';
-import { counted, formatMoment } from '../parts/format.js';
+import { counted, formatMoment, shortDigest } from '../parts/format.js';
 
 export function describeKind(entry: Entry): string {
   if (!isMark(entry)) return 'Seal';
@@ -41,7 +41,7 @@ export function EntryTable({
             </td>
             <td>{entry.run ?? <span class="muted">unnamed</span>}</td>
             <td>
-              <code title={entry.root}>{entry.root.slice(0, 12)}…</code>
+              <code title={entry.root}>{shortDigest(entry.root)}</code>
             </td>
             <td class="muted">{formatMoment(entry.time)}</td>
           </tr>

@@ -8,6 +8,10 @@ export function counted(count: number, one: string, many = `${one}s`): string {
   return `${formatCount(count)} ${count === 1 ? one : many}`;
 }
 
+export function shortDigest(digest: string): string {
+  return `${digest.slice(0, 12)}…`;
+}
+
 /** In UTC, so that two people who look at one entry read one time. Takes Unix milliseconds, or RFC 3339. */
 export function formatMoment(time: number | string): string {
   return (typeof time === 'string' ? time : formatTime(time)).replace(/T(.{8}).*Z$/, ' $1 UTC');

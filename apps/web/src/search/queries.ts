@@ -4,6 +4,9 @@ import { parseDecimal } from '#tlog';
 /** A run's name alone is tried with at most this many recorders. */
 export const MAX_GUESSED_RECORDERS = 8;
 
+/** Above the longest recorder and run, however they are spaced. */
+const MAX_LENGTH = 1000;
+
 export interface Reading {
   readonly index?: number;
   readonly queries: readonly EntryQuery[];
@@ -13,6 +16,7 @@ export interface Reading {
 
 /** All that pasted text may mean. `a/b` is run b of recorder a, as the command line prints it, or else run a/b. */
 export function readSearch(pasted: string): Reading {
+  if (pasted.length > MAX_LENGTH) return { queries: [] };
   const text = pasted.replace(/\p{Cf}/gu, '').replace(/^[\s"'“”‘’`]+|[\s"'“”‘’`,]+$/g, '');
   const root = normaliseDigest(text.replace(/^(?:root\s|0x)/i, '').replace(/\s/g, ''));
   if (root !== undefined) return { queries: [{ root }] };

@@ -16,7 +16,7 @@ export function SearchBox({ searched }: { searched: string }): VNode {
       <input
         type="search"
         aria-label="Root, recorder, run or entry number"
-        placeholder="Root, recorder, run or entry number"
+        placeholder="Root, recorder or run"
         autocapitalize="off"
         autocomplete="off"
         spellcheck={false}

@@ -40,19 +40,24 @@ function Matches({ log, match: { query, page: first } }: { log: ServedLog; match
   const [turned, setTurned] = useState<readonly number[]>([]);
   const after = turned.at(-1);
   const load = useLoad(
-    async () =>
-      after === undefined ? first : log.reader.listEntries({ ...query, after, limit: PAGE_LENGTH }),
+    async () => ({
+      after,
+      ...(after === undefined
+        ? first
+        : await log.reader.listEntries({ ...query, after, limit: PAGE_LENGTH })),
+    }),
     [first],
     after,
   );
   const { entries, next } = load.value ?? first;
+  const arrived = load.value?.after === after;
   return (
     <Panel title={describe(query)} basis="log">
       {load.error ? <Pending load={load} /> : <EntryTable entries={entries} />}
       <Pager
         position={`Page ${turned.length + 1}, oldest first`}
         onBack={after === undefined ? undefined : () => setTurned(turned.slice(0, -1))}
-        onNext={next === undefined ? undefined : () => next !== after && setTurned([...turned, next])}
+        onNext={next === undefined ? undefined : () => arrived && setTurned([...turned, next])}
       />
     </Panel>
   );

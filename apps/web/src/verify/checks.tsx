@@ -3,8 +3,7 @@ import type { Check, Verdict } from '#verify';
 import { formatCount } from '../parts/format.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { Panel } from '../parts/panel.js';
-import { Text } from '../parts/text.js';
-import { pageSentence } from './wording.js';
+import { Message } from './message.js';
 
 const STATUSES: Record<Check['status'], { tone: string; icon: IconName }> = {
   passed: { tone: 'good', icon: 'tick' },
@@ -43,9 +42,7 @@ function Messages({ texts }: { texts: readonly string[] }): VNode {
   return (
     <div>
       {texts.slice(0, MAX_LISTED).map((text) => (
-        <p>
-          <Text>{pageSentence(text)}</Text>
-        </p>
+        <Message text={text} />
       ))}
       {texts.length > MAX_LISTED && <p>And {formatCount(texts.length - MAX_LISTED)} more.</p>}
     </div>

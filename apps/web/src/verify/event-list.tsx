@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Verdict } from '#verify';
 import { counted, formatCount } from '../parts/format.js';
 import { Busy, Failure, useLoad } from '../parts/loading.js';
@@ -20,6 +20,11 @@ export function EventList({
 }): VNode {
   const [query, setQuery] = useState<EventQuery>({ start: 0, refused: false });
   const { value: page, error } = useLoad(() => verification.events(query), [verification], query);
+  // The pager stays in sight, so a page may be turned from the end of the one before.
+  const list = useRef<HTMLOListElement>(null);
+  useEffect(() => {
+    if (list.current && list.current.getBoundingClientRect().top < 0) list.current.scrollIntoView();
+  }, [page?.start]);
   const { blocked = 0, phantom = 0 } = verdict.calls ?? {};
   const turn = (start: number): (() => void) | undefined =>
     page && start >= 0 && start < page.total ? () => setQuery({ ...query, start }) : undefined;
@@ -60,7 +65,7 @@ export function EventList({
               />
             </label>
           </Pager>
-          <ol class="events">
+          <ol class="events" ref={list}>
             {page.events.map((event) => (
               <EventRow event={event} alone={page.refused} />
             ))}

@@ -73,7 +73,8 @@ function show(event: RunEvent): ShownEvent {
     });
   }
   const { outcome, fault } = event;
-  const Fault = fault && canonicalJson(fault);
+  // Only what the root covers is shown, and it does not cover a fault's parameters.
+  const Fault = fault && `${fault.kind} (${fault.domain})`;
   return outcome.kind === 'ok'
     ? shown('executed', event.tool_name, { Arguments, Output: canonicalJson(outcome.output), Fault })
     : shown('failed', event.tool_name, { Arguments, Error: canonicalJson(outcome.error), Fault });

@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import type { Standing, Verdict } from '#verify';
 import { Icon, type IconName } from '../parts/icon.js';
-import { Text } from '../parts/text.js';
-import { pageSentence } from './wording.js';
+import { Message } from './message.js';
 
 const STANDINGS: Record<Standing, { title: string; tone: string; icon: IconName }> = {
   holds: { title: 'Intact and anchored', tone: 'good', icon: 'tick' },
@@ -18,7 +17,7 @@ interface HeadlineProps {
 }
 
 export function Headline({ verdict, ownKey, onRetry }: HeadlineProps): VNode {
-  const { ok, standing, code, message } = verdict;
+  const { ok, standing, code } = verdict;
   const { title, tone, icon } = STANDINGS[standing];
   return (
     <section class={`headline ${tone}`} aria-label="Verdict">
@@ -27,9 +26,7 @@ export function Headline({ verdict, ownKey, onRetry }: HeadlineProps): VNode {
       </span>
       <div>
         <h2>{code === 'not_anchored' ? 'Not anchored' : title}</h2>
-        <p>
-          <Text>{ok ? claim(verdict) : pageSentence(message!.replace(/^not anchored: /, ''))}</Text>
-        </p>
+        {ok ? <p>{claim(verdict)}</p> : <Message short text={cause(verdict)} />}
         {ok && (
           <ul>
             {reservations(verdict, ownKey).map((text) => (
@@ -49,6 +46,13 @@ function claim({ pinned, covers, recorder, run, index }: Verdict): string {
   const sealed = `as it was sealed in entry ${index}.`;
   if (pinned) return `This is run ${run} of ${recorder}, ${sealed}`;
   return `${covers === 'bundle' ? 'The bundle' : 'The run'} is ${sealed}`;
+}
+
+/** The gravest problem, since the checks list them all. Where only files differ, the whole message says more. */
+function cause({ checks, message = '' }: Verdict): string {
+  const problems = checks.flatMap(({ problems }) => problems);
+  const gravest = problems.find((problem) => message.startsWith(problem.message));
+  return (gravest?.message ?? message).replace(/^not anchored: /, '');
 }
 
 /** What a pass does not show. */

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { counted } from '../parts/format.js';
 import { Busy, Failure, useLoad } from '../parts/loading.js';
 import { Panel } from '../parts/panel.js';
@@ -20,9 +20,17 @@ export function Result({ job, ownKey }: { job: Job; ownKey: boolean }): VNode {
   useEffect(() => () => verification.end(), [verification]);
   const { value: report, error } = useLoad(() => verification.report, [verification]);
   const verdict = report?.verdict;
+  // On a phone the verdict lies below the form. A change of demands alone must not move the page.
+  const top = useRef<HTMLDivElement>(null);
+  const seen = useRef<Job['files']>(null);
+  useEffect(() => {
+    if (verdict === undefined || seen.current === job.files) return;
+    seen.current = job.files;
+    top.current?.scrollIntoView({ block: 'nearest' });
+  }, [verdict]);
   return (
     <>
-      <div aria-live="polite">
+      <div aria-live="polite" ref={top}>
         {error && <Failure error={new Error(forPage(error.message))} />}
         {!error && !verdict && <Busy>Checking the bundle…</Busy>}
         {verdict && <Headline verdict={verdict} ownKey={ownKey} onRetry={() => setAttempt(attempt + 1)} />}

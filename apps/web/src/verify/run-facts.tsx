@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { showName } from '#bundle';
 import type { Verdict } from '#verify';
 import { entryAddress } from '../address.js';
 import { formatCount, formatMoment } from '../parts/format.js';
@@ -23,13 +24,7 @@ export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNod
           </Fact>
         )}
         <Fact name="Policy" basis={basis}>
-          {typeof policyDigest === 'string' ? (
-            <code>
-              <Text>{policyDigest}</Text>
-            </code>
-          ) : (
-            'no policy'
-          )}
+          {typeof policyDigest === 'string' ? <code>{showName(policyDigest)}</code> : 'no policy'}
         </Fact>
         <Fact name="Calls" basis={basis}>
           {counts.join(', ')}

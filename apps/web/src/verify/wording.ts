@@ -1,4 +1,3 @@
-import { sentence } from '../parts/format.js';
 import type { DemandFields } from './messages.js';
 
 export const LABELS: Record<keyof DemandFields, string> = {
@@ -35,8 +34,4 @@ const PHRASES = [
 
 export function forPage(message: string): string {
   return PHRASES.reduce((text, [flagged, plain]) => text.replace(flagged, plain), message);
-}
-
-export function pageSentence(message: string): string {
-  return sentence(forPage(message));
 }
