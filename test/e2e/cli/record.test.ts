@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { ListRootsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
@@ -160,15 +160,32 @@ test('the next start makes a bundle of a killed run, and leaves a living one alo
   await killed.stderr;
 
   const next = await record(flags, log.env);
-  await vi.waitFor(() => recordedOps(join(cwd, 'runs', name)), 20_000);
+  await next.client.close();
   await living.client.callTool({ name: 'echo', arguments: {} });
-  await Promise.all([living.client.close(), next.client.close()]);
+  await living.client.close();
   expect((await next.stderr).match(/\S+(?= was left unsealed)/g)).toEqual([join(cwd, 'runs', name)]);
-  expect(await recordedOps(join(cwd, 'runs', name))).toMatchObject([{ tool_name: 'payments.refund' }]);
 
   expect((await run('anchor', 'runs', '--run-prefix', 'desk')).stdout).toContain('1 new, 2 already anchored');
+  expect(await recordedOps(join(cwd, 'runs', name))).toMatchObject([{ tool_name: 'payments.refund' }]);
   const { json } = await run('audit', 'runs', '--recorder', 'local', '--run-prefix', 'desk', '--json');
   expect(json.runs.map(({ status }) => status)).toEqual(Array(3).fill('genuine'));
+});
+
+test('a kill while the log is silent loses only the receipt, which anchor fetches', async () => {
+  const { client, pid, stderr } = await record(['--out', 'cut', '--run', 'mcp/cut'], log.env);
+  await client.callTool({ name: 'echo', arguments: {} });
+  process.kill(log.pid, 'SIGSTOP');
+  try {
+    void client.close();
+    await vi.waitFor(() => statSync(join(cwd, 'cut/witness_manifest.json')), 20_000);
+    process.kill(pid, 'SIGKILL');
+    await stderr;
+  } finally {
+    process.kill(log.pid, 'SIGCONT');
+  }
+  expect((await run('anchor', 'cut', '--run', 'mcp/cut')).status).toBe(0);
+  const { json } = await run('verify', 'cut', '--recorder', 'local', '--run', 'mcp/cut', '--json');
+  expect(json).toMatchObject({ ok: true, calls: { executed: 1 } });
 });
 
 test('with the log away calls go on, unless marks are required, and anchor finishes the job', async () => {

@@ -4,7 +4,15 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
 import { MANIFEST_FILE } from '#bundle';
-import { JOURNAL_FILE, RecorderError, recoverRun, startRun, type Run, type RunOptions } from '#recorder';
+import {
+  anchorCommand,
+  JOURNAL_FILE,
+  RecorderError,
+  recoverRun,
+  startRun,
+  type Run,
+  type RunOptions,
+} from '#recorder';
 import { prefixedRunName } from '../anchor/plan.js';
 import { CliError } from '../failure.js';
 import { count, warn } from '../output.js';
@@ -55,19 +63,24 @@ export async function startInPlace(
 export async function recoverEarlierRuns(out: string, own: string, { log }: Settings): Promise<void> {
   for (const name of readdirSync(out)) {
     const folder = resolve(out, name);
-    if (folder === own || !existsSync(join(folder, JOURNAL_FILE))) continue;
+    if (folder === own || !lacksBundle(folder)) continue;
     try {
-      const { marks, unfinished, journalPath } = await recoverRun(folder, { log });
-      warn(`${folder} was left unsealed, and is now a bundle; "holdfast anchor" seals it`);
-      if ('message' in marks) warn(`${folder}: ${marks.message}`);
+      const { name: run, marks, unfinished, journalPath } = await recoverRun(folder, { log });
+      warn(`${folder} was left unsealed, and is now a bundle`);
+      if ('message' in marks) warn(marks.message);
+      else if (run !== undefined) warn(`to seal it: ${anchorCommand(folder, run)}`);
       if (unfinished.length > 0)
         warn(`it lacks ${count(unfinished.length, 'unfinished call')}; see ${journalPath}`);
     } catch (error) {
       const { code, message } = error as RecorderError;
-      if (code !== 'run_alive' && existsSync(join(folder, JOURNAL_FILE)))
-        warn(`cannot recover ${folder}: ${message}`);
+      if (code !== 'run_alive' && lacksBundle(folder)) warn(`cannot recover ${folder}: ${message}`);
     }
   }
+}
+
+/** A journal alone does not say so: recovery keeps one that has unfinished calls. */
+function lacksBundle(folder: string): boolean {
+  return existsSync(join(folder, JOURNAL_FILE)) && !existsSync(join(folder, MANIFEST_FILE));
 }
 
 function holdsRun(folder: string): boolean {
