@@ -55,8 +55,27 @@ test('a run is opened, marked and sealed, and its receipt verifies', async () =>
   expect((await verify(out, 'plain')).json).toMatchObject({ ok: true, covers: 'bundle', unlisted: [] });
 });
 
+test("the manual's first example anchors a run", async () => {
+  const out = newOut();
+  const example = /```js\n([^]*?)```/.exec(textIn(PROJECT, 'docs/recorder.md'))[1];
+  const script = example.replace("'runs/4711'", JSON.stringify(out));
+  expect(await startScript(script, { ...log.env, HOLDFAST_KEY: '' }).exited).toBe(0);
+  expect((await verify(out, 'refund/4711')).json.ok).toBe(true);
+});
+
+test('a recorder with a key signs its marks and its seal', async () => {
+  const [out, key] = [newOut(), `${newOut()}.key`];
+  const { publicKey } = (await cli(['keygen', 'signer', '--out', key, '--json'])).json;
+  await cli(['recorder', 'add', 'signer', '--public-key', publicKey, '--data', log.dataFolder]);
+  const body = `for (const n of [1, 2]) await run.call('t', n, () => n); await run.seal();`;
+  expect(await startAgent({ out, marks: 'require' }, body, { HOLDFAST_KEY: key }).exited).toBe(0);
+  const { json } = await cli(['verify', out, '--recorder-key', publicKey, '--json']);
+  expect(json).toMatchObject({ ok: true, recorder: 'signer', calls: { executed: 2 } });
+});
+
 test('a run that was killed is recovered up to its last whole step, and sealed', async () => {
   const out = await killedAtStep40('killed');
+  expect((await cli(['anchor', out])).stderr).toContain(`holdfast recover ${out}`);
   expect(await cli(['recover', out], await logAway())).toMatchObject({
     status: 3,
     stderr: expect.stringContaining('unchecked'),

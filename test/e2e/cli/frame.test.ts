@@ -16,6 +16,7 @@ test.each([
   'record',
   'anchor',
   'demo',
+  'recover',
   'drift',
   'trust',
   'keygen',
