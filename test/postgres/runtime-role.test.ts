@@ -11,7 +11,7 @@ import { startMockWitness } from '../support/mock-witness.js';
 import { openDatabase } from '../support/open-database.js';
 import { queryOnce } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
-import { eventually } from '../support/watched-log.js';
+import { eventually, submit } from '../support/watched-log.js';
 import { witnessFlags } from '../support/witness-file.js';
 
 const dataFolder = join(temporaryFolder(), 'data');
@@ -52,7 +52,7 @@ it('serves whole: appends, administration, cosigning, the self-audit and ending 
   const recorder = (...args) => holdfast(['recorder', ...args, '--data', dataFolder, '--json']);
   const { token } = (await recorder('add', 'ci')).json;
   const client = new LogClient({ trust: await (await fetch(`${log.url}/trust`)).text(), token });
-  await Promise.all(Array.from({ length: 260 }, () => client.anchor({ root: newRoot() })));
+  expect(await submit(log, 260, token)).toBe(201);
   expect((await fetch(`${log.url}/readyz`)).status).toBe(200);
 
   const stalled = new pg.Client({ connectionString: runtime.url, application_name: 'holdfast writer' });
