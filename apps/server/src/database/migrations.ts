@@ -99,6 +99,9 @@ async function apply(tx: Queries, known: Migration[]): Promise<string[]> {
   )`);
   // Read again: another instance may have done the work while this one waited for the lock.
   const pending = pendingOf(known, await readApplied(tx));
+  // Appends take the head first. A migration that came to it after another table would deadlock with them.
+  if (pending.length > 0 && (await tx.query(`SELECT WHERE to_regclass('head') IS NOT NULL`)).length > 0)
+    await tx.query('LOCK head');
   for (const { name, checksum, sql } of pending) {
     await explainFailure(() => tx.query(sql), `migration ${name} failed, and nothing was changed`);
     await tx.query('INSERT INTO schema_migrations (name, checksum) VALUES ($1, $2)', [name, checksum]);
