@@ -24,6 +24,6 @@ it("leaves a load that nobody waits for to the job's schedule", () => {
   expect(requestsIn5Seconds({ entries: 10, everyMs: 1, waited: false })).toBe(1);
 });
 
-it('asks about ten times a second under a heavy load that is waited for', () => {
-  expect(requestsIn5Seconds({ entries: 10, everyMs: 1, waited: true }) / 5).toBeCloseTo(10, -0.5);
+it('asks about three times a second under a heavy load that is waited for', () => {
+  expect(requestsIn5Seconds({ entries: 10, everyMs: 1, waited: true }) / 5).toBeCloseTo(3, -0.2);
 });

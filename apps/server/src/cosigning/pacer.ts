@@ -1,6 +1,7 @@
 const QUIET_MS = 1000;
-/** After a round of n entries, the next waits this long times log2(n): 0 ms after one, 100 ms after a thousand. */
-const PAUSE_MS_PER_DOUBLING = 10;
+/** A round costs about as much CPU as a hundred appends, so the pause after one grows with the entries in it. */
+const PAUSE_MS_PER_ENTRY = 0.5;
+const MAX_PAUSE_MS = 330;
 
 /**
  * Decides when a round is worth asking for ahead of the job's own schedule: when a quiet log grows, and while
@@ -40,7 +41,8 @@ export class Pacer {
   private fire(): void {
     const size = this.size();
     this.timer = undefined;
-    this.notBefore = performance.now() + PAUSE_MS_PER_DOUBLING * Math.log2(size - this.requestedSize);
+    this.notBefore =
+      performance.now() + Math.min(PAUSE_MS_PER_ENTRY * (size - this.requestedSize - 1), MAX_PAUSE_MS);
     this.requestedSize = size;
     this.request();
   }
