@@ -42,7 +42,7 @@ server.experimental.tasks.registerToolTask(
     async createTask(_, { taskStore }) {
       console.error('ran report');
       const task = await taskStore.createTask({ pollInterval: 10 });
-      setTimeout(() => taskStore.storeTaskResult(task.taskId, 'completed', reply('the report')), 20);
+      setTimeout(() => void taskStore.storeTaskResult(task.taskId, 'completed', reply('the report')), 20);
       return { task };
     },
   },

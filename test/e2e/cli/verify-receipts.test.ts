@@ -43,7 +43,7 @@ describe('one bundle', () => {
     ]) {
       expect(stdout).toMatch(line);
     }
-    expect(readdirSync(a.folder).sort()).toEqual([...a.files.keys()].sort());
+    expect(new Set(readdirSync(a.folder))).toEqual(new Set(a.files.keys()));
   });
 
   it('finds its receipt when it is named by a link', async () => {

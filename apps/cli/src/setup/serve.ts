@@ -1,20 +1,11 @@
 import Module from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
+import type { ServerFlags } from '#server';
+import { shellWord } from '#service/shell-word';
 import { ExitStatus } from '../failure.js';
 import { finish, print, warn, type OutputOptions } from '../output.js';
-import { shellWord } from '#service/shell-word';
 
-export interface ServeOptions extends OutputOptions {
-  readonly data?: string;
-  readonly port?: string;
-  readonly host?: string;
-  readonly origin?: string;
-  readonly publicUrl?: string;
-  readonly readOnly?: boolean;
-  readonly selfAuditInterval?: string;
-  readonly witnesses?: string;
-  readonly logLevel?: string;
-}
+export type ServeOptions = ServerFlags & OutputOptions;
 
 /** Ctrl-C under npm arrives twice, from the terminal and from npm; only a later signal means "now". */
 const SAME_SIGNAL_MS = 1000;
