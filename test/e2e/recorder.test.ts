@@ -63,6 +63,18 @@ test("the manual's first example anchors a run", async () => {
   expect((await verify(out, 'refund/4711')).json.ok).toBe(true);
 });
 
+test('a token in a file anchors a run, from the library and from the proxy', async () => {
+  const [out, proxied, file] = [newOut(), newOut(), newOut()];
+  writeFileSync(file, `${log.env.HOLDFAST_TOKEN}\r\n`);
+  const env = { HOLDFAST_TOKEN: '', HOLDFAST_TOKEN_FILE: file };
+  await startAgent({ out }, 'await run.seal();', env).exited;
+  await holdfast(['record', '--out', proxied, '--', process.execPath, '-e', ''], {
+    env: { ...log.env, ...env },
+    input: '',
+  });
+  expect([out, proxied].map((folder) => existsSync(`${folder}.tlog-proof`))).toEqual([true, true]);
+});
+
 test('a recorder with a key signs its marks and its seal', async () => {
   const [out, key] = [newOut(), `${newOut()}.key`];
   const { publicKey } = (await cli(['keygen', 'signer', '--out', key, '--json'])).json;
@@ -124,13 +136,25 @@ test('with the log away the bundle is written, keeps its name, and is anchored l
   const agent = startAgent({ out }, body, await logAway());
   expect(await agent.exited).toBe(0);
   expect(existsSync(`${out}.tlog-proof`)).toBe(false);
-  const name = textIn(out, 'run-name.txt').trim();
-  const command = commandIn(agent.lines[0]);
-  expect(command).toEqual(['anchor', out, '--run', name]);
+  const [name] = textIn(out, 'run-name.txt').split('\n');
+  expect(commandIn(agent.lines[0])).toEqual(['anchor', out, '--run', name]);
+  expect((await cli(['verify', out])).stdout).toContain('"holdfast anchor" finishes it');
 
-  const unnamed = await cli(['anchor', out]);
-  expect([unnamed.status, commandIn(unnamed.stderr)]).toEqual([2, command]);
-  expect(await cli(command)).toMatchObject({ status: 0 });
+  // Whoever writes a bundle without the credential can choose neither its name, nor the run for a name.
+  const other = await record((run) => run.call('t', {}, () => 2));
+  const renamed = newOut();
+  cpSync(out, renamed, { recursive: true });
+  const pending = textIn(out, 'run-name.txt');
+  for (const [folder, claimed] of [
+    [other.folder, name],
+    [renamed, 'deploy/next'],
+  ]) {
+    writeFileSync(join(folder, 'run-name.txt'), pending.replace(name, claimed));
+    const { status, stderr } = await cli(['anchor', folder]);
+    expect([status, commandIn(stderr)]).toEqual([2, ['anchor', folder, '--run', claimed]]);
+  }
+
+  expect((await cli(['anchor', out, '--json'])).json).toMatchObject({ ok: true, run: name });
   expect(readdirSync(out)).not.toContain('run-name.txt');
   expect((await verify(out, name)).json.ok).toBe(true);
 });

@@ -1,4 +1,4 @@
-import { LogClient, type LogClientOptions } from '#client';
+import type { LogClientOptions } from '#client';
 import type { TrustFile } from '#tlog';
 import { CliError } from './failure.js';
 import { requireLogUrl, type LogOptions } from './log-url.js';
@@ -13,11 +13,7 @@ export interface RecorderClientOptions extends LogOptions {
   readonly timeout?: number;
 }
 
-/** A client that can anchor, with the log and the credential that the flags and the environment give. */
-export function openRecorderClient(options: RecorderClientOptions, trust: TrustFile): LogClient {
-  return new LogClient(recorderSettings(options, trust));
-}
-
+/** The log and the credential that the flags and the environment give. */
 export function recorderSettings(options: RecorderClientOptions, trust: TrustFile): LogClientOptions {
   const timeoutMs = options.timeout === undefined ? undefined : options.timeout * 1000;
   return { url: requireLogUrl(options, trust), trust, timeoutMs, ...credential(options) };

@@ -37,3 +37,6 @@ export function normaliseDigest(text: string): string | undefined {
   const digest = text.trim();
   return /^[0-9a-fA-F]{64}$/.test(digest) ? digest.toLowerCase() : undefined;
 }
+
+/** Holds a run's name in its bundle, for as long as its recorder has no receipt. */
+export const PENDING_NAME_FILE = 'run-name.txt';

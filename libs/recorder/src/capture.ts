@@ -1,5 +1,6 @@
+import { types } from 'node:util';
 import { canonicalJson, CanonicalText, type Json } from '#bundle';
-import { RecorderError } from './errors.js';
+import { invalidOption, RecorderError } from './errors.js';
 import type { RedactedPlace, Redactor } from './options.js';
 import { encodeText, encodeValue } from './values/encoding.js';
 
@@ -30,16 +31,25 @@ export class Capturer {
   text(text: string, place: RedactedPlace): string {
     const redacted = text === '' ? text : this.redact(text, place);
     if (typeof redacted === 'string') return encodeText(redacted);
-    throw new RecorderError('invalid_option', `the ${place.part} must be text, also after redaction`);
+    throw invalidOption(`the ${place.part} must be text, also after redaction`);
   }
 
   redact(value: unknown, place: RedactedPlace): unknown {
+    if (!this.redactor) return value;
+    let redacted: unknown;
     try {
-      return this.redactor ? this.redactor(value, place) : value;
+      redacted = this.redactor(value, place);
     } catch (cause) {
       // Its own message may quote the secret, and this one may be recorded.
       throw new RecorderError('redaction_failed', `the redaction hook threw on the ${place.part}`, { cause });
     }
+    if (redacted === value || !types.isPromise(redacted)) return redacted;
+    // Nobody awaits it, so its rejection would end the process.
+    redacted.catch(() => {});
+    throw new RecorderError(
+      'redaction_failed',
+      'the redaction hook returned a promise; it must not be async',
+    );
   }
 }
 

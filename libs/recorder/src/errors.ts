@@ -34,3 +34,7 @@ export class RecorderError extends Error {
     super(message, options);
   }
 }
+
+export function invalidOption(cause: string): RecorderError {
+  return new RecorderError('invalid_option', cause);
+}

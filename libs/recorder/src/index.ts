@@ -3,9 +3,5 @@ export { compareTranscripts, type DriftIssue } from './drift/compare.js';
 export { differencesBetween, type Difference, type DifferenceKind } from './drift/differences.js';
 export { JOURNAL_FILE } from './journal/journal-file.js';
 export { loadPolicy } from './policy/policy.js';
-export {
-  anchorCommand,
-  dropPendingName,
-  PENDING_NAME_FILE,
-  readPendingName,
-} from './anchoring/pending-name.js';
+export { credentialOf } from './anchoring/log-options.js';
+export { anchorCommand, dropPendingName, readPendingName } from './anchoring/pending-name.js';

@@ -17,7 +17,7 @@ export interface RunOptions {
    */
   readonly marks?: 'background' | 'wait' | 'require';
   /** The path of a policy file. */
-  readonly policy?: string;
+  readonly policy?: string | URL;
   readonly redact?: Redactor;
   /** The path of a bundle that answers the calls in place of the tools. */
   readonly replay?: string;
@@ -45,8 +45,8 @@ export interface RedactedPlace {
 export interface ToolCall<Output = unknown> {
   readonly name: string;
   readonly arguments: unknown;
-  /** Runs the tool. It is never called for a refusal, nor on replay. */
-  readonly dispatch: () => Output;
+  /** Runs the tool, and is given `arguments`. It is never called for a refusal, nor on replay. */
+  readonly dispatch: (args: any) => Output;
   /** Recorded with the outcome, outside the root. */
   readonly simulatedLatencyMs?: number;
 }

@@ -1,15 +1,17 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { canonicalJson } from '#bundle';
 import type { Marker } from './anchoring/marker.js';
 import { answerIn, resultOf, deliver, failure, type Answer, type Attempt, type Settled } from './answer.js';
 import { Captured, type Capturer } from './capture.js';
+import { checkStep } from './check-step.js';
 import { RecorderError } from './errors.js';
 import { drawFault } from './faults/faults.js';
 import type { Journal } from './journal/journal.js';
 import type { RunOptions, StepOptions, ToolCall } from './options.js';
 import type { PolicyGate } from './policy/policy.js';
-import { NESTED_ROLE, type Replay } from './replay.js';
+import type { Replay } from './replay.js';
 import { StepWriter, type CapturedRequest } from './step-writer.js';
-import { encodeText } from './values/encoding.js';
+import { encodeText, encodeValue } from './values/encoding.js';
 
 export interface RecordingParts {
   readonly journal: Journal;
@@ -47,14 +49,7 @@ export class Recording {
   }
 
   /** Synchronous up to each dispatch, which is what makes the order of events the order of the calls. */
-  step({
-    thought = '',
-    action = '',
-    role = 'assistant',
-    final = false,
-    number,
-    calls = [],
-  }: StepOptions): Promise<unknown>[] {
+  step(options: StepOptions): Promise<unknown>[] {
     const { capturer, gate, replay, marker, journal } = this.parts;
     if (this.closing && !this.isInsideTool) {
       throw new RecorderError(
@@ -62,7 +57,7 @@ export class Recording {
         'the run is sealed, so this call was neither made nor recorded; start another run',
       );
     }
-    checkStep(role, final, calls);
+    const { thought, action, role, final, number, calls } = checkStep(options);
     const parent = this.caller.getStore()?.attempt.tool_call_idx;
     const requests = calls.map((call) => this.capture(call));
     const before = journal.ledger.wholeEvents;
@@ -88,7 +83,7 @@ export class Recording {
           const flight = { attempt, resolve, reject, dispatched: false };
           this.flights.add(flight);
           if (verdicts[i]) this.land(flight, verdicts[i]);
-          else void this.fly(flight, calls[i]!, requests[i]!, before);
+          else void this.fly(flight, calls[i]!, before);
         }),
     );
     if (replay) this.copyNestedSteps(replay);
@@ -125,25 +120,24 @@ export class Recording {
     };
   }
 
-  private async fly(
-    flight: Flight,
-    call: ToolCall,
-    request: CapturedRequest,
-    eventsBefore: number,
-  ): Promise<void> {
+  private async fly(flight: Flight, call: ToolCall, eventsBefore: number): Promise<void> {
     const { marks, marker, capturer, journal } = this.parts;
     if (marker && marks !== 'background') {
+      const asked = snapshot(call.arguments);
       const marked = await marker.reach(eventsBefore, marks === 'require');
       if (!this.flights.has(flight)) return;
       if (!marked && marks === 'require')
         return this.land(flight, blocked('the log did not acknowledge the mark that this call requires'));
-      if (!this.isUnchanged(call, request))
+      if (snapshot(call.arguments) !== asked)
         return this.land(flight, blocked('the arguments were changed while the call waited for its mark'));
     }
     let settled: Settled;
     try {
       flight.dispatched = true;
-      settled = { status: 'fulfilled', value: await this.caller.run(flight, () => call.dispatch()) };
+      settled = {
+        status: 'fulfilled',
+        value: await this.caller.run(flight, () => call.dispatch(call.arguments)),
+      };
     } catch (reason) {
       settled = { status: 'rejected', reason };
     }
@@ -154,14 +148,6 @@ export class Recording {
     const fault = plan ? drawFault(plan, { seed, runId, step, index, tool }) : undefined;
     const { answer, original } = resultOf(call, settled, fault, capturer);
     this.land(flight, answer, original);
-  }
-
-  private isUnchanged(call: ToolCall, { args }: CapturedRequest): boolean {
-    try {
-      return this.capture(call).args.text === args.text;
-    } catch {
-      return false;
-    }
   }
 
   private land(flight: Flight, answer: Answer, original?: Settled): void {
@@ -190,19 +176,11 @@ export class Recording {
 
 const blocked = (reason: string): Answer => ({ disposition: 'blocked', reason });
 
-/** For callers without types: a wrong one here would spoil the whole bundle. */
-function checkStep(role: string, final: boolean, calls: readonly ToolCall[]): void {
-  const refuse = (rule: string): never => {
-    throw new RecorderError('invalid_option', rule);
-  };
-  if (typeof role !== 'string' || NESTED_ROLE.test(role))
-    refuse('a role must be text that does not end in "within call" and a number');
-  if (typeof final !== 'boolean') refuse("a step's `final` must be true or false");
-  if (!Array.isArray(calls)) refuse("a step's `calls` must be a list");
-  for (const { name, dispatch, simulatedLatencyMs: latency = 0 } of calls) {
-    if (typeof name !== 'string' || typeof dispatch !== 'function')
-      refuse('a call needs a name, and a function to dispatch');
-    if (!Number.isSafeInteger(latency) || latency < 0)
-      refuse('simulatedLatencyMs must be a whole number, 0 or more');
+/** Taken before redaction, since a hook need not give the same twice. Undefined if only the hook can read them. */
+function snapshot(args: unknown): string | undefined {
+  try {
+    return canonicalJson(encodeValue(args));
+  } catch {
+    return undefined;
   }
 }

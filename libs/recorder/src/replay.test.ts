@@ -55,11 +55,14 @@ test('a changed thought is no drift issue, but the replay is not faithful', asyn
   expect(other.replay).toEqual({ faithful: false, issues: [] });
 });
 
-test('an edited source is refused before anything is written', async () => {
+test.each([
+  ['"0.', '"1.'],
+  ['{', ''],
+])('a source with %s edited is refused before anything is written', async (from, to) => {
   const { folder } = await record(agent());
   writeFileSync(
     join(folder, 'tool_transcript.json'),
-    textIn(folder, 'tool_transcript.json').replace('"0.', '"1.'),
+    textIn(folder, 'tool_transcript.json').replace(from, to),
   );
   const out = newOut();
   await expect(record(agent(), { out, replay: folder })).rejects.toEqual(typedError('bad_replay_source'));

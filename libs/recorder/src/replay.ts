@@ -1,7 +1,9 @@
 import {
+  BundleError,
   inspectBundle,
   transcriptOf,
   type AnsweredStep,
+  type Inspection,
   type Json,
   type Op,
   type RunHeading,
@@ -10,7 +12,7 @@ import {
 import { folderFiles } from '#bundle/node';
 import { answerIn, failure, type Answer } from './answer.js';
 import { compareTranscripts } from './drift/compare.js';
-import { RecorderError } from './errors.js';
+import { invalidOption, RecorderError } from './errors.js';
 import type { Heading, Journal } from './journal/journal.js';
 import { parseLine } from './journal/ledger.js';
 
@@ -32,9 +34,7 @@ export class Replay {
   }
 
   static async open(path: string): Promise<Replay> {
-    const { kind, intact, findings, root, records } = await inspectBundle(folderFiles(path), {
-      records: true,
-    });
+    const { kind, intact, findings, root, records } = await inspectSource(path);
     if (intact && kind === 'agent') return new Replay(root, records!);
     const cause = intact ? 'it is a trace bundle, which has no tool calls' : findings[0]!.message;
     throw new RecorderError('bad_replay_source', `${path} cannot be replayed: ${cause}`);
@@ -69,6 +69,18 @@ export class Replay {
         .map((op) => ({ type: 'unexpected_tool_request', index: op.tool_call_idx })),
     ] as Json[];
     return { ...heading, replay: { ...replay, driftIssues } };
+  }
+}
+
+async function inspectSource(path: string): Promise<Inspection> {
+  try {
+    return await inspectBundle(folderFiles(path), { records: true });
+  } catch (error) {
+    // A file that the system would not give says nothing of the bundle.
+    if (!(error instanceof BundleError) || error.code === 'unreadable') throw error;
+    if (error.code === 'not_found' || error.code === 'not_a_bundle')
+      throw invalidOption(`there is no bundle to replay: ${error.message}`);
+    throw new RecorderError('bad_replay_source', `${path} cannot be replayed: ${error.message}`);
   }
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 import { describe, expect, test, vi } from 'vitest';
 
 import { latch, newOut, record, textIn } from '../../../test/support/recorded-run.js';
@@ -84,6 +85,32 @@ describe('calls', () => {
     expect([calls, tool.mock.calls.length]).toEqual([1, 1]);
   });
 
+  test('a tool is given the arguments of its call', async () => {
+    const calls = [{ name: 'double', arguments: { n: 2 }, dispatch: ({ n }) => 2 * n }];
+    expect((await record((run) => run.step({ calls }))).result).toMatchObject([{ value: 4 }]);
+  });
+
+  test.each([
+    ['a name and a function to wrap', (run, tool) => run.wrap('t', tool), 'object of functions'],
+    ['one function to wrap', (run, tool) => run.wrap(tool), 'object of functions'],
+    ['a Map to wrap', (run, tool) => run.wrap(new Map([['t', tool]])), 'object of functions'],
+    ['a call with no tool', (run) => run.call('t', {}), 'dispatch'],
+    ['no step', (run) => run.step(), 'a step is an object'],
+    ['a misspelled member of a step', (run) => run.step({ thougth: 'lost' }), 'thougth'],
+    [
+      'misspelled arguments',
+      (run, dispatch) => run.step({ calls: [{ name: 't', args: 1, dispatch }] }),
+      '`arguments`',
+    ],
+    ['a null call', (run) => run.step({ calls: [null] }), 'a call needs'],
+    ['a grace that would never end', (run) => run.seal({ graceMs: NaN }), 'graceMs'],
+  ])('%s is refused, and nothing runs or is recorded', async (_, slip, words) => {
+    const tool = vi.fn();
+    const { result, steps } = await record((run) => caught(Promise.resolve().then(() => slip(run, tool))));
+    expect(result).toEqual(typedError('invalid_option', words));
+    expect([steps, tool.mock.calls]).toEqual([[], []]);
+  });
+
   test('a refused tool is never called, however its name is spelled', async () => {
     const policy = join(temporaryFolder(), 'policy.toml');
     writeFileSync(
@@ -93,7 +120,7 @@ describe('calls', () => {
     const tool = vi.fn(() => 1);
     const agent = (run) =>
       Promise.all(['FS.Delete', 'fs.\uD800'].map((name) => caught(run.call(name, {}, tool))));
-    const { result } = await record(agent, { policy });
+    const { result } = await record(agent, { policy: pathToFileURL(policy) });
     expect(result).toEqual([
       expect.any(RefusedError),
       expect.objectContaining({ code: 'blocked', ruleId: 'r' }),
@@ -140,12 +167,15 @@ describe('redaction', () => {
     expect(textIn(folder, 'tool_transcript.json')).not.toContain('hunter2');
   });
 
-  test('an async hook is an error, and not a record of nothing', async () => {
-    const { result } = await record((run) => caught(run.call('t', 1, () => 1)), {
-      redact: async (value) => value,
-    });
-    expect(result).toEqual(typedError('unrecordable_value', 'Promise'));
-  });
+  test.each([async (value) => value, () => Promise.reject(new Error('late'))])(
+    'an async hook is an error, and not a record of nothing',
+    async (redact) => {
+      const { result } = await record((run) => caught(run.call('t', 1, () => 1)), {
+        redact,
+      });
+      expect(result).toEqual(typedError('redaction_failed', 'must not be async'));
+    },
+  );
 });
 
 describe('sealing', () => {
@@ -190,6 +220,12 @@ describe('starting', () => {
     [{ seed: 0.5 }, 'invalid_option'],
     [{ seed: -1 }, 'invalid_option'],
     [{ agent: 7 }, 'invalid_option'],
+    [{ name: 'no spaces' }, 'invalid_request'],
+    [{ replay: 'no-such-bundle' }, 'invalid_option'],
+    [{ log: null }, 'invalid_option'],
+    [{ log: 'http://127.0.0.1:1' }, 'invalid_option'],
+    [{ log: { url: 'http://127.0.0.1:1', token: 't' } }, 'invalid_option'],
+    [{ log: { trust: 'trust.txt', token: 't' } }, 'invalid_option'],
     [{ faults: { profile: 'wild' } }, 'invalid_faults'],
   ])('%o is refused, and leaves no folder', async (options, code) => {
     const out = newOut();

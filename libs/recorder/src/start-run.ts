@@ -6,13 +6,14 @@ import { quote } from '#tlog';
 import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
 import { Marker } from './anchoring/marker.js';
 import { Capturer } from './capture.js';
-import { RecorderError } from './errors.js';
+import { invalidOption } from './errors.js';
 import { faultPlan } from './faults/faults.js';
 import { Journal } from './journal/journal.js';
 import type { RunOptions } from './options.js';
 import { loadPolicy, PolicyGate } from './policy/policy.js';
 import { Replay } from './replay.js';
-import { createRun, type Run } from './run.js';
+import type { Run } from './run-types.js';
+import { createRun } from './run.js';
 import { encodeText } from './values/encoding.js';
 
 const OPTIONS: readonly string[] = [
@@ -37,15 +38,19 @@ export async function startRun(options: RunOptions): Promise<Run> {
   const { marks = 'background', replay: source } = options;
   const log = chooseLog(options);
   if (!log && marks !== 'background') {
-    throw invalid(`marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`);
+    throw invalidOption(
+      `marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`,
+    );
   }
-  const run = log && (options.name?.trim() ?? `run/${randomUUID()}`);
-  if (run !== undefined) checkRunName(run);
+  const name = options.name?.trim() ?? `run/${randomUUID()}`;
+  // With no log too, so that a bad name does not wait for production to show.
+  checkRunName(name);
+  const run = log && name;
   const replay = source === undefined ? undefined : await Replay.open(source);
   const policy = options.policy === undefined ? undefined : loadPolicy(options.policy);
   if (replay && policy && policy.digest !== replay.records.meta.witnessed.policy_digest) {
-    throw invalid(
-      `${source} was not recorded under the policy ${options.policy}, and a replay takes its verdicts from the recording; leave the policy out`,
+    throw invalidOption(
+      `${source} was not recorded under the policy ${String(options.policy)}, and a replay takes its verdicts from the recording; leave the policy out`,
     );
   }
 
@@ -89,7 +94,7 @@ function metaOf(options: RunOptions, policyDigest: string | undefined, replay: R
     return parseMeta(canonicalJson(meta));
   } catch (error) {
     throw error instanceof BundleError
-      ? invalid(`the options give no valid meta.json: ${error.message}`)
+      ? invalidOption(`the options give no valid meta.json: ${error.message}`)
       : error;
   }
 }
@@ -106,22 +111,21 @@ function actedOn({
 
 function checkOptions(options: RunOptions): void {
   if (typeof options?.out !== 'string' || options.out === '')
-    throw invalid("`out` must be the path of the bundle's folder");
+    throw invalidOption("`out` must be the path of the bundle's folder");
   // A misspelled `policy` or `redact` would otherwise fail open.
   const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
   if (unknown !== undefined)
-    throw invalid(`there is no option ${quote(unknown)}; there are ${OPTIONS.join(', ')}`);
-  const { marks = 'background', runId = 0, redact = String } = options;
+    throw invalidOption(`there is no option ${quote(unknown)}; there are ${OPTIONS.join(', ')}`);
+  const { marks = 'background', runId = 0, redact = String, log = false } = options;
   if (!['background', 'wait', 'require'].includes(marks))
-    throw invalid('`marks` must be "background", "wait" or "require"');
+    throw invalidOption('`marks` must be "background", "wait" or "require"');
   for (const name of ['agent', 'name', 'policy', 'replay'] as const) {
+    if (name === 'policy' && options[name] instanceof URL) continue;
     if (options[name] !== undefined && typeof options[name] !== 'string')
-      throw invalid(`\`${name}\` must be text`);
+      throw invalidOption(`\`${name}\` must be text`);
   }
-  if (runId !== runId >>> 0) throw invalid('`runId` must be a whole number from 0 to 2^32-1');
-  if (typeof redact !== 'function') throw invalid('`redact` must be a function');
-}
-
-function invalid(cause: string): RecorderError {
-  return new RecorderError('invalid_option', cause);
+  if (log !== false && (typeof log !== 'object' || log === null))
+    throw invalidOption('`log` must be false, or an object such as { trust, token, url }');
+  if (runId !== runId >>> 0) throw invalidOption('`runId` must be a whole number from 0 to 2^32-1');
+  if (typeof redact !== 'function') throw invalidOption('`redact` must be a function');
 }

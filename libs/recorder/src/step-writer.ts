@@ -1,7 +1,7 @@
 import { canonicalJson, type Op, type Step } from '#bundle';
 import { outputOf, unrecordable, type Answer, type Attempt } from './answer.js';
 import type { Captured } from './capture.js';
-import { RecorderError } from './errors.js';
+import { invalidOption, RecorderError } from './errors.js';
 import type { Ledger } from './journal/ledger.js';
 import { LIMITS, OP_FRAME, Room } from './journal/room.js';
 
@@ -26,8 +26,7 @@ export class StepWriter {
     requests: readonly CapturedRequest[],
   ): Attempt[] {
     if (!Number.isInteger(step) || step < this.nextStep || step > LAST_STEP) {
-      throw new RecorderError(
-        'invalid_option',
+      throw invalidOption(
         `step numbers must rise: ${step} is not a whole number from ${this.nextStep} to ${LAST_STEP}`,
       );
     }

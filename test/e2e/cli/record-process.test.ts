@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 import { cleanEnvironment } from '../../support/log-process.js';
 import { recordedOps } from '../../support/recorded-ops.js';
+import { PROJECT } from '../../support/shell.js';
 
 const server = (script) => ['--', process.execPath, '-e', script];
 const SLOW = server(`console.log('Server ready!');
@@ -32,33 +33,31 @@ function start(command) {
   };
 }
 
-test('piped requests get their answers and nothing else, and each start has a folder of its own', async () => {
+test('piped requests get their answers and nothing else, and a folder takes one run', async () => {
   const cwd = temporaryFolder();
-  const record = (tool, ...flags) =>
-    holdfast(['record', '--out', 'run/', ...flags, ...SLOW], { cwd, input: call(tool) });
-  const results = [...(await Promise.all([record('a'), record('a')])), await record('b')];
-  for (const result of results)
-    expect(result).toMatchObject({
-      status: 0,
-      stdout: ANSWER,
-      stderr: expect.stringContaining('Server ready!'),
-    });
-  const folders = readdirSync(cwd).sort();
-  expect(folders).toEqual(['run', ...Array(2).fill(expect.stringMatching(/^run-\d{8}T\d{6}Z-[0-9a-f]{8}$/))]);
+  const record = (tool, ...flags) => holdfast(['record', ...flags, ...SLOW], { cwd, input: call(tool) });
+  const policy = ['--policy', join(PROJECT, 'examples/refund-policy.toml')];
+  expect(await record('a', '--out', 'run/', ...policy)).toMatchObject({
+    status: 0,
+    stdout: ANSWER,
+    stderr: expect.stringContaining('Server ready!'),
+  });
+  expect(await record('b', '--out', 'run')).toEqual({
+    status: 2,
+    stdout: '',
+    stderr: expect.stringContaining('--run-prefix'),
+  });
+  expect(await record('b', '--out', 'run', '--run-prefix', 'p')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("one run's folder"),
+  });
+  expect(readdirSync(cwd)).toEqual(['run']);
   expect(await recordedOps(join(cwd, 'run'))).toMatchObject([
     { tool_name: 'a', request: {}, outcome: { kind: 'ok' } },
   ]);
 
-  expect(await record('c', '--run', 'one')).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining('--run-prefix'),
-  });
-  expect(await record('c', '--run-prefix', 'p')).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("one run's folder"),
-  });
-  expect(readdirSync(cwd).sort()).toEqual(folders);
-  expect(await record('c', '--replay', 'run')).toMatchObject({
+  expect(await record('a', '--out', 'same', '--replay', 'run', ...policy)).toMatchObject({ status: 0 });
+  expect(await record('b', '--out', 'other', '--replay', 'run')).toMatchObject({
     status: 1,
     stderr: expect.stringContaining('drifted'),
   });
@@ -117,7 +116,6 @@ test('a server that fails is status 3', async () => {
 test.each([
   [['--policy', 'missing.toml', ...ECHO], 'missing.toml does not exist'],
   [['--replay', 'missing', ...ECHO], 'missing'],
-  [['--replay', 'a', '--policy', 'b', ...ECHO], 'cannot be used with'],
   [['--marks', 'require', ...ECHO], 'no trust file'],
   [['--', 'node server.js'], 'a word of its own'],
   [[], 'server command'],

@@ -1,11 +1,12 @@
+import { PENDING_NAME_FILE } from '#anchor';
 import { inspectBundle } from '#bundle';
 import { folderFiles } from '#bundle/node';
-import { asFailure, LogUnavailableError, type AnchorResult, type LogClient, type Submission } from '#client';
-import { anchorCommand, dropPendingName, PENDING_NAME_FILE, readPendingName } from '#recorder';
+import { asFailure, LogUnavailableError, LogClient, type AnchorResult, type Submission } from '#client';
+import { anchorCommand, credentialOf, dropPendingName, readPendingName } from '#recorder';
 import { CliError, ExitStatus } from '../failure.js';
 import { warn, type OutputOptions } from '../output.js';
 import { Progress } from '../progress.js';
-import { openRecorderClient, type RecorderClientOptions } from '../recorder-client.js';
+import { recorderSettings, type RecorderClientOptions } from '../recorder-client.js';
 import { resolveTargets } from '../targets.js';
 import { requireTrustFile, type TrustOptions } from '../trust-file.js';
 import { planJobs, type Job, type PlanOptions } from './plan.js';
@@ -18,7 +19,8 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
   const { targets, several } = await resolveTargets(args, options);
   const jobs = planJobs(targets, options);
   const trust = requireTrustFile(options);
-  const client = openRecorderClient(options, trust);
+  const settings = recorderSettings(options, trust);
+  const client = new LogClient(settings);
   for (const { receiptPath } of jobs) prepareReceiptPath(receiptPath);
 
   const results = new Map<Job, JobResult>();
@@ -28,9 +30,10 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
   for (const job of jobs) {
     try {
       const submission = await submissionFor(job);
-      if (job.target.kind === 'bundle' && (await resumesRun(job.target.path, job.run)))
-        resumed.set(job, job.target.path);
-      sound.set(job, submission);
+      const bundle = job.target.kind === 'bundle' ? job.target.path : undefined;
+      const run = bundle && (await resumedRun(bundle, submission, credentialOf(settings)!));
+      if (run) resumed.set(job, bundle);
+      sound.set(job, { ...submission, run: run ?? job.run });
     } catch (error) {
       results.set(job, { job, error });
     }
@@ -67,15 +70,18 @@ async function submissionFor({ target, run }: Job): Promise<Submission> {
   throw new CliError('bundle_not_intact', cause, ExitStatus.against);
 }
 
-/** Whether the recorder left this run unsealed under that name. A seal under no other name leads to its marks. */
-async function resumesRun(bundle: string, run: string | undefined): Promise<boolean> {
-  const pending = await readPendingName(bundle);
-  if (pending === undefined) return false;
-  if (pending === run) return true;
-  const advice = `was recorded as the run ${pending}, says its ${PENDING_NAME_FILE}. To seal that run: ${anchorCommand(bundle, pending)}`;
-  if (run === undefined) throw new CliError('run_name_needed', `it ${advice}`);
+/**
+ * The run that the recorder left unsealed, if this seal finishes it: one under another name does not lead to its marks.
+ * A name that this credential did not vouch for must be asked for, or whoever wrote the bundle would choose it.
+ */
+async function resumedRun(bundle: string, seal: Submission, credential: string): Promise<string | undefined> {
+  const pending = await readPendingName(bundle, seal, credential);
+  if (pending === undefined) return undefined;
+  if (seal.run === undefined ? pending.vouched : seal.run === pending.run) return pending.run;
+  const advice = `was recorded as the run ${pending.run}, says its ${PENDING_NAME_FILE}. To seal that run: ${anchorCommand(bundle, pending.run)}`;
+  if (seal.run === undefined) throw new CliError('run_name_needed', `it ${advice}`);
   warn(`note: ${bundle} ${advice}`);
-  return false;
+  return undefined;
 }
 
 async function submit(client: LogClient, submissions: readonly Submission[]): Promise<AnchorResult[]> {

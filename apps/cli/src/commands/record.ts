@@ -13,18 +13,16 @@ export function addRecord(program: Command): void {
     )
     .usage('--out <dir> [options] -- <server command...>')
     .argument('<server command...>', 'the MCP server, and its arguments')
-    .requiredOption('--out <dir>', "the bundle's folder; if an earlier run has it, one beside it is used")
+    .requiredOption(
+      '--out <dir>',
+      "the bundle's folder, new or empty; with --run-prefix, the folder for all runs",
+    )
     .option('--policy <toml>', 'the rules for tool calls (default: allow every call)')
     .addOption(
       new Option('--run <name>', 'name the one run; a name is public for ever').conflicts('runPrefix'),
     )
     .option('--run-prefix <prefix>', 'record each start into <dir>/<time>, as the run <prefix>/<time>')
-    .addOption(
-      new Option(
-        '--replay <bundle>',
-        "answer tool calls from this bundle, its policy's refusals too",
-      ).conflicts('policy'),
-    )
+    .option('--replay <bundle>', "answer tool calls from this bundle, its policy's refusals too")
     .addOption(
       new Option('--marks <mode>', 'whether a call waits until the log has the calls before it')
         .choices(['background', 'wait', 'require'])

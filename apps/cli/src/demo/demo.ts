@@ -11,7 +11,7 @@ export async function demo(options: OutputOptions): Promise<void> {
   say('Starting a temporary log. Its database takes a few seconds…');
   const { startServer } = await import('#server');
   // With an empty environment, so that DATABASE_URL cannot lead it to a real log.
-  const server = await startServer({ data: join(folder, 'log'), port: '0' }, {});
+  const server = await startServer({ data: join(folder, 'log'), port: '0', logLevel: 'error' }, {});
   let story: object;
   try {
     say(`It listens on ${server.url}.`);

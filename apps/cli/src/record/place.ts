@@ -2,7 +2,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { RECEIPT_EXTENSION } from '#anchor';
 import { MANIFEST_FILE } from '#bundle';
 import {
   anchorCommand,
@@ -22,6 +21,8 @@ export interface PlaceFlags {
   readonly run?: string;
   readonly runPrefix?: string;
 }
+
+const TAKEN = ['output_exists', 'run_alive', 'name_taken'];
 
 type Settings = Omit<RunOptions, 'out' | 'name'>;
 
@@ -47,11 +48,8 @@ export async function startInPlace(
   try {
     return await start(out, flags.run);
   } catch (error) {
-    if (!(error instanceof RecorderError)) throw error;
-    const used = holdsRun(out) || existsSync(out + RECEIPT_EXTENSION);
-    const taken = error.code === 'run_alive' || (error.code === 'output_exists' && used);
-    if (taken && flags.run === undefined) return start(`${out}-${stamp}`);
-    if (!taken && !['output_exists', 'name_taken'].includes(error.code)) throw error;
+    // To record elsewhere unasked would leave the earlier run where this one is looked for.
+    if (!(error instanceof RecorderError) || !TAKEN.includes(error.code)) throw error;
     throw new RecorderError(
       error.code,
       `${error.message}; with --run-prefix each start gets a folder and a name of its own`,

@@ -63,7 +63,9 @@ export async function record([command, ...args]: readonly string[], flags: Recor
 function chooseLog(flags: RecordFlags): LogOptions | false {
   const named = (flags.run ?? flags.runPrefix) !== undefined;
   const demanded = (flags.log ?? flags.trust ?? flags.key) !== undefined || flags.marks !== 'background';
-  const credential = fromEnvironment('HOLDFAST_TOKEN') ?? fromEnvironment('HOLDFAST_KEY');
+  const credential = ['HOLDFAST_TOKEN', 'HOLDFAST_TOKEN_FILE', 'HOLDFAST_KEY'].find((name) =>
+    fromEnvironment(name),
+  );
   const hint = credential ?? chosenLogUrl(flags) ?? fromEnvironment('HOLDFAST_TRUST');
   const implied = named ? hint !== undefined : credential !== undefined && flags.replay === undefined;
   return (demanded || implied) && recorderSettings(flags, requireTrustFile(flags));

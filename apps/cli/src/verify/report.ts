@@ -1,3 +1,4 @@
+import { PENDING_NAME_FILE } from '#anchor';
 import type { Check, Demands, Standing, Verdict } from '#verify';
 import { count } from '../output.js';
 
@@ -132,12 +133,16 @@ function limits({ anchored, pinned, covers, kind, checks }: Verdict): string[] {
   ];
 }
 
-function advice({ code, checks }: Verdict): string[] {
+function advice({ code, checks, unlisted }: Verdict): string[] {
   const altered =
     code === 'root_mismatch' ||
     checks.some(({ name, status }) => ['root', 'marks'].includes(name) && status === 'failed');
-  return altered
-    ? ['Do not rely on a bundle that fails: ask its recorder for the original and its receipt.']
+  if (altered)
+    return ['Do not rely on a bundle that fails: ask its recorder for the original and its receipt.'];
+  return unlisted?.includes(PENDING_NAME_FILE)
+    ? [
+        `${PENDING_NAME_FILE} says that the recorder got no receipt. If the run is your own, "holdfast anchor" finishes it.`,
+      ]
     : [];
 }
 

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { tokenLines } from '#anchor';
 import { LogClient, type LogClientOptions } from '#client';
 import { parseTrustFile, TlogError, type TrustFile } from '#tlog';
-import { RecorderError } from '../errors.js';
+import { invalidOption } from '../errors.js';
 
 /** As for a `LogClient`: `trust` and `key` are the files' text. */
 export type LogOptions = Omit<LogClientOptions, 'signal'>;
@@ -18,17 +19,31 @@ export function logInEnvironment(): LogOptions | undefined {
 
 /** The log to anchor in. Without a credential there is none, which is an error only for a run that was named. */
 export function anchoringInEnvironment(named: boolean): LogOptions | undefined {
-  const [key, token] = [variable('HOLDFAST_KEY'), variable('HOLDFAST_TOKEN')];
+  const [key, token] = [variable('HOLDFAST_KEY'), tokenInEnvironment()];
   if (key === undefined && token === undefined) {
     if (!named || (variable('HOLDFAST_TRUST') ?? variable('HOLDFAST_URL')) === undefined) return undefined;
-    throw misconfigured("anchoring needs a recorder's credential; set HOLDFAST_TOKEN or HOLDFAST_KEY");
+    throw invalidOption("anchoring needs a recorder's credential; set HOLDFAST_TOKEN or HOLDFAST_KEY");
   }
   const log = logInEnvironment();
   if (log === undefined)
-    throw misconfigured(
+    throw invalidOption(
       'a credential is set, but no trust file says which log to believe; set HOLDFAST_TRUST',
     );
   return key === undefined ? { ...log, token } : { ...log, key: readSetting('HOLDFAST_KEY', key) };
+}
+
+function tokenInEnvironment(): string | undefined {
+  const [token, path] = [variable('HOLDFAST_TOKEN'), variable('HOLDFAST_TOKEN_FILE')];
+  if (path === undefined) return token;
+  if (token !== undefined)
+    throw invalidOption('HOLDFAST_TOKEN and HOLDFAST_TOKEN_FILE are both set; unset one');
+  const [first] = tokenLines(readSetting('HOLDFAST_TOKEN_FILE', path));
+  if (first === undefined) throw invalidOption('the file in HOLDFAST_TOKEN_FILE holds no token');
+  return first;
+}
+
+export function credentialOf({ key, token }: LogOptions): string | undefined {
+  return (key ?? token)?.trim();
 }
 
 /** A client that does not wait for witnesses. Marks need none: the seal's checkpoint vouches for them. */
@@ -37,12 +52,17 @@ export function markClient(options: LogClientOptions): LogClient {
 }
 
 function trustOf({ trust }: LogOptions): TrustFile {
+  if (typeof trust !== 'string') {
+    if (Array.isArray(trust?.logs)) return trust;
+    throw invalidOption("`log.trust` must be a trust file's text, as from readFileSync('trust.txt', 'utf8')");
+  }
   try {
-    return typeof trust === 'string' ? parseTrustFile(trust) : trust;
+    return parseTrustFile(trust);
   } catch (error) {
-    throw error instanceof TlogError
-      ? misconfigured(`the text of the trust file is malformed: ${error.message}`)
-      : error;
+    if (!(error instanceof TlogError)) throw error;
+    throw invalidOption(
+      error.message + (/\s/.test(trust) ? '' : "; `log.trust` is the file's text, not its path"),
+    );
   }
 }
 
@@ -51,12 +71,8 @@ function readSetting(name: string, path: string): string {
     return readFileSync(path, 'utf8');
   } catch (error) {
     // The system's message would quote the value, which may by mistake be the key itself.
-    throw misconfigured(
+    throw invalidOption(
       `${name} must be the path of a file that can be read (${(error as NodeJS.ErrnoException).code})`,
     );
   }
-}
-
-function misconfigured(cause: string): RecorderError {
-  return new RecorderError('invalid_option', cause);
 }

@@ -61,6 +61,13 @@ test('arguments that change while their call waits are not dispatched', async ()
   await run.seal();
 });
 
+test('a redaction that differs each time is no change of the arguments', async () => {
+  let count = 0;
+  const run = await start(await startMockLog(), { marks: 'wait', redact: () => `secret ${count++}` });
+  expect(await run.call('login', 'hunter2', () => 'in')).toBe('in');
+  await run.seal();
+});
+
 test('a run whose opening got no reply is still sealed under its name', async () => {
   const mock = await startMockLog();
   mock.intercept = ({ method }, honest) => (method === 'POST' ? (honest(), away()) : honest());

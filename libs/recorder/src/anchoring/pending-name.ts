@@ -1,23 +1,47 @@
 // A run's name lies in its bundle, outside the manifest, for as long as the run has no receipt.
+import { createHmac } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { holdsToken, RUN_NAME } from '#anchor';
+import { holdsToken, PENDING_NAME_FILE, RUN_NAME } from '#anchor';
 import { folderFiles } from '#bundle/node';
 import { writeDurably } from '#service/durable-file';
 import { shellWord } from '#service/shell-word';
 
-export const PENDING_NAME_FILE = 'run-name.txt';
+const VOUCHER_FORMAT = 'holdfast/run-name/v1';
 
-export function keepPendingName(folder: string, run: string): Promise<void> {
-  return writeDurably(join(folder, PENDING_NAME_FILE), `${run}\n`, 0o666);
+export interface PendingSeal {
+  readonly run: string;
+  readonly root: string;
+  readonly manifest?: string;
 }
 
-/** Only the bundle's word. To anchor under it unasked would let whoever wrote the bundle choose a name. */
-export async function readPendingName(folder: string): Promise<string | undefined> {
+export interface PendingName {
+  readonly run: string;
+  /** Whoever wrote it held the credential, and so could have made this very seal. Else it is only the bundle's word. */
+  readonly vouched: boolean;
+}
+
+export function keepPendingName(folder: string, seal: PendingSeal, credential?: string): Promise<void> {
+  const lines = [seal.run, ...(credential === undefined ? [] : [voucher(seal, credential)])];
+  return writeDurably(join(folder, PENDING_NAME_FILE), `${lines.join('\n')}\n`, 0o666);
+}
+
+export async function readPendingName(
+  folder: string,
+  bundle: Omit<PendingSeal, 'run'>,
+  credential: string,
+): Promise<PendingName | undefined> {
   const files = folderFiles(folder);
   if ((await files.resolve(PENDING_NAME_FILE)) !== PENDING_NAME_FILE) return undefined;
-  const name = new TextDecoder().decode(await files.read(PENDING_NAME_FILE)).trim();
-  return RUN_NAME.test(name) && !holdsToken(name) ? name : undefined;
+  const text = new TextDecoder().decode(await files.read(PENDING_NAME_FILE));
+  const [run = '', claim] = text.split('\n', 2).map((line) => line.trim());
+  if (!RUN_NAME.test(run) || holdsToken(run)) return undefined;
+  return { run, vouched: claim === voucher({ ...bundle, run }, credential) };
+}
+
+function voucher({ run, root, manifest }: PendingSeal, credential: string): string {
+  const mac = createHmac('sha256', credential).update([VOUCHER_FORMAT, run, root, manifest].join('\n'));
+  return `${VOUCHER_FORMAT} ${mac.digest('hex')}`;
 }
 
 /** Never throws: a bundle may be read-only by now, and the file does no harm. */

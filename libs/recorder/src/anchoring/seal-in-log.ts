@@ -1,15 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import { RECEIPT_EXTENSION } from '#anchor';
-import { LogClient, type Anchor } from '#client';
+import { LogClient } from '#client';
+import type { Anchoring } from '../run-types.js';
 import type { LogOptions } from './log-options.js';
 import type { Marker } from './marker.js';
 import { anchorCommand, dropPendingName } from './pending-name.js';
-
-export type Anchoring =
-  | { readonly status: 'off' }
-  | { readonly status: 'anchored'; readonly anchor: Anchor; readonly receiptPath: string }
-  /** The bundle is whole. `message` names the cause, and the command that finishes the job. */
-  | { readonly status: 'failed'; readonly error: Error; readonly message: string };
 
 /** Never throws: the bundle is on disk by now, and the caller must hear of it. */
 export async function sealInLog(

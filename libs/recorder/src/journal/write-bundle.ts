@@ -30,6 +30,7 @@ export async function writeBundle(
   folder: string,
   heading: RunHeading & { run?: string },
   ledger: Ledger,
+  credential?: string,
 ): Promise<string> {
   const contents = new Map<string, Iterable<string>>([
     [STANDARD_NAMES.agent_trace_json, trace(ledger)],
@@ -40,10 +41,11 @@ export async function writeBundle(
   try {
     const hashes = new Map<string, string>();
     for (const [name, pieces] of contents) hashes.set(name, await writeHashed(join(folder, name), pieces));
-    if (heading.run !== undefined) await keepPendingName(folder, heading.run);
-    const manifest = formatManifest(heading, hashes);
-    await writeDurably(join(folder, MANIFEST_FILE), manifest, 0o666);
-    return hashFile(manifest);
+    const text = formatManifest(heading, hashes);
+    const [{ run }, { root }, manifest] = [heading, ledger.whole, hashFile(text)];
+    if (run !== undefined) await keepPendingName(folder, { run, root, manifest }, credential);
+    await writeDurably(join(folder, MANIFEST_FILE), text, 0o666);
+    return manifest;
   } catch (error) {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
     throw new RecorderError(
