@@ -46,6 +46,7 @@ export interface ToolCall<Output = unknown> {
   readonly name: string;
   readonly arguments: unknown;
   /** Runs the tool, and is given `arguments`. It is never called for a refusal, nor on replay. */
+  // oxlint-disable-next-line typescript/no-explicit-any -- any tool must fit, with its parameter annotated or not
   readonly dispatch: (args: any) => Output;
   /** Recorded with the outcome, outside the root. */
   readonly simulatedLatencyMs?: number;
