@@ -1,7 +1,7 @@
 import { ed25519Signer, sha256, toBase64 } from '#tlog';
 import { describe, expect, it } from 'vitest';
 import { typedError } from '../../../test/support/typed-error.ts';
-import { signStatement, verifyStatement } from './statement.js';
+import { recorderVerifier, signStatement, verifyStatement } from './statement.js';
 
 const key = ed25519Signer(sha256('recorder'));
 const claim = { recorder: 'ci', run: 'r', root: 'a'.repeat(64), manifest: 'b'.repeat(64) };
@@ -18,6 +18,13 @@ describe("a recorder's signature", () => {
   it('gives its key, whatever the log added to the entry', () => {
     expect(verifyStatement('log.example', { ...signed, time: 5, previous: 1 })).toBe(toBase64(key.publicKey));
     expect(verifyStatement('log.example', claim)).toBeUndefined();
+  });
+
+  it('has its key prepared once', () => {
+    expect(recorderVerifier(key.publicKey.slice())).toBe(recorderVerifier(key.publicKey));
+    expect(recorderVerifier(ed25519Signer(sha256('other')).publicKey)).not.toBe(
+      recorderVerifier(key.publicKey),
+    );
   });
 
   it('cannot be replayed into another log', () => {

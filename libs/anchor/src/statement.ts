@@ -1,8 +1,29 @@
-import { concatBytes, ed25519Verifier, fromBase64, toBase64, utf8, type Ed25519Signer } from '#tlog';
+import {
+  concatBytes,
+  ed25519Verifier,
+  fromBase64,
+  toBase64,
+  utf8,
+  type Ed25519Signer,
+  type Ed25519Verifier,
+} from '#tlog';
 import { ENTRY_SIGNATURE_SIZE, formatClaim, type Claim, type SignedClaim } from './entry.js';
 import { AnchorError } from './errors.js';
 
 const PUBLIC_KEY_SIZE = 32;
+const PREPARED_KEYS = 4096;
+
+// A plain map, since the page carries this file.
+const verifiers = new Map<string, Ed25519Verifier>();
+
+/** Preparing a key costs more than a signature's check, and a recorder signs many entries with one key. */
+export function recorderVerifier(publicKey: Uint8Array): Ed25519Verifier {
+  if (verifiers.size > PREPARED_KEYS) verifiers.clear();
+  const name = toBase64(publicKey);
+  let verifier = verifiers.get(name);
+  if (verifier === undefined) verifiers.set(name, (verifier = ed25519Verifier(publicKey)));
+  return verifier;
+}
 
 /** What a recorder signs. It names the log, so that a signature cannot be replayed into another. */
 export function formatStatement(origin: string, claim: Claim): Uint8Array {
@@ -32,7 +53,7 @@ export function splitSignature(text: string): { publicKey: Uint8Array; signature
 export function verifyStatement(origin: string, claim: SignedClaim): string | undefined {
   if (claim.signature === undefined) return undefined;
   const { publicKey, signature } = splitSignature(claim.signature);
-  if (!ed25519Verifier(publicKey).verify(formatStatement(origin, claim), signature)) {
+  if (!recorderVerifier(publicKey).verify(formatStatement(origin, claim), signature)) {
     throw new AnchorError(
       'bad_recorder_signature',
       `the signature of recorder ${claim.recorder} does not verify`,

@@ -1,15 +1,17 @@
-import { LRUCache } from 'lru-cache';
-import { formatStatement, isMark, isRepeat, slotOf, splitSignature, type Entry } from '#anchor';
-import { ed25519Verifier, toBase64, type Ed25519Verifier } from '#tlog';
+import {
+  formatStatement,
+  isMark,
+  isRepeat,
+  recorderVerifier,
+  slotOf,
+  splitSignature,
+  type Entry,
+} from '#anchor';
 import { formatTime, nameOf, type Finding, type FindingCode } from './alerts.js';
 import { SlotKey, type IndexedEntry, type SlotIndex } from './slot-index.js';
 
-const PREPARED_KEYS = 4096;
-
 /** Holdfast's own rules, applied to each entry in the log's order. */
 export class Rules {
-  private readonly verifiers = new LRUCache<string, Ed25519Verifier>({ max: PREPARED_KEYS });
-
   /** `lastTime` is that of the entry before the next one. */
   constructor(
     private readonly origin: string,
@@ -31,10 +33,8 @@ export class Rules {
   /** For an entry that has a signature. Runs in the thread pool. */
   async checkSignature(current: IndexedEntry): Promise<void> {
     const { publicKey, signature } = splitSignature(current.entry.signature!);
-    const name = toBase64(publicKey);
-    let verifier = this.verifiers.get(name);
-    if (verifier === undefined) this.verifiers.set(name, (verifier = ed25519Verifier(publicKey)));
-    if (await verifier.verifyAsync(formatStatement(this.origin, current.entry), signature)) return;
+    const statement = formatStatement(this.origin, current.entry);
+    if (await recorderVerifier(publicKey).verifyAsync(statement, signature)) return;
     this.found('bad_recorder_signature', current, "carries a recorder's signature that does not verify");
   }
 
