@@ -52,7 +52,7 @@ it('mirrors a real log for a static file server, verify and another monitor', as
   const { folder } = makeBundle(join(cwd, 'bundle'));
   await run('anchor', folder, '--run', 'deploy/1', '--receipt', 'elsewhere.tlog-proof');
 
-  const { json } = await run('monitor', '--state', 'mirror', '--once', '--watch', 'local', '--max-open', '0');
+  const { json } = await run('monitor', '--state', 'mirror', '--once', '--watch', 'Local', '--max-open', '0');
   expect(json).toMatchObject({ ok: true, size: 301, checked: 301, findings: [] });
   expect(json.alerts.map(({ code }) => code)).toEqual([
     ...Array(301).fill('new_entry'),

@@ -19,8 +19,9 @@ export function remarksOf({ findings, doubts, notes }: PollReport): string[] {
 }
 
 export function summaryOf({ origin, size, checked, findings, doubts }: PollReport): string {
+  const isInDoubt = doubts.some(({ code }) => code !== 'webhook_failed');
   const verdict =
-    findings.length > 0 ? 'has misbehaved' : doubts.length > 0 ? 'could not be followed in full' : 'holds';
+    findings.length > 0 ? 'has misbehaved' : isInDoubt ? 'could not be followed in full' : 'holds';
   const mirror = size === undefined ? 'nothing is mirrored yet' : `the mirror has size ${size}`;
   return `the log ${origin} ${verdict}; ${mirror}; new entries checked: ${checked}`;
 }

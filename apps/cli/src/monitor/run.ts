@@ -24,7 +24,7 @@ export interface MonitorFlags extends LogOptions, TrustOptions, OutputOptions {
 
 export async function monitor(flags: MonitorFlags): Promise<void> {
   const trust = requireTrustFile(flags);
-  const watched = new Set(flags.watch?.map((name) => name.trim()));
+  const watched = new Set(flags.watch?.map((name) => name.trim().toLowerCase()));
   watched.forEach((name) => checkRecorderName(name));
   const stop = new AbortController();
   const { signal } = stop;
