@@ -12,12 +12,16 @@ import type { StateFolder } from './state-folder.js';
 
 /** Holds checkpoints against the one history that the monitor follows. */
 export class History {
+  /** It may lack the quorum, and so not be followed: that is just what a log's second history looks like. */
+  largest?: SignedCheckpoint;
   private opened?: TiledTree;
 
   constructor(
     private readonly folder: StateFolder,
     private readonly log: LogFiles,
-  ) {}
+  ) {
+    this.largest = folder.head;
+  }
 
   /** A checkpoint's tree, through the log's tiles. */
   async treeOf(checkpoint: SignedCheckpoint): Promise<TiledTree> {
@@ -32,11 +36,12 @@ export class History {
    * Throws if the log's tiles are needed and are not to be had, or are false.
    */
   async agrees(other: SignedCheckpoint, witness?: string): Promise<boolean> {
-    const { head, mirror, state } = this.folder;
-    if (head === undefined || head.size === 0) return true;
+    const { largest } = this;
+    const { mirror, state } = this.folder;
+    if (largest === undefined || largest.size === 0) return true;
     const mirrored = mirror.checkpoint;
     const isMirrored = mirrored !== undefined && other.size <= mirrored.size && state.tiled >= mirrored.size;
-    const ours = isMirrored ? mirrored : head;
+    const ours = isMirrored ? mirrored : largest;
 
     let proof: Uint8Array[] | undefined;
     if (ours.size === other.size) proof = equalBytes(ours.hash, other.hash) ? undefined : [];
@@ -64,15 +69,18 @@ export class History {
       ...(proof.length > 0 && { consistency: proof.map((hash) => `${toBase64(hash)}\n`).join('') }),
     });
     const source = witness === undefined ? 'it now shows' : `witness ${quote(witness)} shows`;
-    this.folder.accuse({
-      code,
-      subject: witness === undefined ? name.slice(code.length + 1) : `${witness}/${other.size}`,
-      message:
-        `the log signed two histories: the checkpoint of size ${other.size} that ${source} does not fit the one of ` +
-        `size ${ours.size} that the monitor followed; both are in monitor/evidence/${name}`,
-      witness,
-      evidence,
-    });
+    this.folder.accuse(
+      {
+        code,
+        subject: witness === undefined ? name.slice(code.length + 1) : `${witness}/${other.size}`,
+        message:
+          `the log signed two histories: the checkpoint of size ${other.size} that ${source} does not fit the one of ` +
+          `size ${ours.size} that the monitor holds; both are in monitor/evidence/${name}`,
+        witness,
+        evidence,
+      },
+      ours.origin,
+    );
   }
 }
 

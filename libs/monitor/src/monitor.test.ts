@@ -146,10 +146,28 @@ describe('a lying log', () => {
     expect(await scene.poll()).toMatchObject({ size: undefined, findings: [{ code: 'bad_entry', index }] });
   });
 
-  it('is caught serving a tile with a flipped bit', async () => {
-    const scene = sceneOf(300);
-    scene.serve = (path, honest) => (path.startsWith('tile/1/') ? flipped(honest, 3) : honest);
-    expect(codes((await scene.poll()).findings)).toEqual(['bad_tile']);
+  it.each([
+    ['tile/0/001', 257],
+    ['tile/0/002.p/88', 513],
+    ['tile/1/000.p/2', 256],
+  ])('is caught serving %s with a flipped bit, at index %i', async (tile, index) => {
+    const scene = sceneOf(600);
+    scene.serve = (path, honest) => (path === tile ? flipped(honest, 40) : honest);
+    expect((await scene.poll()).findings).toMatchObject([{ code: 'bad_tile', index }]);
+  });
+
+  it('cannot stop the monitor by lying more often than the record holds', async () => {
+    const scene = sceneOf(1);
+    const monitor = await scene.open();
+    await monitor.poll();
+    scene.serve = (path, honest) => (path.startsWith('tile/') ? flipped(honest, 3) : honest);
+    for (let i = 0; i < 22; i++) {
+      grow(scene.log, 1);
+      await monitor.poll();
+    }
+    scene.serve = (_path, honest) => honest;
+    expect(await monitor.poll().finally(() => monitor.close())).toMatchObject({ size: 23 });
+    expect(scene.printed).toHaveLength(22);
   });
 });
 
@@ -219,6 +237,21 @@ describe('witnesses', () => {
     const { findings } = await scene.poll();
     expect(findings).toMatchObject([{ code: 'split_view', witness: 'w' }]);
     expect(read(scene, findings[0].evidence[1])).toBe(theirs);
+  });
+
+  it.each([
+    [0, 10],
+    [4, 10],
+    [4, 7],
+  ])('show up a split view that lacks their quorum, after size %i, from size %i', async (followed, size) => {
+    const { scene, show } = await witnessed(4);
+    if (followed > 0) await scene.poll();
+    show(grow(scene.log.fork(), size - 4, 'theirs').checkpoint());
+    const ours = grow(scene.log, 6).checkpoint({ cosigners: [] });
+    scene.serve = (path, honest) => (path === 'checkpoint' ? utf8(ours) : honest);
+    const { findings } = await scene.poll();
+    expect(findings).toMatchObject([{ code: 'split_view', witness: 'w' }]);
+    expect(read(scene, findings[0].evidence[0])).toBe(ours);
   });
 
   it('are remembered while the log cannot account for what they saw', async () => {

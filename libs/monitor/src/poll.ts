@@ -11,7 +11,7 @@ import {
 import { askWitnesses, signedByLog } from './checkpoints.js';
 import { MonitorError } from './errors.js';
 import { History } from './history.js';
-import { accuseOfFalseTile, isLogFault, wholeTilesOf } from './log-faults.js';
+import { accuseOfFalseTile, isLogFault } from './log-faults.js';
 import { reportOpenRuns, reportStall } from './overdue.js';
 import { scan, type ScanHooks } from './scan.js';
 import type { StateFolder } from './state-folder.js';
@@ -33,19 +33,17 @@ export interface Doubt {
 export class Poll {
   readonly doubts: Doubt[] = [];
   readonly notes: string[] = [];
-  private readonly log: LogFiles;
   private readonly history: History;
   private readonly now: number;
 
   constructor(
     private readonly folder: StateFolder,
-    log: LogFiles,
+    private readonly log: LogFiles,
     private readonly trust: TrustFile,
     private readonly options: PollOptions,
     private readonly save: () => Promise<void>,
   ) {
-    this.log = wholeTilesOf(log);
-    this.history = new History(folder, this.log);
+    this.history = new History(folder, log);
     this.now = (options.now ?? Date.now)();
   }
 
@@ -102,6 +100,7 @@ export class Poll {
       );
       return true;
     }
+    this.history.largest = shown;
     const witnessedAt = this.witnessedTime(shown);
     const hasGrown = head === undefined || shown.size > head.size;
     if (!hasGrown && witnessedAt <= state.witnessedAt) return true;
@@ -142,12 +141,13 @@ export class Poll {
 
   private async compareWithWitnesses(): Promise<void> {
     const { folder, trust } = this;
-    if (folder.head === undefined) return;
+    const origin = this.history.largest?.origin;
+    if (origin === undefined) return;
     // A witness may always be ahead, so what it showed earlier is kept until the log has accounted for it.
     for (const { witness, note } of folder.state.unsettled.splice(0)) {
       await this.compare(witness, signedByLog(note, trust));
     }
-    for (const view of await askWitnesses(trust, folder.origin, this.options.signal)) {
+    for (const view of await askWitnesses(trust, origin, this.options.signal)) {
       if ('checkpoint' in view) await this.compare(view.witness, view.checkpoint);
       else this.notes.push(`witness ${quote(view.witness)} was not compared: ${view.trouble}`);
     }

@@ -28,7 +28,7 @@ export async function scan(
   const { state } = folder;
   const rules = new Rules(folder.origin, folder.slots, state.lastTime, (finding) => folder.accuse(finding));
   let savedAt = performance.now();
-  for await (const bundle of scanEntries(log, tree, { start: state.scanned })) {
+  for await (const bundle of scanEntries(log, tree, { start: state.scanned, checkTiles: true })) {
     hooks.signal?.throwIfAborted();
     const end = bundle.firstIndex + bundle.leaves.length;
     if (end > MAX_INDEX) {

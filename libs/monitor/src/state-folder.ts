@@ -86,6 +86,8 @@ export class StateFolder {
   private send(alert: Alert): void {
     this.printOutbox.add(alert);
     this.webhookOutbox?.add(alert);
+    // Saving the state is what makes the alert durable, even if the state itself has not changed.
+    this.saved = '';
   }
 
   private entryAt(index: number): Entry {

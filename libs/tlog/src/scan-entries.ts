@@ -94,7 +94,7 @@ async function readBundle(
     tile = proved;
   }
   if (served !== undefined && !equalBytes(served, tile.bytes())) {
-    throw new BadTileError(id, `does not hash to the tree of size ${tree.size}`);
+    throw BadTileError.between(id, served, tile.bytes());
   }
   return { id, firstIndex, bytes, leaves, tile };
 }

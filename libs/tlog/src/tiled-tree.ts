@@ -15,12 +15,28 @@ export interface TileSource {
 
 /** A `bad_tile` that can be laid to one tile. */
 export class BadTileError extends TlogError {
+  /** The first entry below the false hash or, if that is not known, below the tile. */
+  readonly index: number;
+
   constructor(
     readonly tile: TileId,
     fault: string,
+    position = 0,
   ) {
     super('bad_tile', `${formatTilePath(tile)} ${fault}`);
+    this.index = firstEntryBelow(tile, position);
   }
+
+  /** For a tile whose true bytes are known. */
+  static between(id: TileId, served: Uint8Array, proved: Uint8Array): BadTileError {
+    const position = Math.floor(proved.findIndex((byte, at) => byte !== served[at]) / HASH_SIZE);
+    const covered = `${id.level === 0 ? 'entry' : 'the entries from'} ${firstEntryBelow(id, position)}`;
+    return new BadTileError(id, `has a false hash for ${covered}`, position);
+  }
+}
+
+function firstEntryBelow({ level, index }: TileId, position: number): number {
+  return (index * TILE_WIDTH + position) * TILE_WIDTH ** level;
 }
 
 export function cacheTile(source: TileSource, tile: Tile): void {

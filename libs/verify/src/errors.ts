@@ -71,7 +71,7 @@ export function problemOf(error: unknown): Problem {
     return { code: error.code, message: error.message, standing: 'could_not_tell' };
   }
   if (error instanceof TlogError || error instanceof AnchorError) {
-    const standing = error.code === 'missing_tile' ? 'could_not_tell' : 'against';
+    const standing = ['missing_tile', 'malformed_tile'].includes(error.code) ? 'could_not_tell' : 'against';
     return { code: error.code, message: error.message, standing };
   }
   if (error instanceof BundleError) {

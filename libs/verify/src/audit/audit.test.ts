@@ -243,6 +243,16 @@ describe('a log', () => {
     bytes[Buffer.from(bytes).indexOf('recorder ci') + 9] ^= 1;
     await expect(audit({ b: B }, { files })).rejects.toMatchObject({ code: 'bad_tile', index: 0 });
   });
+
+  it.each([
+    ['tile/0/000', 1],
+    ['tile/0/001.p/44', 257],
+  ])('is caught with a bit flipped in %s, at index %i', async (path, index) => {
+    const { log, audit } = scene();
+    const files = staticFiles(pad(log, 300));
+    files.get(path)[40] ^= 1;
+    await expect(audit({ a: A }, { files })).rejects.toMatchObject({ code: 'bad_tile', index });
+  });
 });
 
 it('sorts 500 bundles among the entries of others, and counts their policies', async () => {

@@ -26,7 +26,7 @@ export class RecorderHistory {
   async read({ files, tree }: OpenLog, onProgress?: (done: number, total: number) => void): Promise<void> {
     // An entry has one spelling, so a leaf without this line is not the recorder's, and needs no parsing.
     const line = `\nrecorder ${this.scope.recorder}\n`;
-    for await (const { firstIndex, bytes, leaves } of scanEntries(files, tree)) {
+    for await (const { firstIndex, bytes, leaves } of scanEntries(files, tree, { checkTiles: true })) {
       for (const [position, leaf] of latin1.decode(bytes).includes(line) ? leaves.entries() : []) {
         const text = latin1.decode(leaf);
         if (text.includes(line)) this.add(firstIndex + position, entryOf(text));

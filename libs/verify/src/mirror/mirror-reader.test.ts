@@ -54,6 +54,19 @@ it('never takes an absent file for an absent seal', async () => {
   }
 });
 
+it('does not hold a file that is cut short against the log', async () => {
+  const { log, verify } = await markedScene();
+  for (const path of ['tile/entries/000', 'tile/0/000', 'tile/1/000.p/1']) {
+    const files = staticFiles(log);
+    files.set(path, files.get(path).subarray(0, 20));
+    const verdict = await verify({ log: new MirrorReader(logFilesOf(files), log.trust()) });
+    expect(verdict, path).toMatchObject({
+      standing: 'could_not_tell',
+      message: expect.stringContaining(path),
+    });
+  }
+});
+
 it('scans once for any number of searches', async () => {
   const log = pad(scene().log, 700);
   const files = logFilesOf(staticFiles(log));
