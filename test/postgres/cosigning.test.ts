@@ -218,7 +218,7 @@ it.each([
     await eventually(() => readiness(instance)).toMatch(/log_halted.*rolled back.*checkpoint of size 3/);
   expect(await submit(other, 1, log.token)).toBe(503);
 
-  const refused = { status: 1, stderr: expect.stringContaining('rolled back') };
+  const refused = { status: 1, stderr: expect.stringMatching(/^(?!.*"stack").*rolled back/s) };
   await expect(other.restart()).rejects.toMatchObject(refused);
   await asking.stop();
   await queryOnce(restoredUrl, 'DELETE FROM lost_checkpoint');

@@ -22,6 +22,12 @@ export class CheckpointKeeper {
     );
   }
 
+  /** Not before the start is certain: one that is refused closes the database, and calls no hook. */
+  start(): void {
+    this.flusher.start();
+    this.storer.start();
+  }
+
   keep(snapshot: Snapshot): void {
     this.guard.record(snapshot.checkpoint);
     this.flusher.offer(snapshot);
@@ -45,12 +51,16 @@ class Trailing {
   private pending: Snapshot | undefined;
   private running: Promise<void> | undefined;
   private failing = false;
-  private readonly timer = setInterval(() => void this.run(), INTERVAL_MS).unref();
+  private timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly failure: string,
     private readonly work: (snapshot: Snapshot) => Promise<void>,
   ) {}
+
+  start(): void {
+    this.timer = setInterval(() => void this.run(), INTERVAL_MS).unref();
+  }
 
   offer(snapshot: Snapshot): void {
     this.pending = snapshot;

@@ -1,4 +1,9 @@
-import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import {
+  Injectable,
+  type OnApplicationBootstrap,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
 import { timingSafeEqual } from 'node:crypto';
 import { equalBytes, TiledTree, TlogError, verifyCheckpoint, type TreeEdge, type TreeHead } from '#tlog';
 import { DataFolder } from '../data-folder/data-folder.js';
@@ -31,7 +36,10 @@ export interface TimedSnapshot extends Snapshot {
  * the log's key, and is consistent with every checkpoint that this instance has released.
  */
 @Injectable()
-export class SigningHead extends LogHead implements OnModuleInit, OnApplicationShutdown {
+export class SigningHead
+  extends LogHead
+  implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown
+{
   current!: TimedSnapshot;
   /** Told of each new checkpoint. It is on the write path, so it must return at once. */
   onGrowth: (() => void) | undefined;
@@ -66,6 +74,10 @@ export class SigningHead extends LogHead implements OnModuleInit, OnApplicationS
       : this.sign(tree.edge, head.time);
     this.keeper = new CheckpointKeeper(new RollbackGuard(this.files, this.current.checkpoint), control);
     this.keeper.keep(this.current);
+  }
+
+  onApplicationBootstrap(): void {
+    this.keeper!.start();
   }
 
   async onApplicationShutdown(): Promise<void> {
