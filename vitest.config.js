@@ -15,8 +15,9 @@ const project = (name, include, options) => ({ extends: true, test: { name, incl
 export default defineConfig({
   resolve: { alias },
   test: {
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    // Only to end a test that hangs: many start several processes, which is slow on a busy machine.
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
     maxWorkers: 2,
     globalSetup: ['test/support/pglite.setup.js'],
     projects: [
@@ -34,13 +35,12 @@ export default defineConfig({
       ),
       project('faults', ['test/faults/**/*.test.ts'], {
         globalSetup: ['test/support/postgres.setup.js'],
-        testTimeout: 240_000,
       }),
       project('e2e', ['test/e2e/**/*.test.ts']),
       project('interop', ['test/interop/**/*.test.ts'], { globalSetup: ['test/interop/programs.js'] }),
       project('browser', ['test/browser/**/*.test.ts'], { globalSetup: ['test/browser/scene.setup.js'] }),
       project('deploy', ['test/deploy/**/*.test.ts']),
-      project('package', ['test/package/**/*.test.ts'], { testTimeout: 300_000, hookTimeout: 300_000 }),
+      project('package', ['test/package/**/*.test.ts'], { testTimeout: 600_000 }),
     ],
   },
 });

@@ -28,7 +28,7 @@ beforeAll(async () => {
     `log ${logKey} ${log.url}\n${witnesses}\ngroup both all theirs ours\nquorum both\n`,
   );
   await log.restart({ flags: ['--witnesses', trustPath] });
-}, 120_000);
+});
 afterAll(() => Promise.all([log?.remove(), theirs?.stop(), ours?.remove()]));
 
 it('litewitness cosigns as the log grows past full tiles', async () => {

@@ -28,4 +28,4 @@ it('finds damage done while it was stopped, however long the interval, and signs
   expect(queues.map(({ name }) => name)).toEqual(url ? ['self-audit'] : ['self-audit', 'upkeep']);
   await eventually(() => readiness(log)).toBe('ready');
   expect(await submit(log)).toBe(201);
-}, 120_000);
+});

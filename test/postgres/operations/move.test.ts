@@ -109,7 +109,7 @@ it('a move copies everything, survives kills, and leaves one database that can s
   await log.run('holdfast recorder add another');
   await log.run('rm run.tlog-proof && holdfast verify run --recorder ci-prod --run deploy/4711');
   expect(await log.monitoredSize()).toBe(6301);
-}, 120_000);
+});
 
 it('a move refuses a database that is not empty and a damaged log, and then loses nothing', async () => {
   const embedded = await Terminal.open();
