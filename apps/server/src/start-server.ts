@@ -1,5 +1,5 @@
 import type { AddressInfo } from 'node:net';
-import { closeApp, logger, type Environment } from '#service';
+import { closeApp, logger, logProcessWarnings, type Environment } from '#service';
 import { AppModule } from './app.module.js';
 import { Config, type ServerFlags } from './config.js';
 import { refreshClientFiles, trustFileDiffers } from './data-folder/client-files.js';
@@ -43,6 +43,7 @@ export function startServer(
   return explainStartup(async () => {
     const config = new Config(flags, env);
     logger.level = config.logLevel;
+    logProcessWarnings();
     const isEmbedded = config.databaseUrl === undefined;
     onStarting?.(isEmbedded && !config.readOnly && !new DataFolder(config.dataFolder).has('database'));
     const storage = await openStorage(config, !config.readOnly);

@@ -4,6 +4,7 @@ import {
   explainSystemError,
   localUrl,
   lockDataFolder,
+  logProcessWarnings,
   StartupError,
   type Environment,
   type FolderLock,
@@ -35,6 +36,7 @@ export async function startWitness(
   env: Environment = process.env,
 ): Promise<RunningWitness> {
   const config = readConfig(flags, env);
+  logProcessWarnings();
   const lock = await lockDataFolder(config.dataFolder);
   try {
     return await serve(logs, config, lock);

@@ -18,3 +18,9 @@ export const logger = pino(
   },
   destination(2),
 );
+
+/** Node would print its warnings, and those of libraries, as plain text among the JSON lines. */
+export function logProcessWarnings(): void {
+  process.removeAllListeners('warning');
+  process.on('warning', ({ name, message }) => logger.warn({ type: name }, message));
+}

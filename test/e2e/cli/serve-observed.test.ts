@@ -5,8 +5,14 @@ import { startLog } from '../../support/log-process.js';
 import { scrape } from '../../support/metrics.js';
 import { eventually } from '../../support/watched-log.js';
 
+const WARN_ON_SIGNAL = "process.on('SIGHUP', () => process.emitWarning('too old', 'DeprecationWarning'))";
+const env = {
+  HOLDFAST_LOG_LEVEL: ' Debug',
+  NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(WARN_ON_SIGNAL)}`,
+};
+
 let log;
-beforeAll(async () => void (log = await startLog({ env: { HOLDFAST_LOG_LEVEL: ' Debug' } })));
+beforeAll(async () => void (log = await startLog({ env })));
 afterAll(() => log.remove());
 
 const root = (digit) => digit.repeat(64);
@@ -94,6 +100,13 @@ test('the access log has accepted paths, and nothing else that a client sent', a
   const id = idOf(await post('/roots', { root: root('6') }));
   await eventually(() => linesOf(id)).toMatchObject([{ level: 'debug', path: '/roots', status: 201 }]);
   for (const secret of ['hunter2', log.token, log.adminToken]) expect(log.stderr).not.toContain(secret);
+});
+
+test("a library's warning is a JSON line like any other", async () => {
+  process.kill(log.pid, 'SIGHUP');
+  await eventually(() => lines().filter(({ msg }) => msg === 'too old')).toMatchObject([
+    { level: 'warn', type: 'DeprecationWarning' },
+  ]);
 });
 
 test('by default only refusals are logged, and a flood of one kind is cut short and hides no other', async () => {

@@ -38,6 +38,16 @@ describe('queries', () => {
     expect((await (await connect()).query(sql)).rows).toEqual([{ n: '9007199254740991' }]);
   });
 
+  it('that are asked for at once in a transaction reach pg in turn, since it deprecates more', async () => {
+    const emitWarning = vi.spyOn(process, 'emitWarning');
+    onTestFinished(() => emitWarning.mockRestore());
+    const rows = await database.writer.transaction((tx) =>
+      Promise.all([1, 2, 3, 4].map((n) => tx.query('SELECT $1::int AS n', [n]))),
+    );
+    expect(rows.flat()).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }, { n: 4 }]);
+    expect(emitWarning).not.toHaveBeenCalled();
+  });
+
   it('send a Buffer in binary, whatever its size', async () => {
     const body = randomBytes(3_000_000);
     await insert(database.writer, 1, body);

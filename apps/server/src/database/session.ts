@@ -21,6 +21,7 @@ function statementName(sql: string): string | undefined {
 export class Session implements Queries {
   #lost: Error | undefined;
   #released = false;
+  #last: Promise<pg.QueryResult> | undefined;
   readonly #onError = (error: Error): void => void (this.#lost ??= error);
 
   /** @param silenceMs how long an answer may take before the connection is given up; 0 is for ever. */
@@ -35,19 +36,10 @@ export class Session implements Queries {
     return this.run(sql, values).then((result) => result.rows as Row[]);
   }
 
-  /** The result of the last statement in `sql`. */
+  /** The result of the last statement in `sql`. A tree reads several tiles at once, and pg wants queries in turn. */
   run(sql: string, values?: readonly unknown[]): Promise<pg.QueryResult> {
-    return new Promise((resolve, reject) => {
-      if (this.#released) throw new Error('a query was sent after its transaction had ended');
-      if (this.#lost) throw new DatabaseUnavailableError(this.#lost);
-      const timer = this.silenceMs ? setTimeout(() => this.#giveUp(), this.silenceMs) : undefined;
-      const name = values?.length ? statementName(sql) : undefined;
-      this.client.query({ name, text: sql, values: values as unknown[] }, (error, result) => {
-        clearTimeout(timer);
-        if (error) reject(this.#classify(error));
-        else resolve(Array.isArray(result) ? (result.at(-1) as pg.QueryResult) : result);
-      });
-    });
+    const send = (): Promise<pg.QueryResult> => this.#send(sql, values);
+    return (this.#last = this.#last?.then(send, send) ?? send());
   }
 
   /** Ends the transaction, if there is one. Should that fail, closing the connection does it. */
@@ -59,6 +51,20 @@ export class Session implements Queries {
     this.#released = true;
     this.client.off('error', this.#onError);
     this.client.release(this.#lost);
+  }
+
+  #send(sql: string, values?: readonly unknown[]): Promise<pg.QueryResult> {
+    return new Promise((resolve, reject) => {
+      if (this.#released) throw new Error('a query was sent after its transaction had ended');
+      if (this.#lost) throw new DatabaseUnavailableError(this.#lost);
+      const timer = this.silenceMs ? setTimeout(() => this.#giveUp(), this.silenceMs) : undefined;
+      const name = values?.length ? statementName(sql) : undefined;
+      this.client.query({ name, text: sql, values: values as unknown[] }, (error, result) => {
+        clearTimeout(timer);
+        if (error) reject(this.#classify(error));
+        else resolve(Array.isArray(result) ? (result.at(-1) as pg.QueryResult) : result);
+      });
+    });
   }
 
   #giveUp(): void {

@@ -12,12 +12,11 @@ const BLOCKS_PER_INSPECTION = 256;
 
 /** Rehashes every entry and tile of the copy, as the self-audit does. Returns the first thing that is not the head's. */
 export async function checkCopy(
-  transaction: Queries,
+  copy: Queries,
   identity: LogIdentity,
   head: TreeHead,
   onProgress: (done: number, total: number) => void,
 ): Promise<string | undefined> {
-  const copy = oneAtATime(transaction);
   let tree: TiledTree;
   try {
     tree = await TiledTree.open(head, new StoredTiles().over(copy));
@@ -34,16 +33,4 @@ export async function checkCopy(
   }
   const stray = await findStrayRow(copy);
   return stray && `${stray} is stored, but is not part of the tree`;
-}
-
-/** A tree reads several tiles at once, and pg wants a connection's queries in turn. */
-function oneAtATime(queries: Queries): Queries {
-  let last: Promise<unknown> = Promise.resolve();
-  return {
-    query<Row>(sql: string, values?: readonly unknown[]) {
-      const rows = last.then(() => queries.query<Row>(sql, values));
-      last = rows;
-      return rows;
-    },
-  };
 }
