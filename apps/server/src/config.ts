@@ -24,7 +24,7 @@ export interface ServerFlags {
   readonly selfAuditInterval?: string;
   readonly witnesses?: string;
   readonly logLevel?: string;
-  /** For `init` and `migrate`. */
+  /** For `init`, `migrate` and `move`. */
   readonly runtimeRole?: string;
 }
 

@@ -7,7 +7,7 @@ export const MANUAL = readFileSync(join(PROJECT, 'docs/operations.md'), 'utf8');
 /** The manual's blocks of commands, named in the order of each section. A block that has no name here is an error. */
 const NAMES = {
   'Back up': ['archiveFolder', 'dump'],
-  Restore: ['unpackFolder', 'restoreDump', 'serveRestored'],
+  Restore: ['unpackFolder', 'restoreDump', 'grantAgain', 'serveRestored'],
   'May it sign again?': ['guardFromReceipt', 'signAgain'],
   Upgrading: ['migrate', 'serveUpgraded', 'awaitReady'],
   'Moving to Postgres': ['move', 'serveMoved'],

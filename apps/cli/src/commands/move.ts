@@ -1,8 +1,13 @@
 import type { Command } from 'commander';
 import { shellWord } from '#service/shell-word';
-import { dataOption, examples, jsonOption } from '../options.js';
+import { dataOption, examples, jsonOption, runtimeRoleOption } from '../options.js';
 import { finish, type OutputOptions } from '../output.js';
 import { Progress } from '../progress.js';
+
+interface MoveOptions extends OutputOptions {
+  readonly data?: string;
+  readonly runtimeRole?: string;
+}
 
 export function addMove(program: Command): void {
   program
@@ -13,23 +18,25 @@ export function addMove(program: Command): void {
         'head. The embedded database stays, but never signs again. If the move is interrupted, run it again.',
     )
     .addOption(dataOption())
+    .addOption(runtimeRoleOption())
     .addOption(jsonOption())
     .addHelpText('after', examples('DATABASE_URL=postgres://owner@db/holdfast holdfast move'))
     .action(move);
 }
 
-async function move({ json, ...flags }: OutputOptions & { readonly data?: string }): Promise<void> {
+async function move({ json, ...flags }: MoveOptions): Promise<void> {
   const { moveLog } = await import('#server');
   const moved = await moveLog(flags, {
     copying: Progress.following('copying rows'),
     checking: Progress.following('checking the copy'),
   });
   const { origin, size, dataFolder, rows } = moved;
+  const asRole = flags.runtimeRole === undefined ? '' : ` changed to the role ${flags.runtimeRole}`;
   const lines = [
     rows === undefined
       ? `The log ${origin} is in this database already, and the move is finished.`
       : `Moved the log ${origin} to Postgres, and checked the copy against its head, of size ${size}.`,
-    'The embedded database stays, but never signs again. From now on, with this DATABASE_URL:',
+    `The embedded database stays, but never signs again. From now on, with this DATABASE_URL${asRole}:`,
     `  holdfast serve --data ${shellWord(dataFolder)}`,
   ];
   finish({ json: moved, lines }, { json });

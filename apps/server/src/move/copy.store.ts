@@ -25,6 +25,16 @@ export function listTables(source: Queries): Promise<Table[]> {
   );
 }
 
+/** The connection's role, if it neither owns Holdfast's tables nor, where there are none yet, could make them. */
+export async function findLesserRole(target: Queries): Promise<string | undefined> {
+  const [row] = await target.query<{ name: string }>(
+    `SELECT current_user AS name WHERE NOT coalesce(
+       (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass('schema_migrations')),
+       has_database_privilege(current_database(), 'CREATE'))`,
+  );
+  return row?.name;
+}
+
 /** A table that is not Holdfast's, in a schema that Holdfast has never migrated. */
 export async function findForeignTable(target: Queries): Promise<string | undefined> {
   const [row] = await target.query<{ name: string }>(

@@ -15,6 +15,7 @@ import {
   copyTables,
   eraseHeadMac,
   findForeignTable,
+  findLesserRole,
   holdsLogRows,
   listTables,
   lockTables,
@@ -50,20 +51,33 @@ export function moveLog(
     const target = await openStorage(config, true);
     try {
       const source = await Database.open({ dataFolder: config.dataFolder });
-      return await move(source, target, progress).finally(() => source.close());
+      return await move(source, target, progress, flags.runtimeRole).finally(() => source.close());
     } finally {
       await target.close();
     }
   });
 }
 
-async function move(embedded: Database, target: Storage, progress: MoveProgress): Promise<MovedLog> {
+async function move(
+  embedded: Database,
+  target: Storage,
+  progress: MoveProgress,
+  runtimeRole?: string,
+): Promise<MovedLog> {
   const { config, files, database } = target;
   await migrate(embedded);
   const identity = await readIdentity(embedded.control);
   const head = await readHead(embedded.control);
   if (identity === undefined || head === undefined) throw noLog(config);
 
+  const lesserRole = await findLesserRole(database.control);
+  if (lesserRole !== undefined) {
+    throw new StartupError(
+      'database_refused',
+      `the role ${lesserRole} may not move a log here. Put the database's owner in DATABASE_URL, ` +
+        'and name the role that is to serve with --runtime-role',
+    );
+  }
   const foreign = await findForeignTable(database.control);
   if (foreign !== undefined) throw notEmpty(`the table ${foreign}`);
   // Another log's schema is not this command's to upgrade.
@@ -76,6 +90,7 @@ async function move(embedded: Database, target: Storage, progress: MoveProgress)
         `history. Check DATABASE_URL; ${procedure('moving-to-postgres')}`,
     );
   }
+  if (!isCopied || runtimeRole !== undefined) await migrate(database, undefined, runtimeRole);
   const rows = isCopied ? undefined : await copy(embedded, target, identity, head, progress);
 
   await eraseHeadMac(embedded.control);
@@ -108,7 +123,6 @@ async function copy(
   head: StoredHead,
   progress: MoveProgress,
 ): Promise<Record<string, number>> {
-  await migrate(database);
   const tables = await listTables(embedded.control);
   return database.withoutTimeouts((target) =>
     target.transaction(async (transaction) => {
