@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 /**
  * Lets any number of callers share one run of `work` at a time. A caller never joins a run that has already
  * begun, whose answer could be older than the caller's question.
@@ -10,4 +12,15 @@ export function sharedCall<Result>(work: () => Promise<Result>): () => Promise<R
     return work();
   };
   return () => (next ??= latest = latest.then(begin, begin));
+}
+
+/** A shared call whose runs begin at least `gapMs` apart, however many ask. */
+export function pacedCall<Result>(gapMs: number, work: () => Promise<Result>): () => Promise<Result> {
+  let begunAt = -Infinity;
+  return sharedCall(async () => {
+    const early = begunAt + gapMs - performance.now();
+    if (early > 0) await sleep(early);
+    begunAt = performance.now();
+    return work();
+  });
 }

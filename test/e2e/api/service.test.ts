@@ -70,6 +70,8 @@ describe('the service', () => {
         'get /healthz',
         'get /readyz',
         'get /metrics',
+        'get /',
+        'get /verifier.html',
         'get /admin/recorders',
         'post /admin/recorders',
         'delete /admin/recorders/{}',

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { readdir, readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import pg from 'pg';
 import { StartupError } from '#service';
+import { PACKAGE_FOLDER } from '../manifest.js';
 import { procedure } from '../procedure.js';
 import { type Database, DatabaseUnavailableError, type Queries } from './database.js';
 import { isJobSchemaCurrent, migrateJobSchema } from './job-schema.js';
@@ -17,11 +17,7 @@ interface Migration extends Applied {
   sql: string;
 }
 
-// The package refers to itself by name, which holds from source and from dist alike.
-const MIGRATIONS = join(
-  dirname(createRequire(import.meta.url).resolve('holdfast/package.json')),
-  'migrations',
-);
+const MIGRATIONS = join(PACKAGE_FOLDER, 'migrations');
 /** "holdfast" in ASCII. Every version must take this same lock. */
 const LOCK_KEY = 0x686f6c6466617374n;
 

@@ -3,7 +3,7 @@ import { Inject, Injectable, Optional, type OnModuleDestroy } from '@nestjs/comm
 import { Database } from '../database/database.js';
 import { Problem } from '../http/problem.js';
 import { Sequencer } from '../sequencer/sequencer.js';
-import { sharedCall } from '../shared-call.js';
+import { pacedCall } from '../shared-call.js';
 import { Halt } from '../tree/halt.js';
 import { LogHead } from '../tree/log-head.js';
 import { readLatestCheckpoint } from '../tree/tree.store.js';
@@ -18,7 +18,6 @@ const ANSWER_WITHIN_MS = 3000;
 @Injectable()
 export class Readiness implements OnModuleDestroy {
   private stopping = false;
-  private probedAt = -Infinity;
 
   constructor(
     private readonly database: Database,
@@ -52,10 +51,7 @@ export class Readiness implements OnModuleDestroy {
     this.halt.check();
   }
 
-  private readonly probe = sharedCall(async (): Promise<void> => {
-    const early = this.probedAt + PROBE_GAP_MS - performance.now();
-    if (early > 0) await sleep(early);
-    this.probedAt = performance.now();
+  private readonly probe = pacedCall(PROBE_GAP_MS, async (): Promise<void> => {
     if (this.writes !== undefined) return this.writes.check();
     const note = await readLatestCheckpoint(this.database.control);
     if (note === this.head.current.checkpoint) return;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { sharedCall } from '../shared-call.js';
+import { pacedCall } from '../shared-call.js';
 
 /** However many ask, the metrics are gathered no more often than this. */
 const SCRAPE_GAP_MS = 100;
@@ -25,7 +25,6 @@ export interface Series<State> {
 export class Metrics {
   private readonly registry = new Registry();
   private readonly collectors: (() => Promise<void>)[] = [];
-  private scrapedAt = -Infinity;
   readonly contentType = this.registry.contentType;
 
   constructor() {
@@ -52,10 +51,7 @@ export class Metrics {
     });
   }
 
-  readonly scrape = sharedCall(async (): Promise<string> => {
-    const early = this.scrapedAt + SCRAPE_GAP_MS - performance.now();
-    if (early > 0) await sleep(early);
-    this.scrapedAt = performance.now();
+  readonly scrape = pacedCall(SCRAPE_GAP_MS, async (): Promise<string> => {
     await Promise.all(this.collectors.map((collect) => collect()));
     return this.registry.metrics();
   });

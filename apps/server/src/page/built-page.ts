@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import type { FastifyReply } from 'fastify';
 import { acceptsGzip, etagOf, isUnchanged } from '../http/headers.js';
+import { PACKAGE_FOLDER } from '../manifest.js';
 
 interface Contents {
   readonly html: Buffer;
@@ -35,8 +35,7 @@ export class BuiltPage {
   }
 
   private read(): Contents {
-    const manifest = createRequire(import.meta.url).resolve('holdfast/package.json');
-    const path = join(dirname(manifest), 'dist/web', this.name);
+    const path = join(PACKAGE_FOLDER, 'dist/web', this.name);
     const html = readFileSync(`${path}.html`);
     // Weak, since it stands for both encodings.
     return {
