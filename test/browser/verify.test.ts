@@ -132,7 +132,7 @@ it('says that a file changed after it was chosen, and can check the root alone',
 
   await choose(page, 'folder', bundle);
   await expectVerdict(page, /Does not hold.*run is intact.*tick “Check the root only”/);
-  await page.getByText('More options').click();
+  await page.getByText('More options', { exact: true }).click();
   await page.getByLabel('Check the root only').check();
   await expectVerdict(page, /Intact and anchored.*Only the root is covered/);
 });
@@ -147,6 +147,16 @@ it('says that a bundle is not anchored, and tells that from a log that is away',
   await page.context().route('**/proof/*', (route) => route.abort());
   await page.getByRole('button', { name: 'Check again' }).click();
   await expectVerdict(page, /Could not tell.*Cannot reach the log/);
+});
+
+it('says what to do with a receipt that was saved before the witnesses cosigned', async () => {
+  const early = join(temporaryFolder(), 'early.tlog-proof');
+  writeFileSync(early, readFileSync(plain.receipt, 'utf8').replace(/— w\.example .*\n/, ''));
+  const page = await openVerifier();
+  await drop(page, plain.path, early);
+  await expectVerdict(page, /Does not hold.*quorum.*check the bundle without it.*entry\.$/);
+  await page.getByRole('button', { name: 'Remove the receipt' }).click();
+  await expectVerdict(page, 'Intact and anchored');
 });
 
 it('shows markup, bidi marks and control characters as text', async () => {
@@ -168,6 +178,7 @@ it('takes a folder of bundles with their receipts, but never a trust file from i
   await expectText(panel(page, 'Checks'), 'proved by the receipt markup.tlog-proof');
   await page.getByLabel('One of 3 bundles').selectOption({ index: 2 });
   await expectText(panel(page, 'Checks'), 'proved by the receipt refund.tlog-proof');
+  await expectText(page.getByRole('main'), /verdict is on \S+\/refund alone. Each of the 3 bundles/);
 
   await drop(page, trustPath);
   await expectText(page.getByRole('alert'), 'There is no bundle here');
@@ -238,5 +249,9 @@ it('offers a verifier that works from disk with no network, and with no key of i
 
   await choose(page, 'receipt', plain.receipt);
   await expectVerdict(page, /Does not hold.*receipt of another/);
+  await drop(page, plain.path, plain.receipt);
+  await expectVerdict(page, `as it was sealed in entry ${plain.index}`);
+  await drop(page, folder);
+  await expectText(panel(page, 'Checks'), 'proved by the receipt markup.tlog-proof');
   expect(page.sent).toEqual([`GET ${address}`]);
 });

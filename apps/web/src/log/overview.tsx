@@ -30,7 +30,12 @@ export function Overview({ log }: { log: ServedLog }): VNode {
   return (
     <>
       <Heading title="The log">
-        <Text>{checkpoint.origin}</Text>
+        {checkpoint.origin.split(/(?<=\/)/).map((part) => (
+          <>
+            <Text>{part}</Text>
+            <wbr />
+          </>
+        ))}
       </Heading>
       <p class="lead">A log of agent runs that can only be added to. Each entry pins a run to its root.</p>
       <div class="pair">

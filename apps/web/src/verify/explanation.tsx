@@ -19,7 +19,8 @@ export function Explanation({ canAskLog }: { canAskLog: boolean }): VNode {
           <dl class="facts">
             <Fact name="No receipt">
               The log is asked for the seal. It is sent the root, the root that the bundle states if that is
-              another, at times the manifest’s hash, and the recorder and run that you name.
+              another, at times the manifest’s hash, the seal’s recorder, and the recorder and run that you
+              name.
             </Fact>
             <Fact name="A receipt">Nothing, unless the run has marks.</Fact>
             <Fact name="Marks">They are fetched by their numbers, and by the seal’s recorder and run.</Fact>

@@ -19,6 +19,11 @@ it('gives each of several bundles the receipt beside it', () => {
   ]);
 });
 
+it('pairs a receipt whose ending was changed in the mail', () => {
+  const paired = outline('a/trace.jsonl', 'b/trace.jsonl', 'a.tlog-proof.txt', 'b.TLOG-PROOF');
+  expect(paired.map(([, , receipt]) => receipt)).toEqual(['a.tlog-proof.txt', 'b.TLOG-PROOF']);
+});
+
 it('takes loose files as a bundle, and a receipt among them or alone', () => {
   expect(outline('witness_manifest.json', 'r.TLOG-PROOF.txt')).toEqual([
     ['loose files', ['witness_manifest.json'], 'r.TLOG-PROOF.txt'],

@@ -30,7 +30,7 @@ export function sortFiles(files: ReadonlyMap<string, File>): Given {
   for (const [path, file] of files) {
     const folder = foldersAbove(path).find((above) => marked.has(above));
     // A bundle's files may come loose, with the receipt among them.
-    if (!folder && RECEIPT.test(path)) receipts.set(path, file);
+    if (!folder && RECEIPT.test(path)) receipts.set(path.replace(RECEIPT, RECEIPT_EXTENSION), file);
     else if (folder !== undefined) {
       folders.set(
         folder,

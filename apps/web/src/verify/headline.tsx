@@ -10,15 +10,21 @@ const STANDINGS: Record<Standing, { title: string; tone: string; icon: IconName 
   could_not_tell: { title: 'Could not tell', tone: 'warn', icon: 'query' },
 };
 
+/** The log may answer otherwise later. */
+const MAY_CHANGE = ['log_unreachable', 'marks_unavailable', 'not_anchored', 'quorum_not_met'];
+
 interface HeadlineProps {
   readonly verdict: Verdict;
   readonly ownKey: boolean;
+  readonly hasReceipt: boolean;
   readonly onRetry: () => void;
 }
 
-export function Headline({ verdict, ownKey, onRetry }: HeadlineProps): VNode {
+export function Headline({ verdict, ownKey, hasReceipt, onRetry }: HeadlineProps): VNode {
   const { ok, standing, code } = verdict;
   const { title, tone, icon } = STANDINGS[standing];
+  // Unlike the log, a receipt never gains cosignatures.
+  const outdated = code === 'quorum_not_met' && hasReceipt;
   return (
     <section class={`headline ${tone}`} aria-label="Verdict">
       <span class={`badge ${tone}`}>
@@ -34,9 +40,13 @@ export function Headline({ verdict, ownKey, onRetry }: HeadlineProps): VNode {
             ))}
           </ul>
         )}
-        {['log_unreachable', 'marks_unavailable', 'not_anchored', 'quorum_not_met'].includes(code ?? '') && (
-          <button onClick={onRetry}>Check again</button>
+        {outdated && (
+          <p>
+            It may have been saved before the witnesses cosigned. On the log’s page, check the bundle without
+            it, and download a new receipt from the seal’s entry.
+          </p>
         )}
+        {!outdated && MAY_CHANGE.includes(code ?? '') && <button onClick={onRetry}>Check again</button>}
       </div>
     </section>
   );

@@ -33,7 +33,14 @@ export function Result({ job, ownKey }: { job: Job; ownKey: boolean }): VNode {
       <div aria-live="polite" ref={top}>
         {error && <Failure error={new Error(forPage(error.message))} />}
         {!error && !verdict && <Busy>Checking the bundle…</Busy>}
-        {verdict && <Headline verdict={verdict} ownKey={ownKey} onRetry={() => setAttempt(attempt + 1)} />}
+        {verdict && (
+          <Headline
+            verdict={verdict}
+            ownKey={ownKey}
+            hasReceipt={!!job.receipt}
+            onRetry={() => setAttempt(attempt + 1)}
+          />
+        )}
       </div>
       {verdict && (
         <>

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { showName } from '#bundle';
 import { Picker } from '../parts/files.js';
-import { counted } from '../parts/format.js';
+import { counted, formatCount } from '../parts/format.js';
 import { Heading } from '../parts/frame.js';
 import { Icon } from '../parts/icon.js';
 import { Failure } from '../parts/loading.js';
@@ -106,6 +106,12 @@ export function VerifyView({ trust, log, hidden, onDrop }: VerifyViewProps): VNo
         <div>
           {error && <Failure error={error} />}
           {!trust && <p class="notice warn">Choose a trust file, above. It says which log to believe.</p>}
+          {job && bundles.length > 1 && (
+            <p class="notice warn">
+              This verdict is on <Text>{bundle!.name}</Text> alone. Each of the {formatCount(bundles.length)}{' '}
+              bundles is checked only when you choose it from the list.
+            </p>
+          )}
           {job ? <Result job={job} ownKey={trust?.name !== undefined} /> : <Explanation canAskLog={!!log} />}
         </div>
       </div>
