@@ -107,6 +107,7 @@ test("a library's warning is a JSON line like any other", async () => {
   await eventually(() => lines().filter(({ msg }) => msg === 'too old')).toMatchObject([
     { level: 'warn', type: 'DeprecationWarning' },
   ]);
+  expect(log.stderr).not.toContain('DeprecationWarning: too old');
 });
 
 test('by default only refusals are logged, and a flood of one kind is cut short and hides no other', async () => {
