@@ -7,7 +7,7 @@ import { expectWholeLogHolds } from './whole-log-audit.js';
 it('fails a log that has lost, doubled or falsely proved an entry, or has forked', async () => {
   const scene = await startScene(await testDatabaseUrl());
   const { first: log, ledger } = scene;
-  const [empty] = await scene.sql('SELECT * FROM head');
+  const [empty] = await scene.sql('SELECT tree_hash, mac, note FROM head, latest_checkpoint');
   await scene.client.anchor(log, newSeals(3));
   const [one, two] = ledger.acknowledgements;
   const auditOf = (...acknowledgements) =>
@@ -22,7 +22,8 @@ it('fails a log that has lost, doubled or falsely proved an entry, or has forked
 
   // A real fork: every trace of the first history goes, and a new instance writes another.
   await log.kill();
-  await scene.tamper("DELETE FROM entries; UPDATE latest_checkpoint SET size = 0, note = ''");
+  await scene.tamper('DELETE FROM entries');
+  await scene.sql('UPDATE latest_checkpoint SET size = 0, note = $1', [empty.note]);
   await scene.sql('UPDATE head SET size = 0, time = 0, tree_hash = $1, mac = $2', [
     empty.tree_hash,
     empty.mac,
