@@ -54,4 +54,4 @@ it('a runtime role serves a log that was moved, and then one that was restored',
   expect(await restored.run('holdfast serve', 2)).toMatch(/"holdfast migrate".*--runtime-role/);
   await restoring.run(commands.grantAgain.replace('holdfast_serve', runtime));
   await expectToServe(restored, 900);
-}, 120_000);
+});
