@@ -5,7 +5,6 @@ import { Report } from './report.js';
 export class Bench {
   report = new Report();
   #cleanups = [];
-  #shared = new Map();
 
   constructor(options) {
     this.options = options;
@@ -26,26 +25,43 @@ export class Bench {
     }
   }
 
-  /** Calls `make(bench)` once a run, for a result that several suites want. */
-  once(make) {
-    if (!this.#shared.has(make)) this.#shared.set(make, make(this));
-    return this.#shared.get(make);
-  }
-
   /** Warms a system up, measures it and records the result. */
   async measure(load, system, plan) {
-    const { seconds } = this.options;
-    const result = await runLoad(system, { seconds, warmup: this.warmup, ...plan });
+    const result = await this.#run(load, system, plan);
     this.report.measurement(load, system.name, result);
     return result;
   }
 
-  /** Starts a system, measures it and stops it. Gives NaN for a peer that is left out. */
-  measureFresh(load, start, plan) {
-    return this.scope(async () => {
-      const system = await start(this);
-      return system ? this.measure(load, system, plan) : { rate: NaN, p50: NaN, p99: NaN };
+  /**
+   * Starts, measures and stops each contender in turn, round after round, so that a slow spell of the machine falls
+   * on all alike. Records and gives each one's round of median rate, and NaN for a peer that is left out.
+   * A contender is `{ start, load?, plan?, meanwhile? }`.
+   */
+  async compare(load, plan, contenders) {
+    const rounds = contenders.map(() => []);
+    for (let round = 0; round < this.options.rounds; round++)
+      for (const [position, contender] of contenders.entries())
+        await this.scope(async () => {
+          const system = await contender.start(this);
+          if (system === undefined) return;
+          const [result] = await Promise.all([
+            this.#run(contender.load ?? load, system, { ...plan, ...contender.plan }),
+            contender.meanwhile?.(system),
+          ]);
+          rounds[position].push({ ...result, name: system.name });
+        });
+    return rounds.map((results, position) => {
+      if (results.length === 0) return { rate: NaN, p50: NaN, p99: NaN };
+      const median = results.toSorted((a, b) => a.rate - b.rate)[Math.floor(results.length / 2)];
+      this.report.measurement(contenders[position].load ?? load, median.name, median, results);
+      return median;
     });
+  }
+
+  async #run(load, system, plan) {
+    const result = await runLoad(system, { seconds: this.options.seconds, warmup: this.warmup, ...plan });
+    this.report.progress(load, system.name, result);
+    return result;
   }
 
   /** In seconds. Node takes two or three to compile its hot path. */

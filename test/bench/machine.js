@@ -21,7 +21,7 @@ export function describeMachine({ report, options }) {
     Postgres: /\d[\d.]*/.exec(output(postgresProgram('postgres'), '--version'))[0],
     Go: go('env', 'GOVERSION'),
     Peers: `Tessera ${pinned(TESSERA_MODULE)}, Trillian ${pinned(TRILLIAN_MODULE)}`,
-    Run: `${new Date().toISOString().slice(0, 10)}, \`--seconds ${options.seconds}\``,
+    Run: `${new Date().toISOString().slice(0, 10)}, \`--seconds ${options.seconds} --rounds ${options.rounds}\``,
   };
   for (const [part, value] of Object.entries(parts)) report.row('Machine', { Part: part, Is: value });
 }

@@ -37,35 +37,49 @@ export class Report {
     this.target(measure, goal, first / second, `${figure(first)}${unit}, ${figure(second)}${unit}`);
   }
 
-  /** Records one result of `runLoad`, and shows it at once on standard error. */
-  measurement(load, system, result) {
-    const { rate, p50, p99, verified, cpu, otherCores } = result;
-    const failures = Object.entries(result.failures).map(([kind, count]) => `${count} × ${kind}`);
-    if (result.entries === 0) failures.push('no reply in the window');
-    this.failed ||= failures.length > 0;
-    const speed = {
-      'Entries/s': figure(rate),
-      'Median ms': figure(p50),
-      'p99 ms': figure(p99),
-      'Proofs verified': verified,
-      Failures: failures.join(', ') || 0,
-    };
-    const cost = {
-      'Server µs': figure(cpu.server),
-      'Postgres µs': figure(cpu.postgres),
-      'Generator µs': figure(cpu.generator),
-      'Cores taken by others': otherCores.toFixed(2),
-    };
-    this.row('Measurements', { Load: load, System: system, ...speed });
-    this.row('CPU time an entry', { Load: load, System: system, ...cost });
-    const cells = Object.entries({ ...speed, ...cost }).map(([name, value]) => `${name} ${value}`);
-    console.error(`${load}; ${system}: ${cells.join('; ')}`);
+  /** Shows one result of `runLoad` on standard error. */
+  progress(load, system, result) {
+    this.failed ||= failuresOf(result).length > 0;
+    const cells = Object.entries({ ...speedCells(result, [result]), ...costCells(result) });
+    console.error(`${load}; ${system}: ${cells.map((cell) => cell.join(' ')).join('; ')}`);
+  }
+
+  /** Records `result`, which is one of `rounds`. */
+  measurement(load, system, result, rounds = [result]) {
+    this.row('Measurements', { Load: load, System: system, ...speedCells(result, rounds) });
+    this.row('CPU time an entry', { Load: load, System: system, ...costCells(result) });
   }
 
   toString() {
     const filled = [...this.#tables].filter(([, rows]) => rows.length > 0);
     return filled.map(([title, rows]) => `### ${title}\n\n${table(rows)}`).join('\n\n');
   }
+}
+
+function failuresOf({ failures, entries }) {
+  const counted = Object.entries(failures).map(([kind, count]) => `${count} × ${kind}`);
+  return entries === 0 ? [...counted, 'no reply in the window'] : counted;
+}
+
+function speedCells({ rate, p50, p99, verified }, rounds) {
+  const rates = rounds.map((round) => round.rate);
+  return {
+    'Entries/s': figure(rate),
+    ...(rounds.length > 1 && { Range: `${figure(Math.min(...rates))}–${figure(Math.max(...rates))}` }),
+    'Median ms': figure(p50),
+    'p99 ms': figure(p99),
+    'Proofs verified': verified,
+    Failures: rounds.flatMap(failuresOf).join(', ') || 0,
+  };
+}
+
+function costCells({ cpu, otherCores }) {
+  return {
+    'Server µs': figure(cpu.server),
+    'Postgres µs': figure(cpu.postgres),
+    'Generator µs': figure(cpu.generator),
+    'Cores taken by others': otherCores.toFixed(2),
+  };
 }
 
 function table(rows) {

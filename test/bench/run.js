@@ -22,6 +22,7 @@ program
   )
   .addArgument(new Argument('[suite...]', 'the default is all but scale').choices(Object.keys(SUITES)))
   .option('--seconds <n>', 'the length of each measurement', between(1, 600), 5)
+  .option('--rounds <n>', 'how often systems that are compared take turns', between(1, 25), 3)
   .option('--entries <n>', 'the size that `scale` grows the log to', between(100_000, 50_000_000), 10_000_000)
   .option('--no-peers', 'leave out Tessera and Trillian')
   .parse();

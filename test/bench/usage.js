@@ -17,10 +17,12 @@ export function cpuSeconds(pid) {
   }
 }
 
-/** The time that all processes together have spent on the CPU. */
+/** The time that all processes together have spent on the CPU, and that a virtual machine's host has withheld. */
 export function machineCpuSeconds() {
-  const [user, nice, system, , , irq, softirq] = readFileSync('/proc/stat', 'utf8').match(/\d+/g).map(Number);
-  return (user + nice + system + irq + softirq) / TICKS_PER_SECOND;
+  const [user, nice, system, , , irq, softirq, steal] = readFileSync('/proc/stat', 'utf8')
+    .match(/\d+/g)
+    .map(Number);
+  return (user + nice + system + irq + softirq + steal) / TICKS_PER_SECOND;
 }
 
 export function peakMegabytes(pid) {

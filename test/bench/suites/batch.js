@@ -4,14 +4,12 @@ import { tessera, TESSERA, tuned } from '../systems/peers.js';
 
 export const BATCHES = { clients: 8, batch: 1000 };
 
-/** For `bench.once`. */
-export const holdfastInBatches = (bench) => bench.measureFresh('Batches of 1,000', startHoldfast, BATCHES);
-
 export async function batch(bench) {
-  const ours = await bench.once(holdfastInBatches);
   const plan = { ...BATCHES, proofless: true };
-  const start = await tuned(bench, tessera, TESSERA.batches, plan);
-  const peer = await bench.measureFresh('Batches of 1,000, no proofs', start, plan);
+  const [ours, peer] = await bench.compare('Batches of 1,000', BATCHES, [
+    { start: startHoldfast },
+    { start: await tuned(bench, tessera, TESSERA.batches, plan), load: 'Batches of 1,000, no proofs', plan },
+  ]);
   bench.report.ratio(
     'Batches: rate against Tessera without proofs',
     atLeast(2.5),

@@ -5,22 +5,21 @@ import { tessera, TESSERA, trillian, TRILLIAN, tuned } from '../systems/peers.js
 
 const PLAN = { clients: 1 };
 
-const measure = (bench, start) => bench.measureFresh('1 client', start, PLAN);
-
-/** For `bench.once`. */
-export const tesseraLatency = async (bench) => measure(bench, await tuned(bench, tessera, TESSERA.one, PLAN));
-
-/** One client alone sends too little in a warm-up to get Node's hot path compiled. */
+/** V8 compiles a function after so many calls, and one client alone would take long to make them. */
 async function startWarm(bench) {
   const log = await startHoldfast(bench);
-  await runLoad(log, { clients: 4, warmup: 0, seconds: bench.warmup });
+  await runLoad(log, { clients: 4, warmup: 0, requests: 12_000, seconds: 20 });
   return log;
 }
 
 export async function latency(bench) {
-  const ours = await measure(bench, startWarm);
-  const compare = (peer, { p50 }, times) =>
+  const [ours, tiled, queued] = await bench.compare('1 client', PLAN, [
+    { start: startWarm },
+    { start: await tuned(bench, tessera, TESSERA.one, PLAN) },
+    { start: await tuned(bench, trillian, TRILLIAN.one, PLAN) },
+  ]);
+  const against = (peer, { p50 }, times) =>
     bench.report.ratio(`1 client: ${peer}'s median over Holdfast's`, atLeast(times), p50, ours.p50, ' ms');
-  compare('Tessera', await bench.once(tesseraLatency), 50);
-  compare('Trillian', await measure(bench, await tuned(bench, trillian, TRILLIAN.one, PLAN)), 10);
+  against('Tessera', tiled, 50);
+  against('Trillian', queued, 10);
 }

@@ -2,13 +2,9 @@ import { atLeast } from '../report.js';
 import { startFastify } from '../systems/fastify.js';
 import { startHoldfast } from '../systems/holdfast.js';
 
-export const measure256 = (bench, start) => bench.measureFresh('256 clients', start, { clients: 256 });
-
-/** For `bench.once`. */
-export const holdfastAt256 = (bench) => measure256(bench, startHoldfast);
+export const compareAt256 = (bench, contenders) => bench.compare('256 clients', { clients: 256 }, contenders);
 
 export async function limit(bench) {
-  const ours = await bench.once(holdfastAt256);
-  const bare = await measure256(bench, startFastify);
+  const [ours, bare] = await compareAt256(bench, [{ start: startHoldfast }, { start: startFastify }]);
   bench.report.ratio('256 clients: rate against bare Fastify', atLeast(0.55), ours.rate, bare.rate, '/s');
 }

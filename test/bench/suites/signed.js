@@ -2,22 +2,26 @@ import { generateKeyPairSync, randomBytes, sign, verify } from 'node:crypto';
 import { atLeast } from '../report.js';
 import { addRecorder, startHoldfast } from '../systems/holdfast.js';
 
+const ORIGIN = 'log.example.com/agents';
 const STATEMENT_SIZE = 160;
 
 export async function signed(bench) {
   const keys = generateKeyPairSync('ed25519');
   const native = nativeVerifyRate(keys, Math.min(2, bench.options.seconds));
-
-  const log = await startHoldfast(bench);
   const jwk = keys.privateKey.export({ format: 'jwk' });
   const [publicKey, seed] = [jwk.x, jwk.d].map((text) => Buffer.from(text, 'base64url').toString('base64'));
-  await addRecorder(log, { name: 'signer', publicKey });
-  const { rate } = await bench.measure('256 clients, signed', log, {
+  const start = async () => {
+    const log = await startHoldfast(bench, { flags: ['--origin', ORIGIN] });
+    await addRecorder(log, { name: 'signer', publicKey });
+    return log;
+  };
+  const plan = {
     clients: 256,
-    signer: { recorder: 'signer', origin: log.key.split('+')[0], seed },
+    signer: { recorder: 'signer', origin: ORIGIN, seed },
     // All are signed beforehand. A server that gets through them ends the window early.
     requests: Math.ceil(1.5 * native * (bench.warmup + bench.options.seconds)),
-  });
+  };
+  const [{ rate }] = await bench.compare('256 clients, signed', plan, [{ start }]);
   bench.report.ratio('Signed: rate against Ed25519 on one thread', atLeast(0.5), rate, native, '/s');
 }
 

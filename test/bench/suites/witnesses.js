@@ -5,7 +5,7 @@ import { startWitness } from '../../support/witness-process.js';
 import { runLoad } from '../load.js';
 import { atLeast, atMost, figure } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
-import { measure256 } from './limit.js';
+import { compareAt256 } from './limit.js';
 
 /** A log that needs all of `count` local witnesses. They need its key, so it starts twice. */
 async function startWitnessed(bench, count) {
@@ -48,24 +48,23 @@ export async function witnesses(bench) {
   const { report, options, warmup } = bench;
   await bench.scope(async () => {
     const system = await startWitnessed(bench, 1);
-    await runLoad(system, { clients: 4, warmup: 0, seconds: 1 });
+    await runLoad(system, { clients: 4, warmup: 0, seconds: warmup });
     await receiptTimes(system, warmup);
     const { median, text } = describe(await receiptTimes(system, options.seconds));
     report.target('1 witness: median time to a witnessed receipt', atMost(24, ' ms'), median, text);
   });
 
-  const alone = await measure256(bench, startHoldfast);
-  const compare = (measure, { rate }) => report.ratio(measure, atLeast(0.85), rate, alone.rate, '/s');
-  compare(
-    '256 clients: rate with three witnesses against none',
-    await measure256(bench, () => startWitnessed(bench, 3)),
-  );
-  await bench.scope(async () => {
-    const system = await startWitnessed(bench, 3);
-    const [result] = await Promise.all([
-      bench.measure('256 clients, and one that waits', system, { clients: 256 }),
-      receiptTimes(system, warmup + options.seconds),
-    ]);
-    compare('The same, while a client waits for witnessed receipts', result);
-  });
+  const withThree = () => startWitnessed(bench, 3);
+  const [alone, cosigned, awaited] = await compareAt256(bench, [
+    { start: () => startHoldfast(bench, { name: 'Holdfast, witnesses: 0' }) },
+    { start: withThree },
+    {
+      start: withThree,
+      load: '256 clients, and one that waits',
+      meanwhile: (system) => receiptTimes(system, warmup + options.seconds),
+    },
+  ]);
+  const against = (measure, { rate }) => report.ratio(measure, atLeast(0.85), rate, alone.rate, '/s');
+  against('256 clients: rate with three witnesses against none', cosigned);
+  against('The same, while a client waits for witnessed receipts', awaited);
 }
