@@ -4,6 +4,7 @@ import { Database } from '../database/database.js';
 import { LogIdentity } from '../identity/log-identity.js';
 import type { Job } from '../jobs/job.js';
 import { Jobs } from '../jobs/jobs.js';
+import { sharedCall } from '../shared-call.js';
 import { Halt } from '../tree/halt.js';
 import { SigningHead } from '../tree/signing-head.js';
 import { Trouble } from '../trouble.js';
@@ -53,10 +54,12 @@ export class CosigningJob implements Job, OnModuleInit, OnModuleDestroy {
   async onModuleInit(): Promise<void> {
     // Before the first append, which on a restored data folder would sign a fork.
     await Promise.all(this.witnesses.map((witness) => witness.compare(AbortSignal.timeout(START_CHECK_MS))));
-    const handle = this.jobs.register(this);
+    this.jobs.register(this);
+    // An early round skips the queue, whose four commits would cost more than the round. If it fails, the job's
+    // next run does the same again, and reports the failure.
     const pacer = new Pacer(
       () => this.head.current.tree.size,
-      () => handle.request(),
+      () => void this.run().catch(() => {}),
     );
     this.head.onGrowth = () => pacer.grew();
     this.witnessed.on('wanted', () => pacer.wanted());
@@ -66,7 +69,10 @@ export class CosigningJob implements Job, OnModuleInit, OnModuleDestroy {
     this.stopping.abort();
   }
 
-  async run(): Promise<number> {
+  /** One at a time, so that no witness is offered an older checkpoint after a newer one. */
+  readonly run = sharedCall(() => this.offerNewest());
+
+  private async offerNewest(): Promise<number> {
     const snapshot = await this.head.catchUp(this.database.control);
     if (this.halt.isHalted) return INTERVAL_MS;
     const { size } = snapshot.tree;

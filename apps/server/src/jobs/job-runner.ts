@@ -3,10 +3,9 @@ import { once } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { JobsOptions } from 'bullmq';
 import type { Database } from '../database/database.js';
-import { sharedCall } from '../shared-call.js';
 import { Trouble } from '../trouble.js';
 import { JobPool } from './job-pool.js';
-import type { Job, JobHandle } from './job.js';
+import type { Job } from './job.js';
 
 /** Lets the server begin to listen before BullMQ is loaded. */
 const START_DELAY_MS = 100;
@@ -28,12 +27,11 @@ const WORKER_OPTIONS = {
 type Add = (options: JobsOptions) => Promise<unknown>;
 
 /** One job's BullMQ queue and worker. */
-export class JobRunner implements JobHandle {
+export class JobRunner {
   private readonly stopping = new AbortController();
   private readonly queueTrouble: Trouble;
   private readonly runTrouble: Trouble;
   private supervising: Promise<void> | undefined;
-  private send: (() => Promise<unknown>) | undefined;
   private retryMs = FIRST_RETRY_MS;
 
   constructor(
@@ -52,11 +50,6 @@ export class JobRunner implements JobHandle {
   async stop(): Promise<void> {
     this.stopping.abort();
     await this.supervising;
-  }
-
-  request(): void {
-    // With no queue a request can be dropped: opening one brings a run.
-    void this.send?.();
   }
 
   // After an error BullMQ may retry without a pause, or keep a failed first connection for ever. So it is replaced.
@@ -100,13 +93,10 @@ export class JobRunner implements JobHandle {
       { connection, ...WORKER_OPTIONS },
       createPostgresBackend,
     ).on('error', fail);
-    // BullMQ never answers a call that its closing overtook, so each queue gets a sender of its own.
-    this.send = sharedCall(() => add({ deduplication: { id: 'requested', keepLastIfActive: true } }));
     void add({});
 
     await ended;
     stopping.removeEventListener('abort', fail);
-    this.send = undefined;
     // A run that finishes schedules the next for other instances; one that is cut off passes to them later.
     const finished = stopping.aborted ? worker.pause().catch(() => {}) : undefined;
     await Promise.race([finished, sleep(STOP_WAIT_MS, undefined, { ref: false })]);

@@ -7,8 +7,3 @@ export interface Job {
   /** Resolves to the milliseconds until it should run again, if it should. A run that throws is retried. */
   run(stopping: AbortSignal): Promise<number | undefined>;
 }
-
-export interface JobHandle {
-  /** Asks for a run that begins after this call. Returns at once, and any number of calls share one run. */
-  request(): void;
-}

@@ -3,7 +3,7 @@ import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap
 import { Database } from '../database/database.js';
 import { LogIdentity } from '../identity/log-identity.js';
 import { JobRunner } from './job-runner.js';
-import type { Job, JobHandle } from './job.js';
+import type { Job } from './job.js';
 
 /** The background work of all instances, on BullMQ queues in the log's own database. */
 @Injectable()
@@ -16,12 +16,10 @@ export class Jobs implements OnApplicationBootstrap, BeforeApplicationShutdown {
   ) {}
 
   /** Call from a constructor or from `onModuleInit`. */
-  register(job: Job): JobHandle {
+  register(job: Job): void {
     // Logs in different schemas of one database share BullMQ's.
     const log = hash('sha256', this.identity.verifierKey).slice(0, 12);
-    const runner = new JobRunner(job, `${job.name}.${log}`, this.database);
-    this.runners.push(runner);
-    return runner;
+    this.runners.push(new JobRunner(job, `${job.name}.${log}`, this.database));
   }
 
   onApplicationBootstrap(): void {
