@@ -1,6 +1,6 @@
 // Runs on PGlite in the `unit` project, and on a Postgres server in the `postgres` project.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, it, onTestFinished } from 'vitest';
+import { it, onTestFinished } from 'vitest';
 import { openDatabase } from '../../../../test/support/open-database.js';
 import { testDatabaseUrl } from '../../../../test/support/test-database.js';
 import { eventually } from '../../../../test/support/watched-log.js';
