@@ -7,7 +7,7 @@ import { scrape } from '../support/metrics.js';
 import { startMockWitness } from '../support/mock-witness.js';
 import { PROJECT } from '../support/shell.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
-import { eventually, startWatched, submit } from '../support/watched-log.js';
+import { expectEventually, startWatched, submit } from '../support/watched-log.js';
 import { witnessFlags } from '../support/witness-file.js';
 
 const cwd = join(PROJECT, 'deploy/prometheus');
@@ -39,14 +39,14 @@ it('serves every metric that an alert or the manual names, and sees a witness fa
   const flags = witnessFlags(join(temporaryFolder(), 'witnesses.txt'), { alpha: witness });
   const log = await startWatched(undefined, { flags });
   await submit(log, 3);
-  await eventually(() => scrape(log.url)).toMatchObject({
+  await expectEventually(() => scrape(log.url)).toMatchObject({
     'holdfast_witness_cosigned_size{witness="alpha"}': 3,
     holdfast_witness_lag_entries: 0,
   });
   witness.intercept = () => ({ status: 500 });
   await submit(log, 2);
   const failures = async () => (await scrape(log.url))['holdfast_witness_failures_total{witness="alpha"}'];
-  await eventually(failures).toBeGreaterThan(0);
+  await expectEventually(failures).toBeGreaterThan(0);
   const samples = await scrape(log.url);
   expect(samples.holdfast_witness_lag_entries).toBe(2);
 

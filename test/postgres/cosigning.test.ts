@@ -8,7 +8,7 @@ import { holdfast, temporaryFolder } from '../support/cli.js';
 import { startMockWitness } from '../support/mock-witness.js';
 import { queryOnce } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
-import { eventually, readiness, startSecond, startWatched, submit } from '../support/watched-log.js';
+import { expectEventually, readiness, startSecond, startWatched, submit } from '../support/watched-log.js';
 import { witnessFlags } from '../support/witness-file.js';
 import { startWitness } from '../support/witness-process.js';
 
@@ -45,7 +45,7 @@ it('gets receipts cosigned by real witnesses of both key types, and a later call
   await quantum.stop();
   const before = readFileSync(log.trustPath, 'utf8');
   await log.restart({ flags: flagsFor({ classic, quantum }) });
-  await eventually(() => log.stderr).toMatch(/trust\.txt does not ask for .*classic, quantum.*curl -o/);
+  await expectEventually(() => log.stderr).toMatch(/trust\.txt does not ask for .*classic, quantum.*curl -o/);
   expect(readFileSync(log.trustPath, 'utf8')).toBe(before);
   writeFileSync(log.trustPath, await text(log, '/trust'));
   expect(JSON.parse(await text(log, '/checkpoint'))).toMatchObject({ status: 503, code: 'not_witnessed' });
@@ -73,7 +73,7 @@ it('reaches two of three whatever the third does, and keeps only what verifies',
   const log = await startWatched(url, { flags: flagsFor({ a, b, c }, 2) });
   expect(readFileSync(log.trustPath, 'utf8')).toBe(await text(log, '/trust'));
   await anchor(log);
-  await eventually(async () => cosigners(await noteOf(log, 0))).toEqual(['a', 'b', 'c']);
+  await expectEventually(async () => cosigners(await noteOf(log, 0))).toEqual(['a', 'b', 'c']);
 
   // A clock that is a year ahead, among the first two to answer.
   c.clockOffset = YEAR;
@@ -84,10 +84,10 @@ it('reaches two of three whatever the third does, and keeps only what verifies',
   b.intercept = undefined;
 
   // A witness that has lost its state, and so has missed every update.
-  await eventually(() => c.size).toBe(2);
+  await expectEventually(() => c.size).toBe(2);
   Object.assign(c, { size: 0, oldSizes: [] });
   await anchor(log);
-  await eventually(async () => cosigners(await noteOf(log, 2))).toEqual(['a', 'b', 'c']);
+  await expectEventually(async () => cosigners(await noteOf(log, 2))).toEqual(['a', 'b', 'c']);
   expect(c.oldSizes).toEqual([2, 0]);
 
   // Bogus lines around a good one, and one witness's line repeated by another.
@@ -106,7 +106,7 @@ it('reaches two of three whatever the third does, and keeps only what verifies',
   c.shown = note.replace('\n4\n', '\n999\n');
   c.paths = [];
   c.intercept = () => ({ status: 409, body: '999\n' });
-  await eventually(() => c.paths.filter((path) => path !== '/add-checkpoint')).not.toEqual([]);
+  await expectEventually(() => c.paths.filter((path) => path !== '/add-checkpoint')).not.toEqual([]);
   c.intercept = () => undefined;
   expect(cosigners((await anchor(log)).checkpoint.note)).toEqual(['a', 'b']);
   expect(await readiness(log)).toBe('ready');
@@ -135,7 +135,7 @@ it('refreshes an idle log, believes no stored note, and follows a change of witn
   const first = await noteOf(log, 11);
   a.clockOffset = 3;
   await queryOnce(url, `UPDATE witnessed_checkpoints SET cosigned_at = now() - interval '1 hour'`);
-  await eventually(() => text(log, '/checkpoint')).not.toBe(first);
+  await expectEventually(() => text(log, '/checkpoint')).not.toBe(first);
   expect(await text(log, '/checkpoint')).toBe(a.note);
   expect(await noteOf(log, 11)).toBe(first);
 
@@ -178,7 +178,7 @@ it('shares the work between two instances, and goes on when one is killed in a r
     return reply.status === 200 ? undefined : reply;
   };
   await submit(first);
-  await eventually(() => a.size).toBe(21);
+  await expectEventually(() => a.size).toBe(21);
   await first.kill();
   a.intercept = undefined;
   await second.start();
@@ -215,7 +215,9 @@ it.each([
   if (regrown > 0) await submit(asking, regrown, log.token);
   a.shown = a.intercept = undefined;
   for (const instance of [asking, other])
-    await eventually(() => readiness(instance)).toMatch(/log_halted.*rolled back.*checkpoint of size 3/);
+    await expectEventually(() => readiness(instance)).toMatch(
+      /log_halted.*rolled back.*checkpoint of size 3/,
+    );
   expect(await submit(other, 1, log.token)).toBe(503);
 
   const refused = { status: 1, stderr: expect.stringMatching(/^(?!.*"stack").*rolled back/s) };

@@ -3,7 +3,7 @@ import { expect, inject, it, onTestFinished } from 'vitest';
 import { scrape } from '../support/metrics.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
-import { eventually, flipBit, readiness, startWatched, submit } from '../support/watched-log.js';
+import { expectEventually, flipBit, readiness, startWatched, submit } from '../support/watched-log.js';
 
 it('is red while writes fail but not while readers wait, and turns green with no traffic', async () => {
   const url = await testDatabaseUrl();
@@ -28,7 +28,7 @@ it('is red while writes fail but not while readers wait, and turns green with no
       expect(await readiness(log)).toMatch(/^database_unavailable/);
     }
     await queryOnce(url, `DROP TRIGGER full_disk ON ${table}`);
-    await eventually(() => readiness(log)).toBe('ready');
+    await expectEventually(() => readiness(log)).toBe('ready');
   }
   expect(await queryOnce(url, 'SELECT FROM entries')).toHaveLength(3);
   expect(await (await fetch(`${log.url}/checkpoint`)).text()).toBe(checkpoint);
@@ -41,7 +41,7 @@ it('is red while writes fail but not while readers wait, and turns green with no
   const reads = Array.from({ length: 20 }, () => fetch(`${log.url}/entries/1`));
   const waiting = `SELECT FROM pg_stat_activity
     WHERE datname = current_database() AND application_name = 'holdfast readers' AND wait_event_type = 'Lock'`;
-  await eventually(() => queryOnce(url, waiting)).toHaveLength(6);
+  await expectEventually(() => queryOnce(url, waiting)).toHaveLength(6);
   const answers = await Promise.all(Array.from({ length: 50 }, () => readiness(log)));
   expect(new Set(answers)).toEqual(new Set(['ready']));
   await blocker.query('ROLLBACK');
@@ -54,16 +54,16 @@ it('is red while Postgres is away, and then takes up its jobs again, with few lo
   const { url } = postgres;
   const log = await startWatched(url);
   await submit(log, 10);
-  await eventually(() => queryOnce(url, 'SELECT FROM self_audit WHERE passes > 0')).toHaveLength(1);
+  await expectEventually(() => queryOnce(url, 'SELECT FROM self_audit WHERE passes > 0')).toHaveLength(1);
 
   await postgres.kill();
   for (const until = Date.now() + 1500; Date.now() < until;) {
     expect(await readiness(log)).toMatch(/^database_unavailable/);
   }
   await postgres.start();
-  await eventually(() => readiness(log)).toBe('ready');
+  await expectEventually(() => readiness(log)).toBe('ready');
   await queryOnce(url, flipBit('entries', 'root', 'idx = 4'));
-  await eventually(() => readiness(log)).toMatch(/entry 4 is not the one in the tree/);
+  await expectEventually(() => readiness(log)).toMatch(/entry 4 is not the one in the tree/);
   expect(log.stderr.split('\n').length).toBeLessThan(15);
 
   await postgres.kill();
@@ -79,10 +79,10 @@ it('is alive but not ready while it drains, and answers what it had accepted', a
   await holder.query('BEGIN; SELECT FROM head FOR UPDATE');
   const accepted = submit(log);
   const blocked = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
-  await eventually(() => queryOnce(url, blocked)).toHaveLength(1);
+  await expectEventually(() => queryOnce(url, blocked)).toHaveLength(1);
 
   const stopped = log.stop();
-  await eventually(() => readiness(log)).toMatch(/^shutting_down/);
+  await expectEventually(() => readiness(log)).toMatch(/^shutting_down/);
   expect([(await fetch(`${log.url}/healthz`)).status, await submit(log)]).toEqual([200, 503]);
   expect(await scrape(log.url)).toMatchObject({
     holdfast_ready: 0,
@@ -108,7 +108,7 @@ it('is alive and can be scraped while the database is away, and leaves out what 
   expect(samples).not.toHaveProperty('holdfast_self_audit_passes_total');
   expect((await fetch(`${log.url}/healthz`)).status).toBe(200);
   await fetch(`${log.url}/entries`, { headers: { 'x-request-id': 'lost' } });
-  await eventually(() => log.stderr).toMatch(
+  await expectEventually(() => log.stderr).toMatch(
     /"warn".*"lost".*"database_unavailable".*not currently accepting/,
   );
 });

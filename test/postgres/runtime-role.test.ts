@@ -11,7 +11,7 @@ import { startMockWitness } from '../support/mock-witness.js';
 import { openDatabase } from '../support/open-database.js';
 import { queryOnce } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
-import { eventually, submit } from '../support/watched-log.js';
+import { expectEventually, submit } from '../support/watched-log.js';
 import { witnessFlags } from '../support/witness-file.js';
 
 const dataFolder = join(temporaryFolder(), 'data');
@@ -59,13 +59,13 @@ it('serves whole: appends, administration, cosigning, the self-audit and ending 
   await stalled.on('error', () => {}).connect();
   await stalled.query('BEGIN; SELECT FROM head FOR UPDATE');
   await client.anchor({ root: newRoot() });
-  await eventually(() => log.stderr).toContain('had stalled');
+  await expectEventually(() => log.stderr).toContain('had stalled');
 
   await queryOnce(superuser, `INSERT INTO damage (block, cause) VALUES (0, 'forged')`);
-  await eventually(() => queryOnce(superuser, 'SELECT FROM damage')).toEqual([]);
-  await eventually(() => queryOnce(superuser, 'SELECT FROM self_audit WHERE next_index = 261')).toHaveLength(
-    1,
-  );
+  await expectEventually(() => queryOnce(superuser, 'SELECT FROM damage')).toEqual([]);
+  await expectEventually(() =>
+    queryOnce(superuser, 'SELECT FROM self_audit WHERE next_index = 261'),
+  ).toHaveLength(1);
   expect((await recorder('revoke', 'ci')).status).toBe(0);
   await log.stop();
   expect(log.stderr).not.toMatch(/permission denied|failed/);

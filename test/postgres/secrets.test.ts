@@ -16,7 +16,7 @@ import { holdfast, temporaryFolder } from '../support/cli.js';
 import { startLog } from '../support/log-process.js';
 import { openDatabase } from '../support/open-database.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
-import { eventually } from '../support/watched-log.js';
+import { expectEventually } from '../support/watched-log.js';
 
 const PASSWORD = 'hunter2 /@#%é ';
 const folder = temporaryFolder();
@@ -130,7 +130,7 @@ describe('secrets in files', () => {
 
     const pools = `SELECT DISTINCT application_name AS name, ssl FROM pg_stat_activity JOIN pg_stat_ssl USING (pid)
       WHERE usename = 'keeper'`;
-    await eventually(() => queryOnce(cluster.url, pools)).toEqual(
+    await expectEventually(() => queryOnce(cluster.url, pools)).toEqual(
       expect.arrayContaining(
         ['writer', 'control', 'jobs'].map((name) => ({ name: `holdfast ${name}`, ssl: true })),
       ),

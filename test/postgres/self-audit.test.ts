@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { queryOnce } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';
 import {
-  eventually,
+  expectEventually,
   flipBit,
   readiness,
   startSecond,
@@ -39,7 +39,7 @@ it('names each kind of damage, although the tiles are cached, and stays halted u
   const lose =
     'CREATE TABLE lost AS SELECT * FROM entries WHERE idx = 1300; DELETE FROM entries WHERE idx = 1300';
   await queryOnce(url, `${flips}; ${tampering(lose)}`);
-  await eventually(stored).toEqual([
+  await expectEventually(stored).toEqual([
     'entry 7 is not the one in the tree',
     'tile/0/001 does not hash to the tree of size 1600',
     "the hash column of tile/0/002 is not that tile's hash",
@@ -49,22 +49,26 @@ it('names each kind of damage, although the tiles are cached, and stays halted u
     'entry 1599 is not the one in the tree',
   ]);
   await queryOnce(url, flips);
-  await eventually(() => readiness(log)).toMatch(/entry 1300 is missing/);
+  await expectEventually(() => readiness(log)).toMatch(/entry 1300 is missing/);
   expect(await submit(log)).toBe(503);
 
   await queryOnce(url, `INSERT INTO tiles VALUES (0, 6, '', ''); INSERT INTO entries SELECT * FROM lost`);
-  await eventually(() => readiness(log)).toMatch(/tile 6 of level 0 is stored, but is not part of the tree/);
+  await expectEventually(() => readiness(log)).toMatch(
+    /tile 6 of level 0 is stored, but is not part of the tree/,
+  );
   const stray = `INSERT INTO entries (idx, time, recorder, root_key, root) VALUES (5000, 0, 1, 0, '')`;
   await queryOnce(url, tampering(`DELETE FROM tiles WHERE idx = 6; ${stray}`));
-  await eventually(() => readiness(log)).toMatch(/entry 5000 is stored, but is not part of the tree/);
+  await expectEventually(() => readiness(log)).toMatch(/entry 5000 is stored, but is not part of the tree/);
   await queryOnce(
     url,
     tampering(`DELETE FROM entries WHERE idx = 5000; UPDATE latest_checkpoint SET note = 'x'`),
   );
-  await eventually(() => readiness(log)).toMatch(/the stored checkpoint is not one that this log signed/);
+  await expectEventually(() => readiness(log)).toMatch(
+    /the stored checkpoint is not one that this log signed/,
+  );
 
   await queryOnce(url, 'UPDATE latest_checkpoint SET note = $1', [await text(log, '/checkpoint/latest')]);
-  await eventually(() => readiness(log)).toBe('ready');
+  await expectEventually(() => readiness(log)).toBe('ready');
   expect(await submit(log)).toBe(201);
   expect(await stored()).toEqual([]);
 });
@@ -75,11 +79,11 @@ it('spreads damage that a read finds, and neither a restart nor deleting its rec
   await submit(first, 600);
   const signed = await text(first, '/checkpoint/latest');
   const second = await startSecond(first, url, RARELY);
-  await eventually(() => idle(url)).toBe(true);
+  await expectEventually(() => idle(url)).toBe(true);
 
   await queryOnce(url, flipBit('entries', 'root', 'idx = 300'));
   expect((await fetch(`${first.url}/entries/300`)).status).toBe(503);
-  await eventually(() => readiness(second)).toMatch(/^log_halted: .*entry 300 /);
+  await expectEventually(() => readiness(second)).toMatch(/^log_halted: .*entry 300 /);
   await second.kill();
   await second.start();
   expect(await readiness(second)).toMatch(/^log_halted: .*entry 300 /);
@@ -87,7 +91,7 @@ it('spreads damage that a read finds, and neither a restart nor deleting its rec
   expect((await fetch(`${second.url}/entries/3`)).status).toBe(200);
 
   await queryOnce(url, 'DELETE FROM damage');
-  await eventually(() => queryOnce(url, 'SELECT FROM damage')).toHaveLength(1);
+  await expectEventually(() => queryOnce(url, 'SELECT FROM damage')).toHaveLength(1);
   for (const log of [first, second]) expect(await submit(log, 1, first.token)).toBe(503);
 
   // A forged row, whose block is sound, is cleared along with the real one.
@@ -95,14 +99,14 @@ it('spreads damage that a read finds, and neither a restart nor deleting its rec
     url,
     `INSERT INTO damage VALUES (99, 'forged'); ${flipBit('entries', 'root', 'idx = 300')}`,
   );
-  for (const log of [first, second]) await eventually(() => submit(log, 1, first.token)).toBe(201);
+  for (const log of [first, second]) await expectEventually(() => submit(log, 1, first.token)).toBe(201);
 });
 
 it('resumes its pass after kill -9, and keeps no finished jobs', async () => {
   const url = await testDatabaseUrl();
   const log = await startWatched(url, RARELY);
   await submit(log, 1000);
-  await eventually(() => idle(url)).toBe(true);
+  await expectEventually(() => idle(url)).toBe(true);
   await log.stop();
   const { passes } = await progress(url);
 
@@ -115,7 +119,7 @@ it('resumes its pass after kill -9, and keeps no finished jobs', async () => {
      CREATE VIEW tiles AS SELECT level, idx, hash, slowly(idx, hashes) AS hashes FROM real_tiles`,
   );
   await log.start();
-  await eventually(() => progress(url)).toMatchObject({ next_index: 256, size: 1000 });
+  await expectEventually(() => progress(url)).toMatchObject({ next_index: 256, size: 1000 });
   await log.kill();
   await queryOnce(
     url,
@@ -127,7 +131,7 @@ it('resumes its pass after kill -9, and keeps no finished jobs', async () => {
   );
   await log.start();
   // The pass that was cut short, and then the one that a start brings.
-  await eventually(() => progress(url)).toMatchObject({ passes: passes + 2, next_index: 1000 });
+  await expectEventually(() => progress(url)).toMatchObject({ passes: passes + 2, next_index: 1000 });
   const [step] = await queryOnce(url, 'SELECT was, becomes FROM steps ORDER BY n');
   expect(step.was).toBe(256);
   expect(step.becomes).toBeGreaterThan(256);

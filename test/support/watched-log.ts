@@ -41,7 +41,7 @@ export async function readiness(log) {
   return reply.status === 200 ? 'ready' : `${code}: ${detail}`;
 }
 
-export const eventually = (read) => expect.poll(read, { timeout: 20_000, interval: 50 });
+export const expectEventually = (read) => expect.poll(read, { timeout: 20_000, interval: 50 });
 
 /** SQL that gets past the append-only triggers. */
 export const tampering = (sql) => `BEGIN; SET LOCAL session_replication_role = replica; ${sql}; COMMIT`;

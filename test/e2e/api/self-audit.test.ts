@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { openDatabase } from '../../support/open-database.js';
 import { testDatabaseUrl } from '../../support/test-database.js';
-import { eventually, flipBit, readiness, startWatched, submit } from '../../support/watched-log.js';
+import { expectEventually, flipBit, readiness, startWatched, submit } from '../../support/watched-log.js';
 
 it('finds damage done while it was stopped, however long the interval, and signs again after the repair', async () => {
   const url = await testDatabaseUrl();
@@ -18,7 +18,7 @@ it('finds damage done while it was stopped, however long the interval, and signs
   expect(await readiness(log)).toBe('ready');
 
   await whileStopped(flipBit('entries', 'root', 'idx = 300'));
-  await eventually(() => readiness(log)).toMatch(/^log_halted: .*entry 300 is not the one in the tree/);
+  await expectEventually(() => readiness(log)).toMatch(/^log_halted: .*entry 300 is not the one in the tree/);
   expect(await submit(log)).toBe(503);
 
   const queues = await whileStopped(
@@ -26,6 +26,6 @@ it('finds damage done while it was stopped, however long the interval, and signs
      FROM bullmq.event WHERE event = 'completed' ORDER BY 1`,
   );
   expect(queues.map(({ name }) => name)).toEqual(url ? ['self-audit'] : ['self-audit', 'upkeep']);
-  await eventually(() => readiness(log)).toBe('ready');
+  await expectEventually(() => readiness(log)).toBe('ready');
   expect(await submit(log)).toBe(201);
 });

@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startLog } from '../../support/log-process.js';
 import { scrape } from '../../support/metrics.js';
-import { eventually } from '../../support/watched-log.js';
+import { expectEventually } from '../../support/watched-log.js';
 
 const WARN_ON_SIGNAL = "process.on('SIGHUP', () => process.emitWarning('too old', 'DeprecationWarning'))";
 const env = {
@@ -60,7 +60,9 @@ test('counts what the hot route, the controllers and batches do, under labels th
     samples.holdfast_commit_duration_seconds_sum,
   );
   expect(Object.keys(samples).join()).not.toMatch(/chosen|holdfast_witness/);
-  await eventually(async () => (await scrape(log.url)).holdfast_self_audit_passes_total).toBeGreaterThan(0);
+  await expectEventually(
+    async () => (await scrape(log.url)).holdfast_self_audit_passes_total,
+  ).toBeGreaterThan(0);
 });
 
 test.each([
@@ -70,7 +72,7 @@ test.each([
   const send = (id) =>
     post('/roots', '', { 'content-type': type, 'x-request-id': id, authorization: 'Bearer x' });
   expect(idOf(await send(`id=${type}`))).toBe(`id=${type}`);
-  await eventually(() => linesOf(`id=${type}`)).toMatchObject([
+  await expectEventually(() => linesOf(`id=${type}`)).toMatchObject([
     {
       level: 'info',
       method: 'POST',
@@ -89,7 +91,7 @@ test('what is not HTTP gets a request id too', async () => {
   const reply = await text(connect(log.port, '127.0.0.1').end('hello\r\n\r\n'));
   expect(reply).toMatch(/^HTTP\/1.1 400 /);
   const id = /X-Request-Id: (\S+)/.exec(reply)[1];
-  await eventually(() => linesOf(id)[0]).toMatchObject({ status: 400, route: 'none' });
+  await expectEventually(() => linesOf(id)[0]).toMatchObject({ status: 400, route: 'none' });
 });
 
 test('the access log has accepted paths, and nothing else that a client sent', async () => {
@@ -98,13 +100,13 @@ test('the access log has accepted paths, and nothing else that a client sent', a
   await post('/roots', { root: root('6'), hunter2: 1 });
   await post('/roots?hunter2', '{"hunter2', { authorization: 'Bearer hunter2' });
   const id = idOf(await post('/roots', { root: root('6') }));
-  await eventually(() => linesOf(id)).toMatchObject([{ level: 'debug', path: '/roots', status: 201 }]);
+  await expectEventually(() => linesOf(id)).toMatchObject([{ level: 'debug', path: '/roots', status: 201 }]);
   for (const secret of ['hunter2', log.token, log.adminToken]) expect(log.stderr).not.toContain(secret);
 });
 
 test("a library's warning is a JSON line like any other", async () => {
   process.kill(log.pid, 'SIGHUP');
-  await eventually(() => lines().filter(({ msg }) => msg === 'too old')).toMatchObject([
+  await expectEventually(() => lines().filter(({ msg }) => msg === 'too old')).toMatchObject([
     { level: 'warn', type: 'DeprecationWarning' },
   ]);
   expect(log.stderr).not.toContain('DeprecationWarning: too old');
@@ -116,7 +118,7 @@ test('by default only refusals are logged, and a flood of one kind is cut short 
   for (let i = 0; i < 15; i++) await Promise.all(Array.from({ length: 20 }, () => fetch(`${log.url}/none`)));
   const answered = idOf(await fetch(`${log.url}/checkpoint`));
   const refused = idOf(await post('/roots', {}));
-  await eventually(() => linesOf(refused)).toMatchObject([{ code: 'read_only' }]);
+  await expectEventually(() => linesOf(refused)).toMatchObject([{ code: 'read_only' }]);
   expect(linesOf(answered)).toEqual([]);
   expect(lines().length).toBeLessThan(102 + (performance.now() - began) / 1000);
   expect(await scrape(log.url)).toMatchObject({

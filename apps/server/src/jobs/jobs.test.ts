@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { it, onTestFinished } from 'vitest';
 import { openDatabase } from '../../../../test/support/open-database.js';
 import { testDatabaseUrl } from '../../../../test/support/test-database.js';
-import { eventually } from '../../../../test/support/watched-log.js';
+import { expectEventually } from '../../../../test/support/watched-log.js';
 import { migrate } from '../database/migrations.js';
 import { JobRunner } from './job-runner.js';
 
@@ -23,8 +23,8 @@ it('runs at its start, retries a failure, and hands its schedule to another inst
     return runner;
   };
   const first = start('first');
-  await eventually(() => runs.length).toBeGreaterThan(6);
+  await expectEventually(() => runs.length).toBeGreaterThan(6);
   start('second');
   await first.stop();
-  await eventually(() => runs.slice(-4)).toEqual(Array(4).fill('second'));
+  await expectEventually(() => runs.slice(-4)).toEqual(Array(4).fill('second'));
 });
