@@ -40,6 +40,9 @@ export default defineConfig({
       project('interop', ['test/interop/**/*.test.ts'], { globalSetup: ['test/interop/programs.js'] }),
       project('browser', ['test/browser/**/*.test.ts'], { globalSetup: ['test/browser/scene.setup.js'] }),
       project('deploy', ['test/deploy/**/*.test.ts']),
+      project('promises', ['test/promises/**/*.test.ts'], {
+        globalSetup: ['test/support/postgres.setup.js'],
+      }),
       project('package', ['test/package/**/*.test.ts'], { testTimeout: 600_000 }),
     ],
   },

@@ -1,4 +1,4 @@
-# Alert rules for a log whose instances are scraped as the job "holdfast". docs/metrics.md explains each.
+# Alert rules for a log whose instances are scraped as the job "holdfast". docs/reference/metrics.md explains each.
 groups:
   - name: holdfast
     rules:

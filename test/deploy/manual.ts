@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from '../support/shell.js';
 
-/** The shell blocks under a heading of docs/deploy.md. */
+/** The shell blocks under a heading of docs/guides/deploying.md. */
 export function commandsUnder(heading) {
-  const sections = readFileSync(join(PROJECT, 'docs/deploy.md'), 'utf8').split('\n## ');
+  const sections = readFileSync(join(PROJECT, 'docs/guides/deploying.md'), 'utf8').split('\n## ');
   const section = sections.find((text) => text.startsWith(`${heading}\n`));
   return [...section.matchAll(/^```sh\n(.*?)^```/gms)].map((block) => block[1]);
 }

@@ -13,7 +13,7 @@ import { witnessFlags } from '../support/witness-file.js';
 const cwd = join(PROJECT, 'deploy/prometheus');
 const read = (path) => readFileSync(join(cwd, path), 'utf8');
 const rules = parse(read('alerts.yml')).groups.flatMap((group) => group.rules);
-const manual = read('../../docs/metrics.md');
+const manual = read('../../docs/reference/metrics.md');
 const matches = (text, pattern) => new Set(text.match(pattern));
 
 function promtool(command, input) {

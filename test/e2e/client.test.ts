@@ -117,7 +117,7 @@ test("packed for a browser, it anchors with only the web's globals", async () =>
 });
 
 test('the example in the manual runs, and the exports that it lists exist', async () => {
-  const manual = readFileSync(join(PACKAGE, 'docs/library.md'), 'utf8');
+  const manual = readFileSync(join(PACKAGE, 'docs/reference/library.md'), 'utf8');
   const imports = [...manual.matchAll(/^\| `(holdfast\/.+?)` .*\| (`.+`) +\|$/gm)].map(
     ([, from, names]) => `export { ${names.replaceAll('`', '')} } from '${from}';\n`,
   );

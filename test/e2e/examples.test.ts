@@ -11,7 +11,7 @@ import { PROJECT, runShell } from '../support/shell.js';
 const read = (path) => readFileSync(join(PROJECT, path), 'utf8');
 const blocksOf = (page) =>
   [...read(page).matchAll(/^```(\w+)\n(.*?)^```$/gms)].map(([, language, text]) => ({ language, text }));
-const blocks = blocksOf('docs/examples.md');
+const blocks = blocksOf('docs/guides/examples.md');
 
 let log;
 beforeAll(async () => void (log = await startLog()));
@@ -27,7 +27,7 @@ function project() {
 }
 
 test('the manual shows each example as it is in examples/', () => {
-  const shown = [...blocks, ...blocksOf('docs/mcp.md')].filter(
+  const shown = [...blocks, ...blocksOf('docs/guides/mcp.md')].filter(
     ({ language }) => !['sh', 'console'].includes(language),
   );
   const files = ['tool-loop.js', 'ai-sdk.js', 'github-actions.yml', 'mcp-client.json'];
@@ -61,7 +61,7 @@ test("an MCP client's configuration gives an anchored run at each start", async 
     expect((await client.callTool(refund)).isError).toBe(true);
     await client.close();
   }
-  const { text } = blocksOf('docs/mcp.md').find((block) => block.text.startsWith('holdfast audit'));
+  const { text } = blocksOf('docs/guides/mcp.md').find((block) => block.text.startsWith('holdfast audit'));
   const { status, output } = await runShell(`npx --no ${text}`, cwd, log.env);
   expect(status, output).toBe(0);
   expect(output).toContain('2 genuine');

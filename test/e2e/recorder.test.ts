@@ -57,7 +57,7 @@ test('a run is opened, marked and sealed, and its receipt verifies', async () =>
 
 test("the manual's first example anchors a run", async () => {
   const out = newOut();
-  const example = /```js\n([^]*?)```/.exec(textIn(PROJECT, 'docs/recorder.md'))[1];
+  const example = /```js\n([^]*?)```/.exec(textIn(PROJECT, 'docs/guides/recording.md'))[1];
   const script = example.replace("'runs/4711'", JSON.stringify(out));
   expect(await startScript(script, { ...log.env, HOLDFAST_KEY: '' }).exited).toBe(0);
   expect((await verify(out, 'refund/4711')).json.ok).toBe(true);

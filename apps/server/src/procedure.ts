@@ -9,5 +9,5 @@ type Heading =
 
 /** Ends a message to the operator. The package ships its docs. */
 export function procedure(heading: Heading): string {
-  return `see docs/operations.md#${heading}`;
+  return `see docs/guides/operations.md#${heading}`;
 }

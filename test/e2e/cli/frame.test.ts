@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import manifest from '../../../package.json' with { type: 'json' };
 import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 
-const reference = readFileSync(new URL('../../../docs/cli.md', import.meta.url), 'utf8');
+const reference = readFileSync(new URL('../../../docs/reference/cli.md', import.meta.url), 'utf8');
 
 test("--version is the package's", async () => {
   expect(await holdfast(['--version'])).toMatchObject({ status: 0, stdout: `${manifest.version}\n` });

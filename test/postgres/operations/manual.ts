@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from '../../support/shell.js';
 
-export const MANUAL = readFileSync(join(PROJECT, 'docs/operations.md'), 'utf8');
+export const MANUAL = readFileSync(join(PROJECT, 'docs/guides/operations.md'), 'utf8');
 
 /** The manual's blocks of commands, named in the order of each section. A block that has no name here is an error. */
 const NAMES = {

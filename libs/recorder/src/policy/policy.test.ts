@@ -149,7 +149,7 @@ describe('a policy file', () => {
   });
 
   it('in the manual loads with no warning', () => {
-    const manual = readFileSync(new URL('../../../../docs/policy.md', import.meta.url), 'utf8');
+    const manual = readFileSync(new URL('../../../../docs/guides/policy.md', import.meta.url), 'utf8');
     const names = ['pay.quote', 'pay.send', 'pay.send', 'pay.send', 'pay.quote', 'mail.list.add'];
     expect(decisions(/```toml\n(.*?)```/s.exec(manual)[1], names).join(' ')).toBe(
       'allowed allowed allowed blocked allowed phantom',

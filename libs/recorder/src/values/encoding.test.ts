@@ -90,7 +90,7 @@ describe('a value', () => {
   });
 
   it('has the spelling that the manual gives', () => {
-    const manual = readFileSync(new URL('../../../../docs/values.md', import.meta.url), 'utf8');
+    const manual = readFileSync(new URL('../../../../docs/reference/values.md', import.meta.url), 'utf8');
     const rows = [...manual.matchAll(/^\|[^|]+\| `(.+?)` +\| `(.+?)` +\|$/gm)];
     expect(rows).toHaveLength(14);
     for (const [, source, spelling] of rows) expect(stored(runInThisContext(`(${source})`))).toBe(spelling);
