@@ -1,9 +1,9 @@
 import Module from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { commands } from './commands/index.js';
-import { CliError, ExitStatus } from './failure.js';
-import { guardValues } from './options.js';
-import { finishWithFailure, outliveOutput } from './output.js';
+import { CliError, ExitStatus } from './output/failure.js';
+import { guardValues } from './flags/options.js';
+import { finishWithFailure, handleOutputErrors } from './output/print.js';
 
 const { version } = Module.createRequire(import.meta.url)('holdfast/package.json') as { version: string };
 
@@ -32,7 +32,7 @@ guardValues(program);
 const args = process.argv.slice(2);
 const json = args.slice(0, args.includes('--') ? args.indexOf('--') : undefined).includes('--json');
 
-outliveOutput();
+handleOutputErrors();
 process.on('uncaughtException', (error) => {
   finishWithFailure(error, { json });
   process.exit();

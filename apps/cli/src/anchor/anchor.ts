@@ -10,12 +10,12 @@ import {
   type Submission,
 } from '#client';
 import { anchorCommand, credentialOf, dropPendingName, readPendingName } from '#recorder';
-import { CliError, ExitStatus } from '../failure.js';
-import { warn, type OutputOptions } from '../output.js';
-import { Progress } from '../progress.js';
-import { recorderSettings, type RecorderClientOptions } from '../recorder-client.js';
-import { resolveTargets } from '../targets.js';
-import { requireTrust, type TrustOptions } from '../trust-file.js';
+import { CliError, ExitStatus } from '../output/failure.js';
+import { warn, type OutputOptions } from '../output/print.js';
+import { Progress } from '../output/progress.js';
+import { recorderSettings, type RecorderClientOptions } from '../flags/recorder-settings.js';
+import { resolveTargets } from '../flags/targets.js';
+import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { planJobs, type Job, type PlanOptions } from './plan.js';
 import { prepareReceiptPath, saveReceipt, standingReceipt } from './receipt-file.js';
 import { report, type JobResult } from './report.js';
@@ -88,7 +88,7 @@ async function submissionFor({ target, run }: Job): Promise<Submission> {
   const { intact, findings, root, manifestHash } = await inspectBundle(folderFiles(target.path));
   if (intact) return { root, run, manifest: manifestHash };
   const cause = `it fails its own checks, so it was not anchored: ${findings[0]!.message}`;
-  throw new CliError('bundle_not_intact', cause, ExitStatus.against);
+  throw new CliError('bundle_not_intact', cause, ExitStatus.checkFailed);
 }
 
 /**

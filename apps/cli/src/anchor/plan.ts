@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { checkRunName } from '#client';
-import { CliError } from '../failure.js';
-import { bundleName, type ReceiptOptions } from '../receipt-path.js';
-import { receiptPathOf, targetName, type Target } from '../targets.js';
+import { CliError } from '../output/failure.js';
+import { bundleName, type ReceiptOptions } from '../flags/receipt-path.js';
+import { receiptPathOf, targetName, type Target } from '../flags/targets.js';
 
 export interface PlanOptions extends ReceiptOptions {
   readonly run?: string;

@@ -11,9 +11,9 @@ import {
 import type { Anchor, LogClient } from '#client';
 import { UnverifiedError } from '#recorder';
 import { sha256, TlogError, toHex, type Trust } from '#tlog';
-import { CliError, describeFailure, ExitStatus } from '../failure.js';
-import { readFileIfPresent } from '../read-file.js';
-import { replaceFile, unwritable } from '../write-file.js';
+import { CliError, describeFailure, ExitStatus } from '../output/failure.js';
+import { readFileIfPresent } from '../files/read-file.js';
+import { replaceFile, unwritable } from '../files/write-file.js';
 
 const RECEIPT = 'the receipt';
 
@@ -51,7 +51,7 @@ export async function standingReceipt(
   if (earlier?.checkpoint.origin !== anchor.checkpoint.origin) return undefined;
   if (earlier.index === anchor.index && formatEntry(earlier.entry) === formatEntry(anchor.entry)) return text;
   await client.checkConsistency(earlier.checkpoint, anchor.checkpoint).catch((error: unknown) => {
-    const isFork = describeFailure(error).exitStatus === ExitStatus.against;
+    const isFork = describeFailure(error).exitStatus === ExitStatus.checkFailed;
     const cause = isFork ? 'the log has signed another history since' : (error as Error).message;
     throw new UnverifiedError({
       code: isFork ? 'log_misbehaved' : 'log_unreachable',

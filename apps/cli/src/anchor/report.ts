@@ -3,9 +3,9 @@ import type { ProvedEntry } from '#anchor';
 import { UnverifiedError } from '#recorder';
 import type { SignedCheckpoint } from '#tlog';
 import type { Verdict } from '#verify';
-import { describeFailure, ExitStatus, worstExitStatus, type Failure } from '../failure.js';
-import { but, count, finish, warn, type OutputOptions } from '../output.js';
-import { targetName } from '../targets.js';
+import { describeFailure, ExitStatus, worstExitStatus, type Failure } from '../output/failure.js';
+import { but, count, finish, warn, type OutputOptions } from '../output/print.js';
+import { targetName } from '../flags/targets.js';
 import type { Job } from './plan.js';
 
 export interface JobResult extends Partial<Pick<Verdict, 'marks' | 'unchecked'>> {
@@ -68,7 +68,7 @@ function toJson({ job, root, anchored, keptAs, marks, unchecked, error, failure 
     run: job.run,
     ...(anchored && { created: anchored.created, ...entryJson(anchored) }),
     ...(proved &&
-      (failure?.exitStatus === ExitStatus.against ? { original: entryJson(proved) } : entryJson(proved))),
+      (failure?.exitStatus === ExitStatus.checkFailed ? { original: entryJson(proved) } : entryJson(proved))),
     ...(failure === undefined && { receipt: job.receiptPath, replacedReceipt: keptAs, marks, unchecked }),
   };
 }

@@ -2,7 +2,7 @@ import { folderFiles } from '#bundle/node';
 import type { Anchor } from '#client';
 import { UnverifiedError } from '#recorder';
 import { verifyBundle, verifyRoot, type Verdict, type VerifyOptions } from '#verify';
-import type { Target } from '../targets.js';
+import type { Target } from '../flags/targets.js';
 
 const MARKS_UNAVAILABLE = {
   code: 'marks_unavailable',

@@ -12,16 +12,16 @@ import {
   type GivenBundle,
   type GivenReceipt,
 } from '#verify';
-import { CliError } from '../failure.js';
-import { logFilesAt } from '../log-files.js';
-import { requireLogUrl, type LogOptions } from '../log-url.js';
-import { timeoutMsOf, type TimeoutOptions } from '../options.js';
-import { finish, warn, type OutputOptions } from '../output.js';
-import { Progress } from '../progress.js';
-import { readFileIfPresent } from '../read-file.js';
-import type { ReceiptOptions } from '../receipt-path.js';
-import { resolveTargets, targetName, type Target } from '../targets.js';
-import { requireTrust, type TrustOptions } from '../trust-file.js';
+import { CliError } from '../output/failure.js';
+import { logFilesAt } from '../flags/log-files.js';
+import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
+import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
+import { finish, warn, type OutputOptions } from '../output/print.js';
+import { Progress } from '../output/progress.js';
+import { readFileIfPresent } from '../files/read-file.js';
+import type { ReceiptOptions } from '../flags/receipt-path.js';
+import { resolveTargets, targetName, type Target } from '../flags/targets.js';
+import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { checkReceiptsFolder, EXIT_STATUSES, findReceipt } from '../verify/run.js';
 import { auditTable } from './table.js';
 

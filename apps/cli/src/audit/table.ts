@@ -1,6 +1,6 @@
 import { trustFiles } from '#tlog';
 import { formatTime, RUN_STATUSES, type AuditedRun, type AuditReport, type Scope } from '#verify';
-import { count, inert } from '../output.js';
+import { count, escapeControls } from '../output/print.js';
 import { HEADINGS, reservations } from '../verify/report.js';
 
 const POLICY_DIGITS = 12;
@@ -29,7 +29,7 @@ function cells({ status, run, bundle, time, sealedRoot, policyDigest }: AuditedR
   const sealed = sealedRoot === undefined ? '-' : time!.replace(/\.\d+Z$/, 'Z');
   const policy = policyDigest === null ? 'none' : (policyDigest?.slice(0, POLICY_DIGITS) ?? '-');
   return [status, run ?? (sealedRoot === undefined ? '-' : '(unnamed)'), bundle ?? '-', sealed, policy].map(
-    inert,
+    escapeControls,
   );
 }
 

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { dataOption, examples, jsonOption } from '../options.js';
+import { dataOption, examples, jsonOption } from '../flags/options.js';
 import type { AdminTokenOptions } from '../setup/admin-tokens.js';
 
 const load = () => import('../setup/admin-tokens.js');

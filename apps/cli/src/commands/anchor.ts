@@ -9,7 +9,7 @@ import {
   receiptsOption,
   timeoutOption,
   trustOption,
-} from '../options.js';
+} from '../flags/options.js';
 
 export function addAnchor(program: Command): void {
   program

@@ -8,7 +8,7 @@ import {
   receiptsOption,
   recorderKeyOption,
   trustOption,
-} from '../options.js';
+} from '../flags/options.js';
 
 export function addAudit(program: Command): void {
   program

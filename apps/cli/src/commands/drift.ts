@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { examples, jsonOption } from '../options.js';
-import type { OutputOptions } from '../output.js';
+import { examples, jsonOption } from '../flags/options.js';
+import type { OutputOptions } from '../output/print.js';
 
 export function addDrift(program: Command): void {
   program

@@ -6,8 +6,8 @@ import {
   originOption,
   publicUrlOption,
   runtimeRoleOption,
-} from '../options.js';
-import { finish, type OutputOptions } from '../output.js';
+} from '../flags/options.js';
+import { finish, type OutputOptions } from '../output/print.js';
 import { shellWord } from '#service/shell-word';
 
 interface InitOptions extends OutputOptions {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, jsonOption } from '../options.js';
+import { examples, jsonOption } from '../flags/options.js';
 import type { KeygenOptions } from '../setup/keygen.js';
 
 export function addKeygen(program: Command): void {

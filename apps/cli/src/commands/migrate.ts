@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { dataOption, examples, jsonOption, runtimeRoleOption } from '../options.js';
-import { finish, type OutputOptions } from '../output.js';
+import { dataOption, examples, jsonOption, runtimeRoleOption } from '../flags/options.js';
+import { finish, type OutputOptions } from '../output/print.js';
 
 interface MigrateOptions extends OutputOptions {
   readonly data?: string;

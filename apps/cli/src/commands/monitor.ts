@@ -7,7 +7,7 @@ import {
   readTimeoutOption,
   RepeatableOption,
   trustOption,
-} from '../options.js';
+} from '../flags/options.js';
 
 const DAY = 86_400;
 

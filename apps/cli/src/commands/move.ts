@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { shellWord } from '#service/shell-word';
-import { dataOption, examples, jsonOption, runtimeRoleOption } from '../options.js';
-import { finish, type OutputOptions } from '../output.js';
-import { Progress } from '../progress.js';
+import { dataOption, examples, jsonOption, runtimeRoleOption } from '../flags/options.js';
+import { finish, type OutputOptions } from '../output/print.js';
+import { Progress } from '../output/progress.js';
 
 interface MoveOptions extends OutputOptions {
   readonly data?: string;

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { examples, keyOption, logOption, timeoutOption, trustOption } from '../options.js';
+import { examples, keyOption, logOption, timeoutOption, trustOption } from '../flags/options.js';
 import type { RecordFlags } from '../record/run.js';
 
 export function addRecord(program: Command): void {

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { dataOption, examples, jsonOption, logOption, numberBetween, trustOption } from '../options.js';
+import { dataOption, examples, jsonOption, logOption, numberBetween, trustOption } from '../flags/options.js';
 import type { RecorderOptions } from '../setup/recorders.js';
 
 const load = () => import('../setup/recorders.js');

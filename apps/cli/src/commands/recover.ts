@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, jsonOption, logOption, trustOption } from '../options.js';
+import { examples, jsonOption, logOption, trustOption } from '../flags/options.js';
 import type { RecoverFlags } from '../recover/run.js';
 
 export function addRecover(program: Command): void {

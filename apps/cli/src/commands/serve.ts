@@ -6,7 +6,7 @@ import {
   originOption,
   publicUrlOption,
   RepeatableOption,
-} from '../options.js';
+} from '../flags/options.js';
 import type { ServeOptions } from '../setup/serve.js';
 
 export function addServe(program: Command): void {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, jsonOption, readTimeoutOption } from '../options.js';
+import { examples, jsonOption, readTimeoutOption } from '../flags/options.js';
 import type { TrustCommandOptions } from '../setup/trust.js';
 
 export function addTrust(program: Command): void {

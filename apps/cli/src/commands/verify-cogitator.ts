@@ -14,8 +14,8 @@ import {
   type NamedBytes,
 } from '#bundle';
 import { folderFiles, notFound, readNamedFile, readRegularFile } from '#bundle/node';
-import { CliError, describeFailure, ExitStatus } from '../failure.js';
-import { finish, inert, type OutputOptions } from '../output.js';
+import { CliError, describeFailure, ExitStatus } from '../output/failure.js';
+import { finish, escapeControls, type OutputOptions } from '../output/print.js';
 
 export interface CogitatorOptions extends OutputOptions {
   readonly witness?: string;
@@ -45,9 +45,9 @@ export async function verifyCogitator(options: CogitatorOptions): Promise<ExitSt
     const { code, message } = describeFailure(error);
     return { lines: [], failure: { code, message } };
   });
-  const exitStatus = failure ? ExitStatus.against : ExitStatus.holds;
+  const exitStatus = failure ? ExitStatus.checkFailed : ExitStatus.ok;
   finish({ exitStatus, json: { ...failure, ...json }, lines }, options);
-  if (failure) process.stderr.write(`Error: ${inert(failure.message)}\n`);
+  if (failure) process.stderr.write(`Error: ${escapeControls(failure.message)}\n`);
   return exitStatus;
 }
 

@@ -8,7 +8,7 @@ import {
   receiptsOption,
   recorderKeyOption,
   trustOption,
-} from '../options.js';
+} from '../flags/options.js';
 import type { VerifyFlags } from '../verify/flags.js';
 
 export function addVerify(program: Command): void {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, jsonOption, RepeatableOption } from '../options.js';
+import { examples, jsonOption, RepeatableOption } from '../flags/options.js';
 import type { WitnessOptions } from '../setup/witness.js';
 
 export function addWitness(program: Command): void {

@@ -1,8 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { CliError, ExitStatus, systemCause } from '../failure.js';
-import { finish, finishWithFailure, print, type OutputOptions } from '../output.js';
+import { CliError, ExitStatus, systemCause } from '../output/failure.js';
+import { finish, finishWithFailure, print, type OutputOptions } from '../output/print.js';
 import { tellStory } from './story.js';
 
 export async function demo(options: OutputOptions): Promise<void> {

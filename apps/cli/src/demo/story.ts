@@ -16,7 +16,7 @@ import { parseTrustFile } from '#tlog';
 import { verifyBundle, type Verdict } from '#verify';
 import { compareBundles } from '../drift/compare-bundles.js';
 import { describePlace, showSides } from '../drift/wording.js';
-import { count } from '../output.js';
+import { count } from '../output/print.js';
 import { headline } from '../verify/report.js';
 import { forge } from './forge.js';
 import { Shop, supportAgent } from './support-agent.js';

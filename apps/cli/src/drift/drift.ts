@@ -1,5 +1,5 @@
-import { ExitStatus } from '../failure.js';
-import { count, finish, type OutputOptions } from '../output.js';
+import { ExitStatus } from '../output/failure.js';
+import { count, finish, type OutputOptions } from '../output/print.js';
 import { compareBundles, type ComparedRun, type Drift } from './compare-bundles.js';
 import { describePlace, showSides } from './wording.js';
 
@@ -7,7 +7,7 @@ export async function drift(pathOfA: string, pathOfB: string, options: OutputOpt
   const found = await compareBundles(pathOfA, pathOfB);
   const failure = failureOf(found);
   const lines = [...describeRun('A', found.a), ...describeRun('B', found.b), '', ...report(found)];
-  finish({ exitStatus: failure && ExitStatus.against, json: { ...failure, ...found }, lines }, options);
+  finish({ exitStatus: failure && ExitStatus.checkFailed, json: { ...failure, ...found }, lines }, options);
 }
 
 function failureOf({ drifted, a, b, settings, first }: Drift): { code: string; message: string } | undefined {

@@ -1,7 +1,7 @@
 import type { Alert, Monitor, PollReport } from '#monitor';
 import { isDiskFull } from '#service/durable-file';
-import { CliError, ExitStatus } from '../failure.js';
-import { but, inert, outputFile, print, warn, type OutputOptions } from '../output.js';
+import { CliError, ExitStatus } from '../output/failure.js';
+import { but, escapeControls, outputFile, print, warn, type OutputOptions } from '../output/print.js';
 
 /** As everywhere else, a checkpoint that is not the trusted log's fails, though it proves nothing of that log. */
 const REFUSALS = ['unknown_log', 'bad_signature'];
@@ -15,7 +15,9 @@ export function resumeOutput(): void {
 }
 
 export function printAlerts(alerts: readonly Alert[], { json }: OutputOptions): Promise<void> {
-  return writeOut(alerts.map((alert) => `${inert(json ? JSON.stringify(alert) : lineOf(alert))}\n`).join(''));
+  return writeOut(
+    alerts.map((alert) => `${escapeControls(json ? JSON.stringify(alert) : lineOf(alert))}\n`).join(''),
+  );
 }
 
 /** For stderr. Findings are among them so that those of earlier runs are seen again. */
@@ -48,17 +50,17 @@ export async function finishOnce(
   const { findings, doubts } = report;
   const against = findings[0] ?? doubts.find(({ code }) => REFUSALS.includes(code));
   const failure = against ?? doubts[0];
-  process.exitCode = against ? ExitStatus.against : failure ? ExitStatus.couldNotTell : ExitStatus.holds;
+  process.exitCode = against ? ExitStatus.checkFailed : failure ? ExitStatus.couldNotTell : ExitStatus.ok;
   remarksOf(report).forEach(warn);
   if (!json) return print(summaryOf(report));
 
   // The alerts may be millions, so they are streamed; and they count as delivered only once the object is whole.
   const members = JSON.stringify({ ok: !failure, code: failure?.code, message: failure?.message, ...report });
-  await writeOut(`${inert(members.slice(0, -1))},"alerts":[`);
+  await writeOut(`${escapeControls(members.slice(0, -1))},"alerts":[`);
   let separator = '';
   for (const batch of unprinted.batches()) {
     if (batch.length === 0) continue;
-    await writeOut(separator + inert(JSON.stringify(batch).slice(1, -1)));
+    await writeOut(separator + escapeControls(JSON.stringify(batch).slice(1, -1)));
     separator = ',';
   }
   await writeOut(']}\n');

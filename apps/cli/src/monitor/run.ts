@@ -3,14 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { checkRecorderName } from '#client';
 import { Monitor, Webhook, type MonitorOptions, type PollReport } from '#monitor';
 import { isDiskFull } from '#service/durable-file';
-import { CliError, ExitStatus } from '../failure.js';
-import { logFilesAt } from '../log-files.js';
-import { requireLogUrl, type LogOptions } from '../log-url.js';
-import { fromEnvironment, timeoutMsOf, type TimeoutOptions } from '../options.js';
-import { warn, type OutputOptions } from '../output.js';
-import { Progress } from '../progress.js';
+import { CliError, ExitStatus } from '../output/failure.js';
+import { logFilesAt } from '../flags/log-files.js';
+import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
+import { fromEnvironment, timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
+import { warn, type OutputOptions } from '../output/print.js';
+import { Progress } from '../output/progress.js';
 import { nextStopSignal } from '../setup/serve.js';
-import { requireTrust, type TrustOptions } from '../trust-file.js';
+import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { finishOnce, printAlerts, remarksOf, resumeOutput, summaryOf } from './report.js';
 
 export interface MonitorFlags extends LogOptions, TrustOptions, TimeoutOptions, OutputOptions {
@@ -71,7 +71,7 @@ export async function monitor(flags: MonitorFlags): Promise<void> {
       throw new CliError(
         'disk_full',
         message,
-        running?.findings.length ? ExitStatus.against : ExitStatus.couldNotTell,
+        running?.findings.length ? ExitStatus.checkFailed : ExitStatus.couldNotTell,
       );
     }
     if (!signal.aborted) throw error;
@@ -82,9 +82,9 @@ export async function monitor(flags: MonitorFlags): Promise<void> {
         ExitStatus.couldNotTell,
       );
     }
-    if (running.findings.length > 0) process.exitCode = ExitStatus.against;
+    if (running.findings.length > 0) process.exitCode = ExitStatus.checkFailed;
     // Output that failed has set a status, which stands until the alerts have been printed after all.
-    else if (running.unprinted.isEmpty) process.exitCode = ExitStatus.holds;
+    else if (running.unprinted.isEmpty) process.exitCode = ExitStatus.ok;
   } finally {
     // A failed scan leaves requests in flight.
     stop.abort();

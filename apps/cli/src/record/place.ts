@@ -14,8 +14,8 @@ import {
   type RunOptions,
 } from '#recorder';
 import { prefixedRunName } from '../anchor/plan.js';
-import { CliError } from '../failure.js';
-import { count, warn } from '../output.js';
+import { CliError } from '../output/failure.js';
+import { count, warn } from '../output/print.js';
 
 export interface PlaceFlags {
   readonly out: string;

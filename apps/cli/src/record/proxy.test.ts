@@ -8,7 +8,7 @@ import { recordedOps } from '../../../../test/support/recorded-ops.js';
 import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
 import { McpProxy } from './proxy.js';
 
-vi.mock('../output.js');
+vi.mock('../output/print.js');
 
 const POLICY = join(import.meta.dirname, '../../../../examples/refund-policy.toml');
 const rpc = (members) => `{"jsonrpc":"2.0",${members}}\n`;

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { Run } from '#recorder';
-import { warn } from '../output.js';
+import { warn } from '../output/print.js';
 import { writeLine } from './lines.js';
 import {
   answerOf,

@@ -1,6 +1,6 @@
 // How a tools/call and its answer are kept in a bundle, and read from one. Bundles keep these spellings for ever.
 import { RefusedError, ToolError, type Run } from '#recorder';
-import { warn } from '../output.js';
+import { warn } from '../output/print.js';
 import { deferred } from './deferred.js';
 import { isObject, memberOf, rpcError, toolError, type Answer, type Message } from './messages.js';
 import { formatWireJson, parseWireJson } from './wire-json.js';

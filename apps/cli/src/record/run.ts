@@ -1,10 +1,10 @@
 import { loadPolicy, type LogOptions, type RunOptions, type SealedRun } from '#recorder';
-import { describeFailure, ExitStatus, worstExitStatus } from '../failure.js';
-import { chosenLogUrl } from '../log-url.js';
-import { fromEnvironment } from '../options.js';
-import { count, warn } from '../output.js';
-import { recorderSettings, type RecorderClientOptions } from '../recorder-client.js';
-import { requireTrust, type TrustOptions } from '../trust-file.js';
+import { describeFailure, ExitStatus, worstExitStatus } from '../output/failure.js';
+import { chosenLogUrl } from '../flags/log-url.js';
+import { fromEnvironment } from '../flags/options.js';
+import { count, warn } from '../output/print.js';
+import { recorderSettings, type RecorderClientOptions } from '../flags/recorder-settings.js';
+import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { writeLine } from './lines.js';
 import { recoverEarlierRuns, startInPlace, type PlaceFlags } from './place.js';
 import { ServerProcess } from './server-process.js';
@@ -60,7 +60,7 @@ export async function record([command, ...args]: readonly string[], flags: Recor
   await within(FLUSH_MS, flushed, signalled);
   // The exit code is set already if answers could not be written.
   const isClean = trouble === undefined && !process.exitCode;
-  process.exit(worstExitStatus([status, isClean ? ExitStatus.holds : ExitStatus.couldNotTell]));
+  process.exit(worstExitStatus([status, isClean ? ExitStatus.ok : ExitStatus.couldNotTell]));
 }
 
 /** A trust file alone is the setting of one who verifies. A replay has its original's root, so it is anchored only on request. */
@@ -88,8 +88,8 @@ function report({ folder, root, calls, anchoring, replay }: SealedRun): ExitStat
         : 'the replay drifted; "holdfast drift" shows where',
     );
   }
-  if (replay?.faithful === false) return ExitStatus.against;
-  return anchoring.status === 'failed' ? describeFailure(anchoring.error).exitStatus : ExitStatus.holds;
+  if (replay?.faithful === false) return ExitStatus.checkFailed;
+  return anchoring.status === 'failed' ? describeFailure(anchoring.error).exitStatus : ExitStatus.ok;
 }
 
 function reportFailure(error: unknown): ExitStatus {

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
-import { CliError, systemCause } from '../failure.js';
+import { CliError, systemCause } from '../output/failure.js';
 import { within } from './within.js';
 
 /** Each of its two waits is shorter than the two seconds that a client leaves this process for the same step. */

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { Run } from '#recorder';
-import { describeFailure } from '../failure.js';
+import { describeFailure } from '../output/failure.js';
 import { readLines } from './lines.js';
 import { McpProxy } from './proxy.js';
 import type { ServerProcess } from './server-process.js';

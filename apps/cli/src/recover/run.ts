@@ -1,8 +1,8 @@
 import { anchorCommand, recoverRun, type MarkCheck, type RecoveredRun } from '#recorder';
-import { ExitStatus, type Failure } from '../failure.js';
-import { requireLogUrl, type LogOptions } from '../log-url.js';
-import { but, count, finish, warn, type OutputOptions } from '../output.js';
-import { findTrust, type TrustOptions } from '../trust-file.js';
+import { ExitStatus, type Failure } from '../output/failure.js';
+import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
+import { but, count, finish, warn, type OutputOptions } from '../output/print.js';
+import { findTrust, type TrustOptions } from '../flags/trust-file.js';
 
 export interface RecoverFlags extends LogOptions, TrustOptions, OutputOptions {
   readonly recorder?: string;
@@ -43,7 +43,7 @@ export async function recover(folder: string, flags: RecoverFlags): Promise<void
 
 function failureOf(marks: MarkCheck): Failure | undefined {
   if (marks.status === 'broken')
-    return { code: marks.code, message: marks.message, exitStatus: ExitStatus.against };
+    return { code: marks.code, message: marks.message, exitStatus: ExitStatus.checkFailed };
   if (marks.status !== 'unchecked') return undefined;
   const message = `the bundle is written, but its marks went unchecked: ${marks.message}`;
   return { code: 'marks_unchecked', message, exitStatus: ExitStatus.couldNotTell };

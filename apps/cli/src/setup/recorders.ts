@@ -1,7 +1,7 @@
 import type { NewCredential, Recorder } from '#client';
 import { fromBase64, quote } from '#tlog';
-import { CliError } from '../failure.js';
-import { finish, type OutputOptions } from '../output.js';
+import { CliError } from '../output/failure.js';
+import { finish, type OutputOptions } from '../output/print.js';
 import { openAdminClient, type AdminOptions } from './admin-access.js';
 
 export interface RecorderOptions extends AdminOptions, OutputOptions {

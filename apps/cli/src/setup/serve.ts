@@ -2,8 +2,8 @@ import Module from 'node:module';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { ServerFlags } from '#server';
 import { shellWord } from '#service/shell-word';
-import { ExitStatus } from '../failure.js';
-import { finish, print, warn, type OutputOptions } from '../output.js';
+import { ExitStatus } from '../output/failure.js';
+import { finish, print, warn, type OutputOptions } from '../output/print.js';
 
 export type ServeOptions = ServerFlags & OutputOptions;
 

@@ -9,12 +9,12 @@ import {
   TlogError,
   type TrustFile,
 } from '#tlog';
-import { CliError, ExitStatus } from '../failure.js';
-import { timeoutMsOf, type TimeoutOptions } from '../options.js';
-import { finish, type OutputOptions } from '../output.js';
-import { readFileIfPresent } from '../read-file.js';
+import { CliError, ExitStatus } from '../output/failure.js';
+import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
+import { finish, type OutputOptions } from '../output/print.js';
+import { readFileIfPresent } from '../files/read-file.js';
 import { shellWord } from '#service/shell-word';
-import { replaceFile } from '../write-file.js';
+import { replaceFile } from '../files/write-file.js';
 
 export interface TrustCommandOptions extends OutputOptions, TimeoutOptions {
   readonly out: string;
@@ -32,7 +32,7 @@ export async function trust(givenUrl: string, options: TrustCommandOptions): Pro
   const vkey = formatVerifierKey(log.key);
   if (demanded !== undefined && demanded !== vkey) {
     const cause = `the log at ${url} signs with ${vkey}, not with the key given as --vkey; nothing was written`;
-    throw new CliError('wrong_log_key', cause, ExitStatus.against);
+    throw new CliError('wrong_log_key', cause, ExitStatus.checkFailed);
   }
 
   // Tokens go to the URL in a trust file, so it is the one that the user typed, not one that the log names.

@@ -1,5 +1,5 @@
 import type { WitnessFlags } from '#witness';
-import { finish, type OutputOptions } from '../output.js';
+import { finish, type OutputOptions } from '../output/print.js';
 import { nextStopSignal, shortPath } from './serve.js';
 
 export interface WitnessOptions extends OutputOptions, WitnessFlags {

@@ -1,11 +1,11 @@
 import { flagOf, parseTime, type VerifyOptions } from '#verify';
-import { CliError } from '../failure.js';
-import type { LogOptions } from '../log-url.js';
-import type { TimeoutOptions } from '../options.js';
-import type { OutputOptions } from '../output.js';
-import { readFile } from '../read-file.js';
-import type { ReceiptOptions } from '../receipt-path.js';
-import { findTrust, type TrustOptions } from '../trust-file.js';
+import { CliError } from '../output/failure.js';
+import type { LogOptions } from '../flags/log-url.js';
+import type { TimeoutOptions } from '../flags/options.js';
+import type { OutputOptions } from '../output/print.js';
+import { readFile } from '../files/read-file.js';
+import type { ReceiptOptions } from '../flags/receipt-path.js';
+import { findTrust, type TrustOptions } from '../flags/trust-file.js';
 import { logReaders } from './log-readers.js';
 
 export interface VerifyFlags extends OutputOptions, LogOptions, TimeoutOptions, TrustOptions, ReceiptOptions {

@@ -1,8 +1,8 @@
 import { LogUnavailableError, type LogReader } from '#anchor';
 import type { TrustedLog, Trust } from '#tlog';
 import type { DatedReader } from '#verify';
-import { urlOfLog, type LogOptions } from '../log-url.js';
-import { timeoutMsOf, type TimeoutOptions } from '../options.js';
+import { urlOfLog, type LogOptions } from '../flags/log-url.js';
+import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
 import type { MirrorOrLog } from './mirror-or-log.js';
 
 /** The reader of each trusted log. One URL has one reader. */

@@ -2,8 +2,8 @@ import { LogUnavailableError, type LogReader } from '#anchor';
 import { HttpLogReader } from '#client';
 import type { LogFiles, Trust } from '#tlog';
 import { MirrorReader } from '#verify';
-import { isUrl, logFilesAt } from '../log-files.js';
-import { Progress } from '../progress.js';
+import { isUrl, logFilesAt } from '../flags/log-files.js';
+import { Progress } from '../output/progress.js';
 
 /** Puts questions to a log's API, or to its static files once it turns out that there is nothing else. */
 export class MirrorOrLog {

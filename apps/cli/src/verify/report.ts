@@ -8,7 +8,7 @@ import {
   type Verdict,
   type VerifyOptions,
 } from '#verify';
-import { count } from '../output.js';
+import { count } from '../output/print.js';
 
 export const HEADINGS: Record<Standing, string> = {
   holds: 'OK',

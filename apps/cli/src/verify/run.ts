@@ -9,18 +9,18 @@ import {
   type Verdict,
 } from '#verify';
 import { verifyCogitator } from '../commands/verify-cogitator.js';
-import { CliError, ExitStatus, worstExitStatus } from '../failure.js';
-import { finish } from '../output.js';
-import { Progress } from '../progress.js';
-import { readFile, readFileIfPresent } from '../read-file.js';
-import type { ReceiptOptions } from '../receipt-path.js';
-import { receiptPathOf, resolveTargets, targetName, type Target } from '../targets.js';
+import { CliError, ExitStatus, worstExitStatus } from '../output/failure.js';
+import { finish } from '../output/print.js';
+import { Progress } from '../output/progress.js';
+import { readFile, readFileIfPresent } from '../files/read-file.js';
+import type { ReceiptOptions } from '../flags/receipt-path.js';
+import { receiptPathOf, resolveTargets, targetName, type Target } from '../flags/targets.js';
 import { choosesCogitator, verifyOptions, type VerifyFlags } from './flags.js';
 import { briefReport, fullReport, type Result } from './report.js';
 
 export const EXIT_STATUSES: Record<Standing, ExitStatus> = {
-  holds: ExitStatus.holds,
-  against: ExitStatus.against,
+  holds: ExitStatus.ok,
+  against: ExitStatus.checkFailed,
   wrong_use: ExitStatus.wrongUse,
   could_not_tell: ExitStatus.couldNotTell,
 };

@@ -4,8 +4,8 @@ import { normaliseDigest, RECEIPT_EXTENSION } from '#anchor';
 import { JOURNAL_FILE } from '#bundle';
 import { findBundles } from '#bundle/node';
 import { shellWord } from '#service/shell-word';
-import { CliError } from './failure.js';
-import { warn } from './output.js';
+import { CliError } from '../output/failure.js';
+import { warn } from '../output/print.js';
 import { bundleReceiptPath, rootReceiptPath, type ReceiptOptions } from './receipt-path.js';
 
 const REPLACED = /\.replaced-[0-9a-f]+(?=\.tlog-proof$)/;

@@ -24,27 +24,24 @@ function escapeCharacter(character: string): string {
 }
 
 /** Text from a bundle, a log or a file name can then neither drive the terminal nor forge a line. */
-export function inert(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(ACTIVE_CHARACTERS, escapeCharacter);
 }
 
 /** Each argument is exactly one line of stdout. */
 export function print(...lines: readonly string[]): void {
-  process.stdout.write(lines.map((line) => `${inert(line)}\n`).join(''));
+  process.stdout.write(lines.map((line) => `${escapeControls(line)}\n`).join(''));
 }
 
 /** One line of stderr. */
 export function warn(message: string): void {
-  process.stderr.write(`holdfast: ${inert(maskTokens(message))}\n`);
+  process.stderr.write(`holdfast: ${escapeControls(maskTokens(message))}\n`);
 }
 
-export function finish(
-  { exitStatus = ExitStatus.holds, json, lines }: Outcome,
-  options: OutputOptions,
-): void {
+export function finish({ exitStatus = ExitStatus.ok, json, lines }: Outcome, options: OutputOptions): void {
   process.exitCode = exitStatus;
-  // The escapes of `inert` are JSON's own, so a parser gets the original text back.
-  if (options.json) print(JSON.stringify({ ok: exitStatus === ExitStatus.holds, ...json }));
+  // The escapes of `escapeControls` are JSON's own, so a parser gets the original text back.
+  if (options.json) print(JSON.stringify({ ok: exitStatus === ExitStatus.ok, ...json }));
   else for (const line of lines) print(line);
 }
 
@@ -59,7 +56,7 @@ export function finishWithFailure(error: unknown, options: OutputOptions): void 
  * Output that cannot be written stops no work, and so no service. With `| head` the reader leaves early, and the
  * command gives its own exit status; after any other failure of stdout, that is never 0.
  */
-export function outliveOutput(): void {
+export function handleOutputErrors(): void {
   process.stderr.on('error', () => {});
   let hasWarned = false;
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -1,7 +1,7 @@
 import { getSystemErrorMap } from 'node:util';
 import { reasonOf } from '#service/reason';
 
-export const ExitStatus = { holds: 0, against: 1, wrongUse: 2, couldNotTell: 3 } as const;
+export const ExitStatus = { ok: 0, checkFailed: 1, wrongUse: 2, couldNotTell: 3 } as const;
 export type ExitStatus = (typeof ExitStatus)[keyof typeof ExitStatus];
 
 export type CliErrorCode =
@@ -43,7 +43,7 @@ export class CliError extends Error implements Failure {
 
 /** The client's errors say whose fault they are. */
 const CLIENT_FAULTS: Record<string, ExitStatus> = {
-  evidence: ExitStatus.against,
+  evidence: ExitStatus.checkFailed,
   request: ExitStatus.wrongUse,
   availability: ExitStatus.couldNotTell,
 };
@@ -56,9 +56,9 @@ const BUNDLE_FAULTS: Record<string, ExitStatus> = {
 };
 
 const RECORDER_FAULTS: Record<string, ExitStatus> = {
-  name_taken: ExitStatus.against,
-  bad_replay_source: ExitStatus.against,
-  damaged_journal: ExitStatus.against,
+  name_taken: ExitStatus.checkFailed,
+  bad_replay_source: ExitStatus.checkFailed,
+  damaged_journal: ExitStatus.checkFailed,
   empty_journal: ExitStatus.couldNotTell,
 };
 
@@ -74,7 +74,7 @@ export function describeFailure(error: unknown): Failure {
       return {
         code,
         message,
-        exitStatus: standing === 'against' ? ExitStatus.against : ExitStatus.couldNotTell,
+        exitStatus: standing === 'against' ? ExitStatus.checkFailed : ExitStatus.couldNotTell,
       };
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
     if (name === 'VerifyError' || name === 'MonitorError')
@@ -82,9 +82,9 @@ export function describeFailure(error: unknown): Failure {
     if (name === 'RecorderError')
       return { code, message, exitStatus: RECORDER_FAULTS[code] ?? ExitStatus.wrongUse };
     if (name === 'BundleError')
-      return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.against };
+      return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.checkFailed };
     if (name === 'TlogError' || name === 'AnchorError') {
-      return { code, message, exitStatus: ExitStatus.against };
+      return { code, message, exitStatus: ExitStatus.checkFailed };
     }
     if ('path' in thrown) {
       const cause = `cannot use ${String(thrown.path)}: ${systemCause(thrown)}`;
@@ -100,8 +100,8 @@ export function describeFailure(error: unknown): Failure {
 
 /** Of several results, evidence against outweighs wrong use, which outweighs doubt. */
 export function worstExitStatus(statuses: readonly ExitStatus[]): ExitStatus {
-  const order = [ExitStatus.against, ExitStatus.wrongUse, ExitStatus.couldNotTell];
-  return order.find((status) => statuses.includes(status)) ?? ExitStatus.holds;
+  const order = [ExitStatus.checkFailed, ExitStatus.wrongUse, ExitStatus.couldNotTell];
+  return order.find((status) => statuses.includes(status)) ?? ExitStatus.ok;
 }
 
 /** The system's own words for a failed call, such as "permission denied". */

@@ -1,5 +1,5 @@
 import { trustedLogs, trustFiles, type Trust, type TrustedLog } from '#tlog';
-import { CliError } from './failure.js';
+import { CliError } from '../output/failure.js';
 import { fromEnvironment } from './options.js';
 
 export interface LogOptions {

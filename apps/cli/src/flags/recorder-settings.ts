@@ -1,10 +1,10 @@
 import type { LogClientOptions } from '#client';
 import type { Trust } from '#tlog';
-import { CliError } from './failure.js';
+import { CliError } from '../output/failure.js';
 import { requireLogUrl, type LogOptions } from './log-url.js';
 import { fromEnvironment, timeoutMsOf, type TimeoutOptions } from './options.js';
-import { warn } from './output.js';
-import { readFile } from './read-file.js';
+import { warn } from '../output/print.js';
+import { readFile } from '../files/read-file.js';
 import { tokenFromEnvironment } from './secrets.js';
 
 export interface RecorderClientOptions extends LogOptions, TimeoutOptions {

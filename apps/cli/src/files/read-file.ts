@@ -1,6 +1,6 @@
 import { BundleError } from '#bundle';
 import { readNamedFile, readRegularFile } from '#bundle/node';
-import { CliError } from './failure.js';
+import { CliError } from '../output/failure.js';
 
 /** Far above any trust file, receipt, key, token or policy. */
 const MAX_FILE_SIZE = 4 * 2 ** 20;

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { tokenLines } from '#anchor';
-import { CliError } from './failure.js';
+import { CliError } from '../output/failure.js';
 import { fromEnvironment } from './options.js';
-import { readFile } from './read-file.js';
+import { readFile } from '../files/read-file.js';
 
 /** The token in the variable `name`, or else the first in the file that `<name>_FILE` names. */
 export function tokenFromEnvironment(name: string): string | undefined {
