@@ -4,5 +4,5 @@ export * from './errors.js';
 export * from './log-reader.js';
 export * from './names.js';
 export * from './receipt.js';
-export * from './slot.js';
+export * from './rules.js';
 export * from './statement.js';

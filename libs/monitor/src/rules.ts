@@ -1,16 +1,17 @@
 import {
   formatStatement,
   isMark,
-  isRepeat,
   recorderVerifier,
   slotOf,
   splitSignature,
+  violationsOf,
   type Entry,
+  type Violation,
 } from '#anchor';
 import { formatTime, nameOf, type Finding, type FindingCode } from './alerts.js';
 import { SlotKey, type IndexedEntry, type SlotIndex } from './slot-index.js';
 
-/** Holdfast's own rules, applied to each entry in the log's order. */
+/** Checks each entry, in the log's order, by the log's rules and its recorder's signature. */
 export class Rules {
   /** `lastTime` is that of the entry before the next one. */
   constructor(
@@ -21,13 +22,19 @@ export class Rules {
   ) {}
 
   check(current: IndexedEntry): void {
-    this.checkTime(current);
-    const run = SlotKey.ofRun(current.entry);
+    const { index, entry } = current;
+    const run = SlotKey.ofRun(entry);
     const latest = this.slots.latest(run);
-    if (latest !== undefined && !isMark(latest.entry)) return this.afterSeal(current, latest);
-    this.checkPrevious(current, latest);
-    if (latest !== undefined && isMark(current.entry)) this.checkMarkSlot(current, latest);
-    this.slots.put(run, current.index, latest?.index);
+    const [mark, seal] = latest !== undefined && isMark(latest.entry) ? [latest] : [undefined, latest];
+    // A mark after the seal is reported as that, even if its slot is filled too.
+    const occupant = isMark(entry) ? mark && this.markInSlot(entry, mark) : seal;
+    const prior = { occupant, seal, latestMark: mark?.index, lastTime: this.lastTime };
+    for (const violation of violationsOf(entry, prior)) this.violated(current, violation);
+
+    this.lastTime = entry.time;
+    if (seal !== undefined) return;
+    if (mark !== undefined && isMark(entry) && occupant !== mark) this.fileEarlierMark(mark);
+    this.slots.put(run, index, mark?.index);
   }
 
   /** For an entry that has a signature. Runs in the thread pool. */
@@ -38,62 +45,64 @@ export class Rules {
     this.found('bad_recorder_signature', current, "carries a recorder's signature that does not verify");
   }
 
-  private checkTime(current: IndexedEntry): void {
-    const { time } = current.entry;
-    if (time < this.lastTime) {
-      const cause = `is dated ${formatTime(time)}, earlier than the ${formatTime(this.lastTime)} of the entry before it`;
-      this.found('time_backwards', current, cause);
+  private markInSlot(entry: Entry, latest: IndexedEntry): IndexedEntry | undefined {
+    return latest.entry.events === entry.events ? latest : this.slots.earlierMark(new SlotKey(slotOf(entry)));
+  }
+
+  /** One candidate a slot, however often the log fills it. */
+  private fileEarlierMark({ index, entry }: IndexedEntry): void {
+    const slot = new SlotKey(slotOf(entry));
+    if (this.slots.earlierMark(slot) === undefined) this.slots.put(slot, index);
+  }
+
+  private violated(current: IndexedEntry, violation: Violation): void {
+    const { entry } = current;
+    switch (violation.rule) {
+      case 'time': {
+        const cause = `is dated ${formatTime(entry.time)}, earlier than the ${formatTime(violation.lastTime)} of the entry before it`;
+        return this.found('time_backwards', current, cause);
+      }
+      case 'previous': {
+        const { previous } = entry;
+        const mark = violation.expected;
+        const claim =
+          previous === undefined ? 'names no previous mark' : `names ${previous} as its previous mark`;
+        const truth = mark === undefined ? 'the run has none' : `the run's latest mark is entry ${mark}`;
+        const hides = mark !== undefined && (previous ?? -1) < mark;
+        return this.found(hides ? 'hidden_mark' : 'wrong_previous', current, `${claim}, but ${truth}`, mark);
+      }
+      case 'run_sealed': {
+        const seal = violation.original.index;
+        return this.found(
+          'mark_after_seal',
+          current,
+          `is a mark, but entry ${seal} had sealed the run`,
+          seal,
+        );
+      }
+      case 'repeat': {
+        const { index } = violation.original;
+        return this.found('repeated_entry', current, `fills the slot of entry ${index} again`, index);
+      }
+      case 'conflict': {
+        const { index, entry: original } = violation.original;
+        const part = entry.root === original.root ? 'manifest' : 'root';
+        const cause = `has ${part} ${entry[part] ?? 'none'}, but entry ${index} had filled that slot with ${part} ${original[part] ?? 'none'}`;
+        return this.found('two_roots', current, cause, index);
+      }
+      default:
+        return violation satisfies never;
     }
-    this.lastTime = time;
-  }
-
-  private afterSeal(current: IndexedEntry, seal: IndexedEntry): void {
-    if (!isMark(current.entry)) return this.filledTwice(current, seal);
-    this.found('mark_after_seal', current, `is a mark, but entry ${seal.index} had sealed the run`, seal);
-  }
-
-  private checkPrevious(current: IndexedEntry, mark: IndexedEntry | undefined): void {
-    const { previous } = current.entry;
-    if (previous === mark?.index) return;
-    const claim =
-      previous === undefined ? 'names no previous mark' : `names ${previous} as its previous mark`;
-    const truth = mark === undefined ? 'the run has none' : `the run's latest mark is entry ${mark.index}`;
-    const hides = mark !== undefined && (previous ?? -1) < mark.index;
-    this.found(hides ? 'hidden_mark' : 'wrong_previous', current, `${claim}, but ${truth}`, mark);
-  }
-
-  private checkMarkSlot(current: IndexedEntry, latest: IndexedEntry): void {
-    if (latest.entry.events === current.entry.events) return this.filledTwice(current, latest);
-    const original = this.slots.earlierMark(new SlotKey(slotOf(current.entry)));
-    if (original !== undefined) this.filledTwice(current, original);
-    // One candidate a slot, however often the log fills it.
-    const slot = new SlotKey(slotOf(latest.entry));
-    if (this.slots.earlierMark(slot) === undefined) this.slots.put(slot, latest.index);
-  }
-
-  private filledTwice(current: IndexedEntry, original: IndexedEntry): void {
-    if (isRepeat(original.entry, current.entry)) {
-      return this.found(
-        'repeated_entry',
-        current,
-        `fills the slot of entry ${original.index} again`,
-        original,
-      );
-    }
-    const part = current.entry.root === original.entry.root ? 'manifest' : 'root';
-    const held = ({ entry }: { entry: Entry }): string => `${part} ${entry[part] ?? 'none'}`;
-    const cause = `has ${held(current)}, but entry ${original.index} had filled that slot with ${held(original)}`;
-    this.found('two_roots', current, cause, original);
   }
 
   private found(
     code: FindingCode,
     { index, entry }: IndexedEntry,
     cause: string,
-    earlier?: IndexedEntry,
+    earlierIndex?: number,
   ): void {
     const { recorder, run } = entry;
     const message = `entry ${index}, of ${nameOf(entry)}, ${cause}`;
-    this.report({ code, message, index, earlierIndex: earlier?.index, recorder, run });
+    this.report({ code, message, index, earlierIndex, recorder, run });
   }
 }

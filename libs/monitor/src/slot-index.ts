@@ -9,7 +9,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { isMark, runSlot, slotOf, type Claim, type Entry } from '#anchor';
+import { sealSlotOf, slotOf, type Claim, type Entry } from '#anchor';
 import { SlotTable } from './slot-table.js';
 
 /** Four little-endian words: the key's two, the index, and one more than the index that it replaces, or 0. */
@@ -129,10 +129,6 @@ export class SlotIndex {
     }
     return table;
   }
-}
-
-function sealSlotOf(claim: Claim): string {
-  return isMark(claim) ? runSlot(claim.recorder, claim.run) : slotOf(claim);
 }
 
 function wordAt(bytes: string, at: number): number {

@@ -1,4 +1,12 @@
-import { datedAfter, isMark, slotOf, type Entry, type ListedEntry } from '#anchor';
+import {
+  datedAfter,
+  isMark,
+  slotOf,
+  violationsOf,
+  type Entry,
+  type ListedEntry,
+  type Violation,
+} from '#anchor';
 import { scanEntries } from '#tlog';
 import { dateProblem } from '../entry-date.js';
 import { problemOf, type Problem } from '../errors.js';
@@ -22,7 +30,7 @@ export class RecorderHistory {
   /** The first entry that is dated too late, or the first that cosignatures prove to be. */
   misdated?: Problem;
   private readonly named = new Map<string, LoggedRun>();
-  private readonly slots = new Map<string, { index: number; run: LoggedRun }>();
+  private readonly slots = new Map<string, ListedEntry & { run: LoggedRun }>();
   private last?: ListedEntry;
 
   constructor(private readonly scope: Scope) {}
@@ -48,9 +56,9 @@ export class RecorderHistory {
     if (!hasPrefix(seal.entry.run, this.scope)) return undefined;
     const filled = this.slots.get(slotOf(seal.entry));
     if (!isLater || filled?.index === seal.index) return filled?.run;
-    const run = this.fill(seal);
-    if (run !== undefined) Object.assign(run, { seal, sealedLater: true });
-    return run ?? filled?.run;
+    if (filled === undefined) return Object.assign(this.fill(seal), { seal, sealedLater: true });
+    this.violated(seal, { rule: 'conflict', original: filled });
+    return filled.run;
   }
 
   accuse(cause: string): void {
@@ -83,48 +91,62 @@ export class RecorderHistory {
   private add(index: number, entry: Entry | undefined): void {
     if (entry === undefined) return this.accuse(`entry ${index} names this recorder, but is malformed`);
     const listed = { index, entry };
-    if (this.last !== undefined && entry.time < this.last.entry.time) {
-      this.accuse(`entry ${index} is dated before entry ${this.last.index}`);
+    const isAudited = hasPrefix(entry.run, this.scope);
+    const occupant = this.slots.get(slotOf(entry));
+    const known = entry.run === undefined ? undefined : this.named.get(entry.run);
+    const prior = {
+      occupant,
+      seal: known?.seal,
+      latestMark: known?.marks.at(-1)?.index,
+      lastTime: this.last?.entry.time ?? 0,
+    };
+    for (const violation of violationsOf(entry, prior)) {
+      // Runs outside the prefix are not kept, and an entry in a filled slot joins no run's chain of marks.
+      if (violation.rule === 'previous' && (!isAudited || occupant !== undefined)) continue;
+      this.violated(listed, violation);
     }
     this.last = listed;
-    if (!hasPrefix(entry.run, this.scope)) {
-      if (!isMark(entry)) this.otherSeals.set(entry.root, listed);
-      return;
-    }
 
-    const run = this.fill(listed);
-    if (run === undefined) return;
-    if (run.seal !== undefined) {
-      return this.accuse(
-        `entry ${index} marks ${describeRun(entry)} after its seal, entry ${run.seal.index}`,
-      );
+    if (!isAudited) {
+      if (!isMark(entry)) this.otherSeals.set(entry.root, listed);
+    } else if (occupant === undefined) {
+      const run = this.fill(listed);
+      if (!isMark(entry)) run.seal = listed;
+      else if (run.seal === undefined) run.marks.push(listed);
     }
-    const latest = run.marks.at(-1)?.index;
-    if (entry.previous !== latest) {
-      this.accuse(
-        `entry ${index} gives ${entry.previous ?? 'none'} as the previous mark of ${describeRun(entry)}, ` +
-          `which is ${latest ?? 'none'}`,
-      );
-    }
-    if (isMark(entry)) run.marks.push(listed);
-    else run.seal = listed;
   }
 
-  /** Undefined if the slot is taken: the first entry stands. */
-  private fill({ index, entry }: ListedEntry): LoggedRun | undefined {
-    const slot = slotOf(entry);
-    const filled = this.slots.get(slot);
-    if (filled !== undefined) {
-      const what = isMark(entry) ? `marked twice after ${entry.events} events` : 'sealed twice';
-      this.accuse(`${describeRun(entry)} is ${what}, by entries ${filled.index} and ${index}`);
-      return undefined;
+  private violated({ index, entry }: ListedEntry, violation: Violation): void {
+    switch (violation.rule) {
+      case 'time':
+        return this.accuse(`entry ${index} is dated before entry ${this.last!.index}`);
+      case 'previous':
+        return this.accuse(
+          `entry ${index} gives ${entry.previous ?? 'none'} as the previous mark of ${describeRun(entry)}, ` +
+            `which is ${violation.expected ?? 'none'}`,
+        );
+      case 'run_sealed':
+        return this.accuse(
+          `entry ${index} marks ${describeRun(entry)} after its seal, entry ${violation.original.index}`,
+        );
+      case 'repeat':
+      case 'conflict': {
+        const what = isMark(entry) ? `marked twice after ${entry.events} events` : 'sealed twice';
+        return this.accuse(
+          `${describeRun(entry)} is ${what}, by entries ${violation.original.index} and ${index}`,
+        );
+      }
     }
+  }
+
+  /** Gives the entry its slot, which must be free, and returns its run. */
+  private fill({ index, entry }: ListedEntry): LoggedRun {
     let run = entry.run === undefined ? undefined : this.named.get(entry.run);
     if (run === undefined) {
       this.runs.push((run = { name: entry.run, marks: [] }));
       if (entry.run !== undefined) this.named.set(entry.run, run);
     }
-    this.slots.set(slot, { index, run });
+    this.slots.set(slotOf(entry), { index, entry, run });
     return run;
   }
 }
