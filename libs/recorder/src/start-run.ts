@@ -34,11 +34,11 @@ const OPTIONS: readonly string[] = [
 
 /** Starts to record a run and, if there is a log, opens it there. */
 export function startRun(options: RunOptions): Promise<Run> {
-  return startRunUnder(undefined, options);
+  return startRunWithPolicy(options, undefined);
 }
 
 /** For a caller that has read `options.policy` already: a pipe can be read only once. */
-export async function startRunUnder(loaded: Policy | undefined, options: RunOptions): Promise<Run> {
+export async function startRunWithPolicy(options: RunOptions, loaded: Policy | undefined): Promise<Run> {
   checkOptions(options);
   const { marks = 'background', replay: source } = options;
   const log = chooseLog(options);

@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { getSystemErrorMap, inspect } from 'node:util';
 
 /** What was thrown, in words. Not all that libraries throw is an Error, or has a message. */
 export function reasonOf(thrown: unknown): string {
@@ -11,4 +11,10 @@ export function reasonOf(thrown: unknown): string {
   const marks = [name, code, errno].filter((mark) => typeof mark === 'string' || typeof mark === 'number');
   // The names of its members and not their values, which may be secret.
   return marks.join(' ') || `an object with no message: ${inspect(Object.keys(thrown).slice(0, 6))}`;
+}
+
+/** The system's own words for a failed call, such as "permission denied". */
+export function systemCause(error: unknown): string {
+  const { errno, message } = error as NodeJS.ErrnoException;
+  return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }

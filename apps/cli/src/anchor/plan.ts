@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { checkRunName } from '#client';
+import { prefixedRunName } from '#recorder';
 import { CliError } from '../output/failure.js';
 import { bundleName, type ReceiptOptions } from '../flags/receipt-path.js';
 import { receiptPathOf, targetName, type Target } from '../flags/targets.js';
@@ -37,14 +38,10 @@ function runName(target: Target, { run, runPrefix }: PlanOptions): string | unde
         '--run-prefix names a run after its folder, and a bare root has none; use --run',
       );
     }
-    name = prefixedRunName(runPrefix, target.path);
+    name = prefixedRunName(runPrefix, bundleName(target.path));
   }
   if (name !== undefined) checkRunName(name);
   return name;
-}
-
-export function prefixedRunName(prefix: string, folder: string): string {
-  return `${prefix.trim().replace(/\/+$/, '')}/${bundleName(folder)}`;
 }
 
 function refuseClashes(

@@ -1,7 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { CliError, ExitStatus, systemCause } from '../output/failure.js';
+import { systemCause } from '#service/reason';
+import { CliError, ExitStatus } from '../output/failure.js';
 import { finish, finishWithFailure, print, type OutputOptions } from '../output/print.js';
 import { tellStory } from './story.js';
 

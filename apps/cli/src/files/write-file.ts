@@ -12,7 +12,8 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createDurablySync, removeRemains } from '#service/durable-file';
-import { CliError, systemCause } from '../output/failure.js';
+import { systemCause } from '#service/reason';
+import { CliError } from '../output/failure.js';
 
 /** A reader sees the old file or the whole new one, whenever this process is killed or the disk fills. */
 export function replaceFile(path: string, content: string | Uint8Array, what: string): void {

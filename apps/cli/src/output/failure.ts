@@ -1,5 +1,4 @@
-import { getSystemErrorMap } from 'node:util';
-import { reasonOf } from '#service/reason';
+import { reasonOf, systemCause } from '#service/reason';
 
 export const ExitStatus = { ok: 0, checkFailed: 1, wrongUse: 2, couldNotTell: 3 } as const;
 export type ExitStatus = (typeof ExitStatus)[keyof typeof ExitStatus];
@@ -17,7 +16,6 @@ export type CliErrorCode =
   | 'name_clash'
   | 'run_name_needed'
   | 'bundle_not_intact'
-  | 'server_not_started'
   | 'unreadable_file'
   | 'unwritable_file'
   | 'disk_full'
@@ -77,7 +75,7 @@ export function describeFailure(error: unknown): Failure {
         exitStatus: standing === 'against' ? ExitStatus.checkFailed : ExitStatus.couldNotTell,
       };
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
-    if (name === 'VerifyError' || name === 'MonitorError')
+    if (name === 'VerifyError' || name === 'MonitorError' || name === 'McpError')
       return { code, message, exitStatus: ExitStatus.wrongUse };
     if (name === 'RecorderError')
       return { code, message, exitStatus: RECORDER_FAULTS[code] ?? ExitStatus.wrongUse };
@@ -102,10 +100,4 @@ export function describeFailure(error: unknown): Failure {
 export function worstExitStatus(statuses: readonly ExitStatus[]): ExitStatus {
   const order = [ExitStatus.checkFailed, ExitStatus.wrongUse, ExitStatus.couldNotTell];
   return order.find((status) => statuses.includes(status)) ?? ExitStatus.ok;
-}
-
-/** The system's own words for a failed call, such as "permission denied". */
-export function systemCause(error: unknown): string {
-  const { errno, message } = error as NodeJS.ErrnoException;
-  return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }

@@ -1,65 +1,48 @@
-import { loadPolicy, type LogOptions, type RunOptions, type SealedRun } from '#recorder';
+import { McpSession, recoverKilledRuns, type Recovery } from '#mcp';
+import { anchorCommand, type LogOptions, type RunOptions, type SealedRun } from '#recorder';
 import { describeFailure, ExitStatus, worstExitStatus } from '../output/failure.js';
 import { chosenLogUrl } from '../flags/log-url.js';
 import { fromEnvironment } from '../flags/options.js';
 import { count, warn } from '../output/print.js';
 import { recorderSettings, type RecorderClientOptions } from '../flags/recorder-settings.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
-import { writeLine } from './lines.js';
-import { recoverEarlierRuns, startInPlace, type PlaceFlags } from './place.js';
-import { ServerProcess } from './server-process.js';
-import { runSession } from './session.js';
-import { within } from './within.js';
 
 export interface RecordFlags
-  extends PlaceFlags, RecorderClientOptions, TrustOptions, Pick<RunOptions, 'policy' | 'replay' | 'marks'> {}
+  extends RecorderClientOptions, TrustOptions, Pick<RunOptions, 'out' | 'policy' | 'replay' | 'marks'> {
+  readonly run?: string;
+  readonly runPrefix?: string;
+}
 
-/** How long a client that has stopped reading may keep the last lines waiting. */
-const FLUSH_MS = 5000;
-
-export async function record([command, ...args]: readonly string[], flags: RecordFlags): Promise<void> {
-  const { policy, replay, marks } = flags;
+export async function record(command: readonly string[], flags: RecordFlags): Promise<void> {
+  const { out, run: name, runPrefix, policy, replay, marks } = flags;
   const log = chooseLog(flags);
-  const settings = {
-    policy,
-    // Before the server starts, which it does before the run: a mistyped command would leave that open for ever.
-    loadedPolicy: policy === undefined ? undefined : loadPolicy(policy),
-    replay,
-    marks,
-    log,
-    agent: replay === undefined ? 'mcp' : undefined,
-  };
-  // Every further signal is ignored: a client sends SIGTERM to a seal that is under way.
-  const signalled = new Promise<string>((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
+  const session = await McpSession.start({
+    command,
+    client: { input: process.stdin, output: process.stdout },
+    run: { out, name, runPrefix, policy, replay, marks, log },
+    warn,
   });
-  const server = await ServerProcess.start(command!, args);
-  const { run, folder } = await startInPlace(flags, settings).catch(async (error: unknown) => {
-    await server.stop(Promise.resolve());
-    throw error;
-  });
+  const { run, folder } = session;
   warn(
     `recording into ${folder}, ${run.name === undefined ? 'without anchoring' : `as the run ${run.name}`}`,
   );
   if (run.logError) warn(`the log has not opened the run yet: ${run.logError.message}`);
   const recovering =
-    flags.runPrefix === undefined ? undefined : recoverEarlierRuns(flags.out, folder, settings);
+    runPrefix === undefined ? undefined : reportRecoveries(recoverKilledRuns(folder, { log }));
 
-  const { trouble, drained } = await runSession(run, server, signalled);
-  if (trouble !== undefined) warn(trouble);
+  const { serverFailure, error } = await session.relay();
+  const failure = error === undefined ? serverFailure : describeFailure(error).message;
+  if (failure !== undefined) warn(failure);
   if (run.logError) warn(`the run's latest mark is not in the log: ${run.logError.message}`);
-  // The seal does not wait for the server: the client's patience is short.
+  // The seal does not wait for the server, since the client soon kills this process.
   const [status] = await Promise.all([
     run.seal({ graceMs: 0 }).then(report, reportFailure),
-    server.stop(signalled),
+    session.stopServer(),
     recovering,
   ]);
-  const flushed = drained.then(() =>
-    Promise.all([writeLine(process.stdout, ''), writeLine(process.stderr, '')]),
-  );
-  await within(FLUSH_MS, flushed, signalled);
+  await session.flush(process.stderr);
   // The exit code is set already if answers could not be written.
-  const isClean = trouble === undefined && !process.exitCode;
+  const isClean = failure === undefined && !process.exitCode;
   process.exit(worstExitStatus([status, isClean ? ExitStatus.ok : ExitStatus.couldNotTell]));
 }
 
@@ -96,4 +79,20 @@ function reportFailure(error: unknown): ExitStatus {
   const { message, exitStatus } = describeFailure(error);
   warn(message);
   return exitStatus;
+}
+
+async function reportRecoveries(recoveries: AsyncIterable<Recovery>): Promise<void> {
+  for await (const recovery of recoveries) {
+    const { folder } = recovery;
+    if ('error' in recovery) {
+      warn(`cannot recover ${folder}: ${recovery.error.message}`);
+      continue;
+    }
+    const { name, marks, unfinished, journalPath } = recovery.recovered;
+    warn(`${folder} was left unsealed, and is now a bundle`);
+    if ('message' in marks) warn(marks.message);
+    else if (name !== undefined) warn(`to seal it: ${anchorCommand(folder, name)}`);
+    if (unfinished.length > 0)
+      warn(`it lacks ${count(unfinished.length, 'unfinished call')}; see ${journalPath}`);
+  }
 }

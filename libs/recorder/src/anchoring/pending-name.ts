@@ -52,3 +52,8 @@ export async function dropPendingName(folder: string): Promise<void> {
 export function anchorCommand(folder: string, run: string): string {
   return `holdfast anchor ${shellWord(folder)} --run ${shellWord(run)}`;
 }
+
+/** The name that `--run-prefix` gives the run in the folder `folderName`. */
+export function prefixedRunName(prefix: string, folderName: string): string {
+  return `${prefix.trim().replace(/\/+$/, '')}/${folderName}`;
+}

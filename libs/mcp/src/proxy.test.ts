@@ -1,16 +1,14 @@
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import fc from 'fast-check';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { startRun } from '#recorder';
-import { damagedTexts, SEED } from '../../../../test/support/fuzz.js';
-import { recordedOps } from '../../../../test/support/recorded-ops.js';
-import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
+import { damagedTexts, SEED } from '../../../test/support/fuzz.js';
+import { recordedOps } from '../../../test/support/recorded-ops.js';
+import { temporaryFolder } from '../../../test/support/temporary-folder.js';
 import { McpProxy } from './proxy.js';
 
-vi.mock('../output/print.js');
-
-const POLICY = join(import.meta.dirname, '../../../../examples/refund-policy.toml');
+const POLICY = join(import.meta.dirname, '../../../examples/refund-policy.toml');
 const rpc = (members) => `{"jsonrpc":"2.0",${members}}\n`;
 const call = (id, params = '"name":"echo"') => rpc(`"id":${id},"method":"tools/call","params":{${params}}`);
 const result = (id, members = '"content":[]') => rpc(`"id":${id},"result":{${members}}`);
@@ -29,7 +27,7 @@ async function scene(options = { policy: POLICY }) {
         done();
       },
     });
-  const proxy = new McpProxy(run, sink('client'), sink('server'));
+  const proxy = new McpProxy(run, sink('client'), sink('server'), () => {});
   const send = (method) => async (line) => {
     got = {};
     await proxy[method](line && Buffer.from(line));

@@ -1,6 +1,5 @@
 import type { Writable } from 'node:stream';
 import type { Run } from '#recorder';
-import { warn } from '../output/print.js';
 import { writeLine } from './lines.js';
 import {
   answerOf,
@@ -20,7 +19,6 @@ import {
   type Reading,
   type RequestId,
 } from './messages.js';
-import { OpenRequests } from './open-requests.js';
 import { RecordedCall } from './recorded-call.js';
 import { answerInTask, LocalTasks, taskStartedBy } from './tasks.js';
 
@@ -33,7 +31,7 @@ interface Request {
 
 /** Stands between an MCP client and its server. A tool call passes, and so does its result, only by way of the record. */
 export class McpProxy {
-  readonly #requests = new OpenRequests<Request>();
+  readonly #requests = new OpenRequests();
   /** Those that the client has not given up. */
   readonly #awaited = new Set<Request>();
   /** Calls that the server answered with a task, by the task's id. */
@@ -46,6 +44,7 @@ export class McpProxy {
     private readonly run: Run,
     private readonly client: Writable,
     private readonly server: Writable,
+    private readonly warn: (message: string) => void,
   ) {}
 
   /** Give it the next line only when this has resolved. That keeps their order. */
@@ -73,13 +72,13 @@ export class McpProxy {
     if (isBlank(line)) return;
     const reading = readServerLine(line);
     const { messages, batch, fault } = reading;
-    if (fault !== undefined) warn(withheld(fault));
+    if (fault !== undefined) this.warn(withheld(fault));
     // There is no telling whose answer it was.
     if (line === null) return this.#failCalls(withheld(fault!));
 
     const passing: Message[] = [];
     for (const message of messages) {
-      const given = await this.#vet(message, reading);
+      const given = await this.#forClient(message, reading);
       if (given !== undefined) passing.push(given);
     }
     if (passing.length === 0) return;
@@ -100,7 +99,7 @@ export class McpProxy {
   }
 
   async #call(id: RequestId, params: Message, line: Buffer): Promise<void> {
-    const request = { id, method: CALL, call: new RecordedCall(this.run, params) };
+    const request = { id, method: CALL, call: new RecordedCall(this.run, params, this.warn) };
     this.#open(request);
     const answer = await request.call.gated;
     if (!this.#awaited.has(request)) return;
@@ -114,7 +113,7 @@ export class McpProxy {
   }
 
   /** What the client gets for this message of the server's: itself, another, or nothing. */
-  async #vet(message: Message, { fault, ambiguous }: Reading): Promise<Message | undefined> {
+  async #forClient(message: Message, { fault, ambiguous }: Reading): Promise<Message | undefined> {
     const { id, method, params } = message;
     const request = method === undefined && isRequestId(id) ? this.#requests.answeredBy(id) : undefined;
     if (request === undefined) {
@@ -190,7 +189,7 @@ export class McpProxy {
 
   async #refuse({ messages, batch }: Reading, fault: string): Promise<void> {
     const cause = `did not pass a line on to the server, because ${fault}`;
-    warn(cause);
+    this.warn(cause);
     if (messages.length === 0) return this.#reply(null, rpcError(cause, RpcCode.parseError));
     const answer = rpcError(cause, RpcCode.invalidRequest);
     // An error under a reused id would be taken for the answer to the earlier request.
@@ -227,4 +226,35 @@ function withheld(fault: string): string {
 
 function isBlank(line: Buffer | null): boolean {
   return line !== null && line.every((byte) => byte <= 0x20);
+}
+
+/** The client's requests that await an answer. The server's own requests have ids of their own, and are not here. */
+class OpenRequests {
+  /** Grouped as a lenient peer reads ids, to which 7 and "7" are one, and so are 2^53 and 2^53 + 1. */
+  readonly #groups = new Map<number | string, Request[]>();
+
+  add(request: Request): void {
+    const key = groupOf(request.id);
+    this.#groups.set(key, [...(this.#groups.get(key) ?? []), request]);
+  }
+
+  get(id: RequestId): Request | undefined {
+    return this.#groups.get(groupOf(id))?.find((request) => request.id === id);
+  }
+
+  /** The request that a client may take a response with this id to answer. */
+  answeredBy(id: RequestId): Request | undefined {
+    return this.get(id) ?? this.#groups.get(groupOf(id))?.[0];
+  }
+
+  delete(request: Request): void {
+    const key = groupOf(request.id);
+    const others = this.#groups.get(key)?.filter((other) => other !== request);
+    if (others?.length) this.#groups.set(key, others);
+    else this.#groups.delete(key);
+  }
+}
+
+function groupOf(id: RequestId): number | string {
+  return Number.isNaN(Number(id)) ? String(id) : Number(id);
 }

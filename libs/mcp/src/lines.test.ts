@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { SEED } from '../../../../test/support/fuzz.js';
+import { SEED } from '../../../test/support/fuzz.js';
 import { readLines } from './lines.js';
 
 const LIMIT = 6;

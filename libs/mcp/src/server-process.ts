@@ -1,11 +1,11 @@
 import { spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
-import { CliError, systemCause } from '../output/failure.js';
-import { within } from './within.js';
+import { systemCause } from '#service/reason';
+import { McpError } from './errors.js';
 
 /** Each of its two waits is shorter than the two seconds that a client leaves this process for the same step. */
-const PATIENCE_MS = 1500;
+const STOP_STEP_MS = 1500;
 
 export class ServerProcess {
   /** Resolves with how it ended, or with undefined for status 0. */
@@ -31,7 +31,7 @@ export class ServerProcess {
       await once(server.child, 'spawn');
       return server;
     } catch (error) {
-      throw new CliError(
+      throw new McpError(
         'server_not_started',
         `cannot start the MCP server "${command}": ${systemCause(error)}; ` +
           'after "--" give the program and each argument as a word of its own, since no shell reads them',
@@ -42,10 +42,20 @@ export class ServerProcess {
   /** MCP's shutdown: the end of its input, then SIGTERM, then SIGKILL. `hurry` cuts the first wait short. */
   async stop(hurry: Promise<unknown>): Promise<void> {
     this.child.stdin.end();
-    await within(PATIENCE_MS, this.exited, hurry);
+    await waitAtMost(STOP_STEP_MS, this.exited, hurry);
     this.child.kill('SIGTERM');
-    await within(PATIENCE_MS, this.exited);
+    await waitAtMost(STOP_STEP_MS, this.exited);
     this.child.kill('SIGKILL');
-    await within(PATIENCE_MS, this.exited);
+    await waitAtMost(STOP_STEP_MS, this.exited);
+  }
+}
+
+/** Waits for the first of `events`, but no longer than `ms`. */
+export async function waitAtMost(ms: number, ...events: readonly Promise<unknown>[]): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await Promise.race([...events, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
+  } finally {
+    clearTimeout(timer);
   }
 }

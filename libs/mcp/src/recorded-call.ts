@@ -1,7 +1,5 @@
 // How a tools/call and its answer are kept in a bundle, and read from one. Bundles keep these spellings for ever.
 import { RefusedError, ToolError, type Run } from '#recorder';
-import { warn } from '../output/print.js';
-import { deferred } from './deferred.js';
 import { isObject, memberOf, rpcError, toolError, type Answer, type Message } from './messages.js';
 import { formatWireJson, parseWireJson } from './wire-json.js';
 
@@ -12,10 +10,10 @@ export class RecordedCall {
   /** Resolves once the call may go to the server, or else with the answer that takes the server's place. */
   readonly gated: Promise<Answer | undefined>;
   readonly #outcome = deferred<Answer | { readonly unanswered: string }>();
-  /** The record's word on the call: `lost` if that is not what the server answered. */
+  /** What was recorded. It is `lost` if that is not what the server answered. */
   readonly #recorded: Promise<{ answer: Answer; lost?: true }>;
 
-  constructor(run: Run, { name, arguments: args, _meta }: Message) {
+  constructor(run: Run, { name, arguments: args, _meta }: Message, warn: (message: string) => void) {
     const allowed = deferred<undefined>();
     const dispatch = async (): Promise<unknown> => {
       allowed.resolve(undefined);
@@ -42,7 +40,7 @@ export class RecordedCall {
     this.gated = Promise.race([allowed.promise, this.#recorded.then(({ answer }) => answer)]);
   }
 
-  /** Resolves when the record is written; with the error to give the client if the record does not hold `answer`. */
+  /** Resolves when the record is written; with the error to give the client if `answer` could not be recorded. */
   async settle(answer: Answer): Promise<Answer | undefined> {
     this.#outcome.resolve(answer);
     const recorded = await this.#recorded;
@@ -63,4 +61,11 @@ function rpcErrorIn(message: string): Message | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Promise.withResolvers, which Node 20 lacks. */
+function deferred<T>(): { promise: Promise<T>; resolve: (value: T) => void } {
+  let resolve!: (value: T) => void;
+  const promise = new Promise<T>((settle) => (resolve = settle));
+  return { promise, resolve };
 }

@@ -1,0 +1,2 @@
+export { recoverKilledRuns, type Recovery } from './run-folder.js';
+export { McpSession } from './session.js';
