@@ -1,5 +1,5 @@
 # Postgres, the log, a witness and a monitor: docker compose up --build --detach
-# The services stand in the order in which they start. See docs/guides/deploying.md.
+# The services are listed in the order in which they start. See docs/guides/deploying.md.
 name: holdfast
 
 x-confined: &confined

@@ -25,13 +25,13 @@ it.each(['check rules alerts.yml', 'test rules alerts.test.yml'])('promtool %s p
   expect(promtool(command)).toBe('passes');
 });
 
-it('has a case in which each alert fires, and a row for it in the manual', () => {
+it('has a case in which each alert fires, and a line for it in the manual', () => {
   const names = new Set(rules.map(({ alert }) => alert));
   const checks = parse(read('alerts.test.yml')).tests.flatMap((test) => test.alert_rule_test);
   expect(new Set(checks.filter((check) => check.exp_alerts).map(({ alertname }) => alertname))).toEqual(
     names,
   );
-  expect(matches(manual, /(?<=^\| `)Holdfast\w+/gm)).toEqual(names);
+  expect(matches(manual, /(?<=^- `)Holdfast\w+/gm)).toEqual(names);
 });
 
 it('serves every metric that an alert or the manual names, and sees a witness fail', async () => {
@@ -59,5 +59,5 @@ it('serves every metric that an alert or the manual names, and sees a witness fa
 
   const text = await (await fetch(`${log.url}/metrics`)).text();
   expect(promtool('check metrics', text)).toBe('passes');
-  expect(matches(manual, /(?<=^\| `)holdfast_\w+/gm)).toEqual(matches(text, /(?<=^# TYPE )holdfast_\w+/gm));
+  expect(matches(manual, /(?<=^- `)holdfast_\w+/gm)).toEqual(matches(text, /(?<=^# TYPE )holdfast_\w+/gm));
 });

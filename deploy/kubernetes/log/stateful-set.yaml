@@ -44,7 +44,7 @@ spec:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
             failureThreshold: 60
-          # Not /readyz: a restart mends neither a database that is away nor a log that has halted.
+          # Not /readyz: a restart fixes neither an unreachable database nor a halted log.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5

@@ -1,4 +1,4 @@
-# Laid over the jobs, which alone get the owner's password.
+# A patch for the jobs, which alone get the owner's password.
 apiVersion: batch/v1
 kind: Job
 metadata:

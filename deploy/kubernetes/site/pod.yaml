@@ -1,4 +1,4 @@
-# Laid over every pod: the "restricted" security standard, the settings, and the way to the database.
+# A patch for every pod: the "restricted" security standard, the settings, and the database connection.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

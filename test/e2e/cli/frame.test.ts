@@ -6,7 +6,8 @@ import { expect, test } from 'vitest';
 import manifest from '../../../package.json' with { type: 'json' };
 import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 
-const reference = readFileSync(new URL('../../../docs/reference/cli.md', import.meta.url), 'utf8');
+const page = (name) => readFileSync(new URL(`../../../docs/reference/${name}`, import.meta.url), 'utf8');
+const reference = page('cli.md') + page('configuration.md');
 
 test("--version is the package's", async () => {
   expect(await holdfast(['--version'])).toMatchObject({ status: 0, stdout: `${manifest.version}\n` });
