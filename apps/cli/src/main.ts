@@ -1,8 +1,8 @@
 import Module from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { commands } from './commands/index.js';
-import { CliError, ExitStatus } from './output/failure.js';
 import { guardValues } from './flags/options.js';
+import { CliError, ExitStatus } from './output/failure.js';
 import { finishWithFailure, handleOutputErrors } from './output/print.js';
 
 const { version } = Module.createRequire(import.meta.url)('holdfast/package.json') as { version: string };
@@ -10,14 +10,14 @@ const { version } = Module.createRequire(import.meta.url)('holdfast/package.json
 const program = new Command('holdfast')
   .description('A transparency log for AI-agent runs: anchor a bundle, get a receipt that verifies offline.')
   .version(version)
-  // Or else a stray -V after "verify" would print the version and exit 0, as if the bundle held.
+  // Or else a stray -V after "verify" would print the version and exit 0, as if the bundle had verified.
   .enablePositionalOptions()
   .addHelpText(
     'after',
     `
 Exit status:
-  0  it holds                      2  wrong use or configuration
-  1  the evidence is against it    3  could not tell
+  0  success           2  wrong use or configuration
+  1  a check failed    3  could not tell
 
 "holdfast <command> --help" lists a command's options, with examples.`,
   )

@@ -1,7 +1,8 @@
-import { causeOfChange } from './change-cause.js';
-import { within } from './errors.js';
+import { BundleError, prefixErrors } from './errors.js';
 import type { BundleFiles } from './files.js';
 import type { Findings } from './findings.js';
+import { canonicalJson } from './json/canonical.js';
+import { parseStrictJson } from './json/parse.js';
 import { baseName, bundleHash, hashFile, MANIFEST_FILE } from './manifest.js';
 import type { RecordParser } from './read-records.js';
 import type { Manifest } from './records.js';
@@ -26,22 +27,22 @@ export class BundleReader {
 
   async text(path: string): Promise<string> {
     const bytes = await this.read(path);
-    return within(showName(path), () => decodeUtf8(bytes));
+    return prefixErrors(showName(path), () => decodeUtf8(bytes));
   }
 
   async parse<T>(path: string, parse: RecordParser<T>): Promise<T> {
     const text = await this.text(path);
-    return within(showName(path), () => parse(text, this.findings.quirksOf(path)));
+    return prefixErrors(showName(path), () => parse(text, this.findings.quirksOf(path)));
   }
 
   /** Once every file is read: whatever else the manifest promises. Each fault is reported once. */
   checkRemainingHashes(missing: readonly string[]): void {
     if (!this.manifest) return;
     const faultsSoFar = this.findings.list().some(({ scope }) => scope === 'files');
-    const strays = Object.keys(this.manifest.artifact_hashes).filter(
+    const unreachable = Object.keys(this.manifest.artifact_hashes).filter(
       (name) => !this.#hashes.has(name) && !missing.some((path) => baseName(path) === name),
     );
-    for (const name of strays.slice(0, 10)) {
+    for (const name of unreachable.slice(0, 10)) {
       this.findings.add(
         'missing_file',
         name,
@@ -75,5 +76,26 @@ export class BundleReader {
         `${showName(path)} differs from its hash in the manifest${cause ? `: ${cause}` : ''}`,
       );
     }
+  }
+}
+
+const REPAIRS: [cause: string, undo: (text: string) => string][] = [
+  ['its line ends were changed from LF to CRLF', (text) => text.replaceAll('\r\n', '\n')],
+  ['a byte order mark (BOM) was added', (text) => text.replace(/^\ufeff/, '').replaceAll('\r\n', '\n')],
+  ['only the white space or line end at its end was changed', (text) => `${text.trimEnd()}\n`],
+  ['its JSON was reformatted, with the same content', (text) => `${canonicalJson(parseStrictJson(text))}\n`],
+];
+
+/** Names a harmless change only when undoing it gives back the expected hash. */
+export function causeOfChange(bytes: Uint8Array, expectedHash: string): string | undefined {
+  try {
+    const text = decodeUtf8(bytes);
+    return REPAIRS.find(([, undo]) => {
+      const original = undo(text);
+      return original !== text && hashFile(original) === expectedHash;
+    })?.[0];
+  } catch (error) {
+    if (error instanceof BundleError) return undefined;
+    throw error;
   }
 }

@@ -25,11 +25,11 @@ export class BundleError extends Error {
   }
 }
 
-/** Runs `read`, and puts the place in front of the message of any BundleError. */
-export function within<T>(place: string, read: () => T): T {
+/** Runs `read`, and puts `location` in front of the message of any BundleError. */
+export function prefixErrors<T>(location: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw error instanceof BundleError ? new BundleError(error.code, `${place}: ${error.message}`) : error;
+    throw error instanceof BundleError ? new BundleError(error.code, `${location}: ${error.message}`) : error;
   }
 }

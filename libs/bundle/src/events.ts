@@ -1,7 +1,17 @@
 // What the chain hashes of each record. These are canonical JSON written out by hand, members in sorted
 // order, because they are the inner loop of verification.
+import { WitnessChain } from './chain.js';
 import { canonicalJson, canonicalString } from './json/canonical.js';
-import { isCall, type Call, type Op, type Phantom, type Step } from './records.js';
+import type { AnsweredStep } from './pair-steps.js';
+import {
+  isCall,
+  type Call,
+  type Op,
+  type Phantom,
+  type Step,
+  type TraceEvent,
+  type Witnessed,
+} from './records.js';
 
 const toolName = (name: string): string => canonicalString(name.toLowerCase());
 
@@ -32,4 +42,19 @@ function callMembers({ fault, outcome, request }: Call): string {
 
 function phantomMembers({ disposition, reason, request, rule_id }: Phantom): string {
   return canonicalJson({ disposition, reason, request, rule_id }).slice(1, -1);
+}
+
+export function chainAgentRun(witnessed: Witnessed, steps: readonly AnsweredStep[]): WitnessChain {
+  const chain = new WitnessChain(canonicalJson(witnessed));
+  for (const { step, ops } of steps) {
+    chain.append(stepEvent(step));
+    for (const op of ops) chain.append(opEvent(op));
+  }
+  return chain;
+}
+
+export function chainTraceRun(witnessed: Witnessed, events: Iterable<TraceEvent>): WitnessChain {
+  const chain = new WitnessChain(canonicalJson(witnessed));
+  for (const event of events) chain.append(canonicalJson(event));
+  return chain;
 }

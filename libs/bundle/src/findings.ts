@@ -23,7 +23,7 @@ export type FindingCode = keyof typeof SCOPES;
 export interface Finding {
   readonly code: FindingCode;
   /**
-   * `run`: the bundle fails, because what a reader sees in it need not be what the root covers.
+   * `run`: the bundle fails, because it contains text that the root does not cover.
    * `files`: it fails its manifest, though the run may be intact; `rootOnly` skips these.
    * `note`: worth reporting, and no failure.
    */
@@ -34,7 +34,7 @@ export interface Finding {
   readonly message: string;
 }
 
-const BY_GRAVITY = Object.keys(SCOPES);
+const BY_SEVERITY = Object.keys(SCOPES);
 const QUIRKS_PER_FILE = 10;
 
 export class Findings {
@@ -61,8 +61,8 @@ export class Findings {
     };
   }
 
-  /** The gravest first. */
+  /** The most severe first. */
   list(): Finding[] {
-    return this.#all.toSorted((a, b) => BY_GRAVITY.indexOf(a.code) - BY_GRAVITY.indexOf(b.code));
+    return this.#all.toSorted((a, b) => BY_SEVERITY.indexOf(a.code) - BY_SEVERITY.indexOf(b.code));
   }
 }

@@ -1,8 +1,8 @@
+export { causeOfChange } from './bundle-reader.js';
 export * from './chain.js';
-export * from './change-cause.js';
-export * from './cogitator-levels.js';
+export * from './cogitator-checks.js';
 export * from './errors.js';
-export * from './events.js';
+export { opEvent, stepEvent } from './events.js';
 export * from './files.js';
 export type { Finding, FindingCode } from './findings.js';
 export * from './hash-chain-file.js';
@@ -14,5 +14,5 @@ export * from './manifest.js';
 export { parseMeta } from './read-records.js';
 export * from './records.js';
 export * from './text.js';
-export * from './totality.js';
+export * from './pair-steps.js';
 export * from './write.js';

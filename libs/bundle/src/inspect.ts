@@ -1,11 +1,20 @@
 import { BundleReader } from './bundle-reader.js';
 import type { WitnessChain } from './chain.js';
-import { BundleError, within } from './errors.js';
+import { BundleError, prefixErrors } from './errors.js';
+import { chainAgentRun, chainTraceRun } from './events.js';
 import { missingFile, requirePath, type BundleFiles } from './files.js';
 import { Findings, type Finding } from './findings.js';
 import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
 import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
-import { parseManifest, parseMeta, parseSteps, parseTranscript, requireSchema } from './read-records.js';
+import { pairStepsWithOps, type AnsweredStep } from './pair-steps.js';
+import {
+  parseManifest,
+  parseMeta,
+  parseSteps,
+  parseTrace,
+  parseTranscript,
+  requireSchema,
+} from './read-records.js';
 import {
   isCall,
   opsOf,
@@ -18,9 +27,7 @@ import {
   type Transcript,
   type Witnessed,
 } from './records.js';
-import { chainAgentRun, chainTraceRun, parseTrace } from './run.js';
 import { decodeUtf8, showName } from './text.js';
-import { pairStepsWithOps, type AnsweredStep } from './totality.js';
 
 export interface InspectOptions {
   /** Skips the file hashes, and the files that do not feed the root. */
@@ -55,7 +62,7 @@ export interface Inspection {
   readonly manifestHash?: string;
   /** No finding is more than a note. */
   readonly intact: boolean;
-  /** The gravest first. */
+  /** The most severe first. */
   readonly findings: readonly Finding[];
   /** From the manifest, outside the root: escape it before printing. */
   readonly agent?: string;
@@ -124,7 +131,7 @@ async function readAgentRun(
   findings: Findings,
 ): Promise<Run> {
   const manifestBytes = await files.read(manifestPath);
-  const manifest = within(MANIFEST_FILE, () =>
+  const manifest = prefixErrors(MANIFEST_FILE, () =>
     parseManifest(decodeUtf8(manifestBytes), findings.quirksOf(MANIFEST_FILE)),
   );
 
@@ -181,13 +188,13 @@ async function readTraceRun(
 
   const reader = new BundleReader(files, findings);
   const meta = await reader.parse(layout.meta_json, parseMeta);
-  within(STANDARD_NAMES.meta_json, () => requireSchema(meta.witnessed.schema_version, TRACE_SCHEMA));
+  prefixErrors(STANDARD_NAMES.meta_json, () => requireSchema(meta.witnessed.schema_version, TRACE_SCHEMA));
   const events = parseTrace(await reader.text(tracePath), findings.quirksOf(TRACE_FILE));
-  const traceEvents = records ? within(TRACE_FILE, () => [...events]) : undefined;
+  const traceEvents = records ? prefixErrors(TRACE_FILE, () => [...events]) : undefined;
   return {
     kind: 'trace',
     calls: countCalls([]),
-    chain: within(TRACE_FILE, () => chainTraceRun(meta.witnessed, traceEvents ?? events)),
+    chain: prefixErrors(TRACE_FILE, () => chainTraceRun(meta.witnessed, traceEvents ?? events)),
     records: { meta, steps: [], traceEvents: traceEvents ?? [] },
     rootFile: await readRootFile(reader, layout.witness_root_txt),
   };

@@ -12,4 +12,4 @@ export { canonicalJson } from './json/canonical.js';
 export { parseStrictJson, type StrictJsonOptions } from './json/parse.js';
 export type { Json, JsonObject } from './json/value.js';
 export type { Call, Manifest, Meta, Op, Phantom, Step, TraceEvent } from './records.js';
-export type { AnsweredStep } from './totality.js';
+export type { AnsweredStep } from './pair-steps.js';

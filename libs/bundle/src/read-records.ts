@@ -1,6 +1,5 @@
-import { BundleError, within } from './errors.js';
+import { BundleError, prefixErrors } from './errors.js';
 import { parseStrictJson, parseStrictJsonLine } from './json/parse.js';
-import type * as records from './records.js';
 import { MANIFEST_SCHEMA, TRACE_SCHEMA, TRANSCRIPT_SCHEMA } from './records.js';
 import {
   anything,
@@ -20,6 +19,8 @@ import {
   type QuirkListener,
   type Shape,
 } from './shape.js';
+import { trimWhiteSpace } from './text.js';
+import type * as records from './records.js';
 
 const chaosSummary = record<records.ChaosSummary>({
   enabled: boolean,
@@ -175,7 +176,27 @@ export const parseSteps = parserOf(steps);
 export const parseTranscript = parserOf(transcript);
 export const parseManifest = parserOf(manifest);
 
-export function parseTraceEvent(text: string, line: number, onQuirk?: QuirkListener): records.TraceEvent {
+function parseTraceEvent(text: string, line: number, onQuirk?: QuirkListener): records.TraceEvent {
   const value = parseStrictJsonLine(text, line);
-  return within(`line ${line}`, () => traceEvent(value, new Cursor(onQuirk)));
+  return prefixErrors(`line ${line}`, () => traceEvent(value, new Cursor(onQuirk)));
+}
+
+/** The events of a trace.jsonl, one at a time. */
+export function* parseTrace(text: string, onQuirk?: QuirkListener): Generator<records.TraceEvent> {
+  let last: records.TraceEvent | undefined;
+  for (let start = 0, number = 1; start < text.length; number++) {
+    let end = text.indexOf('\n', start);
+    if (end === -1) end = text.length;
+    const line = trimWhiteSpace(text.slice(start, end));
+    start = end + 1;
+    if (line === '') continue;
+    const event = parseTraceEvent(line, number, onQuirk);
+    if (last && (event.run_id - last.run_id || event.step - last.step) <= 0) {
+      throw new BundleError(
+        'inconsistent_run',
+        `line ${number} has run ${event.run_id} step ${event.step} after run ${last.run_id} step ${last.step}, but they must rise`,
+      );
+    }
+    yield (last = event);
+  }
 }

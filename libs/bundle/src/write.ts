@@ -1,8 +1,10 @@
 import { utf8 } from '#tlog';
+import { chainAgentRun } from './events.js';
 import { HashChainFile } from './hash-chain-file.js';
 import { canonicalJson } from './json/canonical.js';
 import type { Json } from './json/value.js';
 import { bundleHash, hashFile, MANIFEST_FILE, STANDARD_NAMES } from './manifest.js';
+import { orderByIndex, pairStepsWithOps } from './pair-steps.js';
 import {
   isCall,
   MANIFEST_SCHEMA,
@@ -17,8 +19,6 @@ import {
   type Transcript,
   type U64,
 } from './records.js';
-import { chainAgentRun } from './run.js';
-import { orderByIndex, pairStepsWithOps } from './totality.js';
 
 export interface AgentRun {
   readonly agent: string;

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { generateSignerKey } from '#tlog';
 import { MOCK_TOKEN, problem, startMockLog } from '../../../test/support/mock-log.js';
 import { AdminClient } from './admin-client.js';
-import { normaliseLogUrl } from './connection.js';
+import { normaliseLogUrl } from './url.js';
 import { MAX_REPLY_SIZE } from './exchange.js';
 import { HttpLogReader } from './http-log-reader.js';
 import { LogClient } from './log-client.js';

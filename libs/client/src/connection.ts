@@ -4,12 +4,12 @@ import { ClientError, isClientErrorCode, kindOf, type ClientFailure } from './er
 import {
   ExchangeError,
   exchangeWithRetries,
-  isPassingStatus,
-  type Patience,
+  isTransientStatus,
   type Reply,
+  type Timeouts,
 } from './exchange.js';
-import { isLoopback } from './loopback.js';
 import { MalformedReply, readProblem, type Problem } from './replies.js';
+import { isLoopback, normaliseLogUrl } from './url.js';
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_SILENCE_MS = 8000;
@@ -19,7 +19,7 @@ const MAX_DETAIL_LENGTH = 400;
 
 export interface ConnectionOptions {
   /**
-   * How long to keep trying after a failure that may pass, or while witnesses have yet to cosign. Default: 30 s, but
+   * How long to keep trying after a transient failure, or while witnesses have yet to cosign. Default: 30 s, but
    * 2 s for a log that does not answer at all.
    */
   readonly timeoutMs?: number;
@@ -46,33 +46,18 @@ export interface ReaderOptions extends ConnectionOptions {
   readonly defaultTimeoutMs?: number;
 }
 
-/** A log's URL in one spelling, with no trailing slash. Errors do not quote it: it may hold a password. */
-export function normaliseLogUrl(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
-    throw new ClientError(
-      'invalid_url',
-      "the log's URL must be like https://log.example or http://127.0.0.1:6962",
-    );
-  }
-  if (url.username || url.password || url.search || url.hash) {
-    throw new ClientError('invalid_url', "the log's URL must have no user name, password, query or fragment");
-  }
-  return url.origin + url.pathname.replace(/\/+$/, '');
-}
-
 /** Whether the same request may well succeed later. */
-export function isPassing({ status, code }: Pick<Problem, 'status' | 'code'>): boolean {
-  return isPassingStatus(status) && code !== 'log_halted';
+export function isTransient({ status, code }: Pick<Problem, 'status' | 'code'>): boolean {
+  return isTransientStatus(status) && code !== 'log_halted';
 }
 
-/** HTTP to one log: its URL, the token, retries, and failures put into words. It believes nothing. */
+/** HTTP to one log: its URL, the token, retries, and failures put into words. It verifies nothing. */
 export class Connection {
   readonly url: string;
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
   readonly silenceMs: number;
-  private readonly patience: Patience;
+  private readonly timeouts: Timeouts;
   // Private at run time too, so that printing a client does not show it.
   readonly #token?: string;
 
@@ -81,7 +66,7 @@ export class Connection {
     this.timeoutMs = options.timeoutMs ?? options.defaultTimeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.silenceMs = options.silenceMs ?? DEFAULT_SILENCE_MS;
     const noReplyTimeoutMs = options.timeoutMs ?? DEFAULT_NO_REPLY_TIMEOUT_MS;
-    this.patience = { timeoutMs: this.timeoutMs, noReplyTimeoutMs, silenceMs: this.silenceMs };
+    this.timeouts = { timeoutMs: this.timeoutMs, noReplyTimeoutMs, silenceMs: this.silenceMs };
     this.signal = options.signal;
     this.#token = options.token?.trim();
     // Left to fetch, this refusal would quote the token.
@@ -93,7 +78,7 @@ export class Connection {
     }
   }
 
-  /** The log's final reply: one that is neither a redirect nor a failure that may pass. */
+  /** The log's final reply: one that is neither a redirect nor a transient failure. */
   async send(request: LogRequest): Promise<Reply> {
     const reply = await this.exchange(request).catch((error: unknown) => {
       if (!(error instanceof ExchangeError)) throw error;
@@ -112,7 +97,7 @@ export class Connection {
           : ` to ${quote(this.mask(reply.location.replace(/\?.*|(?<=\/\/)[^/]*@/g, '')))}`;
       throw this.unreadable(`it redirects${target}, and that is not followed`);
     }
-    if (isPassingStatus(reply.status)) throw this.failure(readProblem(reply));
+    if (isTransientStatus(reply.status)) throw this.failure(readProblem(reply));
     return reply;
   }
 
@@ -130,12 +115,12 @@ export class Connection {
     }
   }
 
-  /** A problem as an error. The log's word alone never makes evidence. */
+  /** A problem as an error. What the log says without proof is never evidence. */
   failure({ status, code, detail }: Problem): ClientFailure {
     const cause = detail
       ? this.mask(detail).slice(0, MAX_DETAIL_LENGTH).replace(/\.$/, '')
       : `HTTP ${status}`;
-    if (isPassingStatus(status)) {
+    if (isTransientStatus(status)) {
       return new LogUnavailableError(
         'log_unreachable',
         `the log at ${this.url} cannot serve the request now (${cause}); try again later`,
@@ -169,10 +154,10 @@ export class Connection {
     const cache = path === 'checkpoint' ? 'no-cache' : 'default';
     const init = { method, headers, body: body && JSON.stringify(body), cache, signal: this.signal } as const;
     return exchangeWithRetries(url, init, {
-      ...this.patience,
+      ...this.timeouts,
       ...(once && { timeoutMs: 0 }),
       followsRedirects: isFile,
-      isFinal: (reply) => !isPassing(readProblem(reply)),
+      isFinal: (reply) => !isTransient(readProblem(reply)),
     });
   }
 

@@ -1,4 +1,4 @@
-import type { LogUnavailableError, ProvedEntry } from '#anchor';
+import { LogUnavailableError, type ProvedEntry } from '#anchor';
 import type { SignedCheckpoint } from '#tlog';
 
 const KINDS = {
@@ -51,3 +51,13 @@ export class ClientError extends Error {
 }
 
 export type ClientFailure = ClientError | LogUnavailableError;
+
+export function isFailure(value: unknown): value is ClientFailure {
+  return value instanceof ClientError || value instanceof LogUnavailableError;
+}
+
+/** For `.catch`: makes a failure of the client a value, and lets any other error through. */
+export function asFailure(error: unknown): ClientFailure {
+  if (isFailure(error)) return error;
+  throw error;
+}

@@ -1,7 +1,7 @@
 // Every request that Holdfast sends goes through this file.
 import { routeTo } from '#route';
-import { isLoopback } from './loopback.js';
 import { Backoff, parseRetryAfter } from './retry.js';
+import { isLoopback } from './url.js';
 
 /** A batch of 1,000 entries with the longest possible proofs is about 4 MB. */
 export const MAX_REPLY_SIZE = 8 * 1024 * 1024;
@@ -28,15 +28,15 @@ export class ExchangeError extends Error {
   }
 }
 
-export interface Patience {
-  /** How long a failure that may pass is tried again. */
+export interface Timeouts {
+  /** How long a transient failure is tried again. */
   readonly timeoutMs: number;
   /** A shorter time, for a server that does not answer at all. */
   readonly noReplyTimeoutMs?: number;
   readonly silenceMs: number;
 }
 
-export interface RetryOptions extends Patience {
+export interface RetryOptions extends Timeouts {
   /** Only for a GET with no credential, whose reply will be verified. */
   readonly followsRedirects?: boolean;
   /** For a reply whose body says that waiting is of no use. */
@@ -44,11 +44,11 @@ export interface RetryOptions extends Patience {
 }
 
 /** Whether the same request may well get another status later. */
-export function isPassingStatus(status: number): boolean {
+export function isTransientStatus(status: number): boolean {
   return status === 408 || status === 429 || status >= 500;
 }
 
-/** Repeats a request that is safe to repeat while it fails in a way that may pass. The last failure is the result. */
+/** Repeats a request that is safe to repeat while its failures are transient. The last failure is the result. */
 export async function exchangeWithRetries(
   url: URL,
   init: RequestInit,
@@ -61,11 +61,12 @@ export async function exchangeWithRetries(
     try {
       reply = await (followsRedirects ? followRedirects : exchange)(url, init, silenceMs);
     } catch (error) {
-      const mayPass = error instanceof ExchangeError && ['no_connection', 'too_slow'].includes(error.code);
-      if (mayPass && performance.now() - heardAt < noReplyTimeoutMs && (await backoff.pause())) continue;
+      const isTransient =
+        error instanceof ExchangeError && ['no_connection', 'too_slow'].includes(error.code);
+      if (isTransient && performance.now() - heardAt < noReplyTimeoutMs && (await backoff.pause())) continue;
       throw error;
     }
-    if (!isPassingStatus(reply.status) || isFinal?.(reply)) return reply;
+    if (!isTransientStatus(reply.status) || isFinal?.(reply)) return reply;
     if (!(await backoff.pause(reply.retryAfterMs))) return reply;
     heardAt = performance.now();
   }
@@ -175,7 +176,7 @@ function networkError(error: unknown, proxyVariable?: string): ExchangeError {
   if (proxyStatus) {
     const advice = proxyStatus === 407 ? ', and wants a user name and password in that URL' : '';
     const refusal = `the proxy in ${proxyVariable} answered HTTP ${proxyStatus}${advice}`;
-    return new ExchangeError(isPassingStatus(proxyStatus) ? 'no_connection' : 'bad_route', refusal);
+    return new ExchangeError(isTransientStatus(proxyStatus) ? 'no_connection' : 'bad_route', refusal);
   }
   if (code === 'ERR_SSL_WRONG_VERSION_NUMBER')
     return new ExchangeError('bad_route', 'it does not speak HTTPS');

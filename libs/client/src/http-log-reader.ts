@@ -30,7 +30,7 @@ export class HttpLogReader implements LogReader {
     return this.get({ path: 'entries', query }, (text) => readEntryPage(parseObject(text)));
   }
 
-  /** With `waitMs`, the log holds its reply for up to that long, until its witnesses have cosigned. */
+  /** With `waitMs`, the log delays its reply for up to that long, until its witnesses have cosigned. */
   readEntry(index: number, waitMs?: number): Promise<Receipt | undefined> {
     return this.find({ path: `entries/${index}`, query: { wait: waitMs } }, (text) =>
       readAnchor(parseObject(text)),

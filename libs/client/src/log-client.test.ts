@@ -214,7 +214,7 @@ describe('witnesses', () => {
     ]);
   });
 
-  test('that stay away time out, and a later call finishes', async () => {
+  test('that never answer time out, and a later call finishes', async () => {
     const { client, mock } = await setUp({ witnesses }, { timeoutMs: 50 });
     mock.cosigners = [];
     const error = await failure(client.anchor(seal));

@@ -14,16 +14,16 @@ import {
   type VerifiedCheckpoint,
 } from '#tlog';
 import { Connection, type ConnectionOptions } from './connection.js';
-import { ClientError, type ClientFailure } from './errors.js';
+import { asFailure, ClientError, isFailure, type ClientFailure } from './errors.js';
 import { HttpLogReader } from './http-log-reader.js';
 import { ReplyVerifier, type Anchor, type LoggedEntry } from './reply-verifier.js';
 import { Backoff } from './retry.js';
 import { checkDigest, checkSubmission, parseRecorderKey, type Submission } from './submission.js';
-import { asFailure, isFailure, MAX_BATCH_SIZE, Submitter, type Acknowledged } from './submitter.js';
+import { MAX_BATCH_SIZE, Submitter, type Acknowledged } from './submitter.js';
 
 /** A nearby witness cosigns within milliseconds. */
 const FIRST_POLL_MS = 4;
-/** The longest that a log holds a request for its witnesses. */
+/** The longest that a log delays a reply to wait for its witnesses. */
 const MAX_WAIT_MS = 5000;
 const PARALLEL_POLLS = 8;
 
@@ -120,7 +120,7 @@ export class LogClient {
     return results;
   }
 
-  /** The earliest seal of a root that matches. That there is none, or none earlier, is only the log's word. */
+  /** The earliest seal of a root that matches. Nothing proves that there is none, or none earlier. */
   async findSeal({ root, recorder, run, manifest }: SealQuery): Promise<Anchor | undefined> {
     const query = {
       root: checkDigest(root, 'root'),
@@ -138,7 +138,7 @@ export class LogClient {
     return logged && this.requireWitnessed(logged);
   }
 
-  /** The matching entries by rising index, each proved with a request of its own. That none is left out is the log's word. */
+  /** The matching entries by rising index, each proved with a request of its own. Nothing proves that none is left out. */
   async *entries({ after, root, recorder, run }: Omit<EntryQuery, 'limit'> = {}): AsyncGenerator<Anchor> {
     const filter = definedMembers({ root: root && checkDigest(root, 'root'), recorder, run });
     for (let more = true; more;) {
@@ -209,7 +209,7 @@ export class LogClient {
 
   /**
    * A POST proves into the newest checkpoint, a GET into the earliest witnessed one, which dates the entry best.
-   * Calls that share an `outage` stop asking once one of them has found the log away.
+   * Calls that share an `outage` stop asking once one of them has found the log unreachable.
    */
   private async awaitWitnesses(
     acknowledged: Acknowledged,

@@ -14,7 +14,7 @@ export interface LoggedEntry extends ProvedEntry<SignedCheckpoint> {
   readonly receipt: string;
 }
 
-/** Holds what one log says against the trust file. */
+/** Verifies one log's replies with the trust file. */
 export class ReplyVerifier {
   // A batch has one checkpoint, whose signatures are checked once.
   private lastCheckpoint?: SignedCheckpoint;
@@ -49,7 +49,7 @@ export class ReplyVerifier {
     throw this.falseReply('wrong_entry', `it answered with entry ${index}, whose ${differing} is ${values}`);
   }
 
-  /** Runs a check of libs/tlog or libs/anchor, and lays its failure at the log's door. */
+  /** Runs a check of libs/tlog or libs/anchor, and blames the log if it fails. */
   check<Value>(check: () => Value): Value {
     try {
       return check();
@@ -67,7 +67,7 @@ export class ReplyVerifier {
         : 'do not rely on this log until its operator explains it';
     return new ClientError(
       code,
-      `the reply of the log at ${this.connection.url} does not hold: ${cause}; ${step}`,
+      `the reply of the log at ${this.connection.url} failed verification: ${cause}; ${step}`,
     );
   }
 }

@@ -1,7 +1,7 @@
-import { isMark, isRepeat, LogUnavailableError, signStatement, type Entry } from '#anchor';
+import { isMark, isRepeat, signStatement, type Entry } from '#anchor';
 import { toBase64, type SignerKey } from '#tlog';
-import { isPassing, type Connection } from './connection.js';
-import { ClientError, type ClientFailure } from './errors.js';
+import { isTransient, type Connection } from './connection.js';
+import { asFailure, ClientError, type ClientFailure } from './errors.js';
 import {
   MalformedReply,
   parseObject,
@@ -31,16 +31,6 @@ export interface Signer {
   readonly origin: string;
 }
 
-export function isFailure(value: unknown): value is ClientFailure {
-  return value instanceof ClientError || value instanceof LogUnavailableError;
-}
-
-/** For `.catch`: makes a failure of the client a value, and lets any other error through. */
-export function asFailure(error: unknown): ClientFailure {
-  if (isFailure(error)) return error;
-  throw error;
-}
-
 /** Sends checked submissions, and proves that each answer is about what was sent. */
 export class Submitter {
   constructor(
@@ -59,7 +49,7 @@ export class Submitter {
   }
 
   /**
-   * One batch. What the log puts off is sent again, for as long as each `timeoutMs` sees some progress.
+   * One batch. What the log postpones is sent again, for as long as each `timeoutMs` sees some progress.
    * `fatal` is a failure that further batches would meet too.
    */
   async submitBatch(
@@ -77,17 +67,17 @@ export class Submitter {
     try {
       for (;;) {
         const { checkpoint, answers, retryAfterMs } = await this.postBatch(pending.map(({ body }) => body));
-        const putOff = answers.find(isPassing);
+        const postponed = answers.find(isTransient);
         const again = pending.filter(({ submission, position }, i) => {
-          if (isPassing(answers[i]!)) return true;
+          if (isTransient(answers[i]!)) return true;
           results[position] = this.settle(submission, answers[i]!, checkpoint);
           return false;
         });
         onAnswered?.(pending.length - again.length);
-        if (putOff === undefined) return { results };
+        if (postponed === undefined) return { results };
         if (again.length < pending.length) backoff = new Backoff(timeoutMs, signal);
         pending = again;
-        if (!(await backoff.pause(retryAfterMs))) throw this.connection.failure(putOff);
+        if (!(await backoff.pause(retryAfterMs))) throw this.connection.failure(postponed);
       }
     } catch (error) {
       const fatal = asFailure(error);
@@ -136,7 +126,7 @@ export class Submitter {
     return { ...claim, signature: signStatement(this.signer.origin, claim, this.signer.key) };
   }
 
-  /** Only a key tells the client who the recorder is; with a token that is the log's word. */
+  /** Only a key tells the client who the recorder is; with a token it has to believe the log. */
   private get recorder(): Partial<Entry> {
     return this.signer === undefined ? {} : { recorder: this.signer.key.name };
   }

@@ -7,10 +7,7 @@ export const LINE_TOO_LONG = `it is longer than the limit of ${MAX_LINE_BYTES / 
 const LF = 0x0a;
 
 /** Each line with its own line end. A line over the limit gives `null` at once, and the rest of it is skipped. */
-export async function* readLines(
-  input: AsyncIterable<Buffer>,
-  limit = MAX_LINE_BYTES,
-): AsyncGenerator<Buffer | null> {
+export async function* readLines(input: AsyncIterable<Buffer>, limit: number): AsyncGenerator<Buffer | null> {
   let parts: Buffer[] = [];
   let length = 0;
   for await (const chunk of input) {

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { loadPolicy, type Run } from '#recorder';
-import { readLines, writeLine } from './lines.js';
+import { MAX_LINE_BYTES, readLines, writeLine } from './lines.js';
 import { McpProxy } from './proxy.js';
 import { startRunInFolder, type RunSettings } from './run-folder.js';
 import { ServerProcess, waitAtMost } from './server-process.js';
@@ -69,7 +69,7 @@ export class McpSession {
     let error: unknown;
     const forward = async (input: Readable, take: (line: Buffer | null) => Promise<void>): Promise<void> => {
       try {
-        for await (const line of readLines(input)) await take(line);
+        for await (const line of readLines(input, MAX_LINE_BYTES)) await take(line);
       } catch (thrown) {
         error ??= thrown;
       }

@@ -1,13 +1,13 @@
-// An op's life: from what a tool did to what is recorded, and from that to what the agent is given.
+// Turns what a tool did into what is recorded, and that into what the agent is given.
 import { inspect } from 'node:util';
 import { isCall, type Call, type Fault, type Json, type JsonObject, type Op, type Phantom } from '#bundle';
 import { Captured, type Capturer } from './capture.js';
-import { RecorderError } from './errors.js';
+import { RecorderError, RefusedError, ToolError, type ToolErrorCode } from './errors.js';
 import { applyFault, type ToolResponse } from './faults/faults.js';
-import { parseLine } from './journal/ledger.js';
+import { parseLine } from './journal/event-index.js';
 import type { ToolCall } from './options.js';
-import { RefusedError, ToolError, type ToolErrorCode } from './tool-errors.js';
-import { decodeValue, encodeText, encodeValue } from './values/encoding.js';
+import { decodeValue } from './values/decode.js';
+import { encodeText, encodeValue } from './values/encode.js';
 
 export type Attempt = Pick<Op, 'step' | 'tool_call_idx' | 'tool_name' | 'request'>;
 /** The part of an op that is not its attempt. An output in it is `Captured`. */
@@ -48,8 +48,10 @@ export function resultOf(
       applyFault(fault, { success, output, latencyMs: call.simulatedLatencyMs }),
       fault,
     );
-    const struck = fault !== undefined && fault.kind !== 'latency_sim';
-    return struck || (success && Object.is(kept, settled.value)) ? { answer } : { answer, original: settled };
+    const faulted = fault !== undefined && fault.kind !== 'latency_sim';
+    return faulted || (success && Object.is(kept, settled.value))
+      ? { answer }
+      : { answer, original: settled };
   } catch (reason) {
     const cause = reason instanceof RecorderError ? encodeText(reason.message) : 'reading it threw';
     return { answer: unrecordable(cause), original: { status: 'rejected', reason } };

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { canonicalJson, CanonicalText, type Json } from '#bundle';
 import { invalidOption, RecorderError } from './errors.js';
 import type { RedactedPlace, Redactor } from './options.js';
-import { encodeText, encodeValue } from './values/encoding.js';
+import { encodeText, encodeValue } from './values/encode.js';
 
 /** A value as it was at one moment: redacted, encoded and written out. */
 export class Captured extends CanonicalText {
@@ -24,24 +24,24 @@ export class Captured extends CanonicalText {
 export class Capturer {
   constructor(private readonly redactor?: Redactor) {}
 
-  encode(value: unknown, place: RedactedPlace): Json {
-    return encodeValue(this.redact(value, place), place.part);
+  encode(value: unknown, where: RedactedPlace): Json {
+    return encodeValue(this.redact(value, where), where.part);
   }
 
-  text(text: string, place: RedactedPlace): string {
-    const redacted = text === '' ? text : this.redact(text, place);
+  text(text: string, where: RedactedPlace): string {
+    const redacted = text === '' ? text : this.redact(text, where);
     if (typeof redacted === 'string') return encodeText(redacted);
-    throw invalidOption(`the ${place.part} must be text, also after redaction`);
+    throw invalidOption(`the ${where.part} must be text, also after redaction`);
   }
 
-  redact(value: unknown, place: RedactedPlace): unknown {
+  redact(value: unknown, where: RedactedPlace): unknown {
     if (!this.redactor) return value;
     let redacted: unknown;
     try {
-      redacted = this.redactor(value, place);
+      redacted = this.redactor(value, where);
     } catch (cause) {
       // Its own message may quote the secret, and this one may be recorded.
-      throw new RecorderError('redaction_failed', `the redaction hook threw on the ${place.part}`, { cause });
+      throw new RecorderError('redaction_failed', `the redaction hook threw on the ${where.part}`, { cause });
     }
     if (redacted === value || !types.isPromise(redacted)) return redacted;
     // Nobody awaits it, so its rejection would end the process.

@@ -1,7 +1,6 @@
 export * from './public.js';
-export { compareTranscripts, type DriftIssue } from './drift/compare.js';
-export { differencesBetween, type Difference, type DifferenceKind } from './drift/differences.js';
-export { JOURNAL_FILE } from './journal/journal-file.js';
+export { compareBundles, type ComparedRun, type Drift } from './drift/compare-bundles.js';
+export type { Difference } from './drift/differences.js';
 export { loadPolicy, type Policy } from './policy/policy.js';
 export { startRunWithPolicy } from './start-run.js';
 export { UnverifiedError } from './anchoring/unverified.js';

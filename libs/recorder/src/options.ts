@@ -12,7 +12,7 @@ export interface RunOptions {
   /** Default: what the HOLDFAST_* variables give, if they hold a credential. `false` anchors nothing. */
   readonly log?: LogOptions | false;
   /**
-   * `wait` holds each tool back until the log has the steps before it, but not while the log is away.
+   * `wait` delays each tool until the log has the steps before it, but not while the log is unreachable.
    * `require` refuses the call then. Default `background`.
    */
   readonly marks?: 'background' | 'wait' | 'require';
@@ -65,6 +65,6 @@ export interface StepOptions<Calls extends readonly ToolCall[] = readonly ToolCa
 }
 
 export interface SealOptions {
-  /** How long calls in flight may still take, before they are recorded as timed out. Default 30 s. */
+  /** How long open calls may still take, before they are recorded as timed out. Default 30 s. */
   readonly graceMs?: number;
 }

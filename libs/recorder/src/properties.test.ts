@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SEED } from '../../../test/support/fuzz.js';
 import { record } from '../../../test/support/recorded-run.js';
-import { ToolError } from './tool-errors.js';
+import { ToolError } from './errors.js';
 
 const anything = fc.anything({
   stringUnit: fc.oneof(

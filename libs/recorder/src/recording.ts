@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { canonicalJson } from '#bundle';
 import type { Marker } from './anchoring/marker.js';
-import { answerIn, resultOf, deliver, failure, type Answer, type Attempt, type Settled } from './answer.js';
+import { answerIn, deliver, failure, resultOf, type Answer, type Attempt, type Settled } from './answer.js';
 import { Captured, type Capturer } from './capture.js';
-import { checkStep } from './check-step.js';
+import { checkStep } from './check-options.js';
 import { RecorderError } from './errors.js';
 import { drawFault } from './faults/faults.js';
 import type { Journal } from './journal/journal.js';
@@ -11,7 +11,7 @@ import type { RunOptions, StepOptions, ToolCall } from './options.js';
 import type { PolicyGate } from './policy/policy.js';
 import type { Replay } from './replay.js';
 import { StepWriter, type CapturedRequest } from './step-writer.js';
-import { encodeText, encodeValue } from './values/encoding.js';
+import { encodeText, encodeValue } from './values/encode.js';
 
 export interface RecordingParts {
   readonly journal: Journal;
@@ -23,7 +23,7 @@ export interface RecordingParts {
 }
 
 /** A call that is journalled, but not yet answered. */
-interface Flight {
+interface OpenCall {
   readonly attempt: Attempt;
   readonly resolve: (output: unknown) => void;
   readonly reject: (error: unknown) => void;
@@ -33,19 +33,19 @@ interface Flight {
 /** Takes each call from its request, through the gate and the tool, to its record. */
 export class Recording {
   private readonly writer: StepWriter;
-  private readonly flights = new Set<Flight>();
+  private readonly openCalls = new Set<OpenCall>();
   /** The call whose tool the present code runs for. */
-  private readonly caller = new AsyncLocalStorage<Flight>();
+  private readonly caller = new AsyncLocalStorage<OpenCall>();
   private closing = false;
   private onIdle?: () => void;
 
   constructor(private readonly parts: RecordingParts) {
-    this.writer = new StepWriter(parts.journal.ledger);
+    this.writer = new StepWriter(parts.journal.eventIndex);
   }
 
   get isInsideTool(): boolean {
-    const flight = this.caller.getStore();
-    return flight !== undefined && this.flights.has(flight);
+    const openCall = this.caller.getStore();
+    return openCall !== undefined && this.openCalls.has(openCall);
   }
 
   /** Synchronous up to each dispatch, which is what makes the order of events the order of the calls. */
@@ -60,7 +60,7 @@ export class Recording {
     const { thought, action, role, final, number, calls } = checkStep(options);
     const parent = this.caller.getStore()?.attempt.tool_call_idx;
     const requests = calls.map((call) => this.capture(call));
-    const before = journal.ledger.wholeEvents;
+    const before = journal.eventIndex.wholeEvents;
     const attempts = this.writer.open(
       {
         thought: capturer.text(thought, { part: 'thought' }),
@@ -80,10 +80,10 @@ export class Recording {
     const results = attempts.map(
       (attempt, i) =>
         new Promise((resolve, reject) => {
-          const flight = { attempt, resolve, reject, dispatched: false };
-          this.flights.add(flight);
-          if (verdicts[i]) this.land(flight, verdicts[i]);
-          else void this.fly(flight, calls[i]!, before);
+          const openCall = { attempt, resolve, reject, dispatched: false };
+          this.openCalls.add(openCall);
+          if (verdicts[i]) this.finish(openCall, verdicts[i]);
+          else void this.execute(openCall, calls[i]!, before);
         }),
     );
     if (replay) this.copyNestedSteps(replay);
@@ -94,7 +94,7 @@ export class Recording {
   /** Takes no further step from the agent, and sees that each call has its op. */
   async close(graceMs: number): Promise<void> {
     this.closing = true;
-    if (this.flights.size > 0) {
+    if (this.openCalls.size > 0) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.onIdle = resolve;
@@ -102,10 +102,10 @@ export class Recording {
       });
       clearTimeout(timer);
     }
-    for (const flight of this.flights) {
-      this.land(
-        flight,
-        flight.dispatched
+    for (const openCall of this.openCalls) {
+      this.finish(
+        openCall,
+        openCall.dispatched
           ? failure('timeout', 'the tool was still running when the run was sealed')
           : blocked('the run was sealed while the call waited for its mark'),
       );
@@ -120,45 +120,48 @@ export class Recording {
     };
   }
 
-  private async fly(flight: Flight, call: ToolCall, eventsBefore: number): Promise<void> {
+  private async execute(openCall: OpenCall, call: ToolCall, eventsBefore: number): Promise<void> {
     const { marks, marker, capturer, journal } = this.parts;
     if (marker && marks !== 'background') {
       const asked = snapshot(call.arguments);
       const marked = await marker.reach(eventsBefore, marks === 'require');
-      if (!this.flights.has(flight)) return;
+      if (!this.openCalls.has(openCall)) return;
       if (!marked && marks === 'require')
-        return this.land(flight, blocked('the log did not acknowledge the mark that this call requires'));
+        return this.finish(openCall, blocked('the log did not acknowledge the mark that this call requires'));
       if (snapshot(call.arguments) !== asked)
-        return this.land(flight, blocked('the arguments were changed while the call waited for its mark'));
+        return this.finish(
+          openCall,
+          blocked('the arguments were changed while the call waited for its mark'),
+        );
     }
     let settled: Settled;
     try {
-      flight.dispatched = true;
+      openCall.dispatched = true;
       settled = {
         status: 'fulfilled',
-        value: await this.caller.run(flight, () => call.dispatch(call.arguments)),
+        value: await this.caller.run(openCall, () => call.dispatch(call.arguments)),
       };
     } catch (reason) {
       settled = { status: 'rejected', reason };
     }
-    if (!this.flights.has(flight)) return;
+    if (!this.openCalls.has(openCall)) return;
     const { runId, meta } = journal.heading;
     const { seed, chaos_profile: plan } = meta.witnessed;
-    const { step, tool_call_idx: index, tool_name: tool } = flight.attempt;
+    const { step, tool_call_idx: index, tool_name: tool } = openCall.attempt;
     const fault = plan ? drawFault(plan, { seed, runId, step, index, tool }) : undefined;
     const { answer, original } = resultOf(call, settled, fault, capturer);
-    this.land(flight, answer, original);
+    this.finish(openCall, answer, original);
   }
 
-  private land(flight: Flight, answer: Answer, original?: Settled): void {
-    this.flights.delete(flight);
+  private finish(openCall: OpenCall, answer: Answer, original?: Settled): void {
+    this.openCalls.delete(openCall);
     try {
-      flight.resolve(deliver({ answer: this.writer.answer(flight.attempt, answer), original }));
+      openCall.resolve(deliver({ answer: this.writer.answer(openCall.attempt, answer), original }));
     } catch (error) {
-      flight.reject(error);
+      openCall.reject(error);
     }
     this.parts.marker?.advance();
-    if (this.flights.size === 0) this.onIdle?.();
+    if (this.openCalls.size === 0) this.onIdle?.();
   }
 
   private copyNestedSteps(replay: Replay): void {

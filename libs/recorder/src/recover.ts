@@ -68,7 +68,7 @@ export async function recoverRun(path: string, options: RecoverOptions = {}): Pr
     if (name !== undefined) checkRunName(name);
     const bundle = await finishBundle(journal);
     const marks = await checkMarks(bundle, log, options.recorder ?? journal.recorder, name);
-    const unfinished = [...journal.ledger.unfinished()];
+    const unfinished = [...journal.eventIndex.unfinished()];
     if (unfinished.length === 0 && (marks.status === 'none' || marks.status === 'hold')) dispose = rmSync;
     const journalPath = dispose ? undefined : journal.file.path;
     return { folder, root: bundle.root, events: bundle.events, name, unfinished, marks, journalPath };
@@ -79,12 +79,13 @@ export async function recoverRun(path: string, options: RecoverOptions = {}): Pr
 
 /** A bundle that is there already, from a seal or a recovery that got that far, is left as it is. */
 async function finishBundle(journal: Journal): Promise<Inspection> {
-  const { folder, ledger } = journal;
+  const { folder, eventIndex } = journal;
   let cause: string;
   try {
-    if (!existsSync(join(folder, MANIFEST_FILE))) await writeBundle(folder, await headingOf(journal), ledger);
+    if (!existsSync(join(folder, MANIFEST_FILE)))
+      await writeBundle(folder, await headingOf(journal), eventIndex);
     const bundle = await inspectBundle(folderFiles(folder));
-    if (bundle.intact && bundle.root === ledger.whole.root) return bundle;
+    if (bundle.intact && bundle.root === eventIndex.whole.root) return bundle;
     cause = bundle.intact ? 'the bundle that is there has another root' : bundle.findings[0]!.message;
   } catch (error) {
     if (!(error instanceof BundleError || error instanceof TypeError)) throw error;
@@ -117,7 +118,7 @@ async function checkMarks(
     return unchecked(`the log never acknowledged ${run}, so its recorder must be given`);
   let [count, furthest, unwitnessed] = [0, 0, 0];
   let latest: number | undefined;
-  let doubt: string | undefined;
+  let uncertainty: string | undefined;
   const [client, trust] = [markClient(log), withStrictestQuorums(parsedTrust(log))];
   try {
     for await (const { index, entry, checkpoint } of client.entries({ recorder, run })) {
@@ -142,9 +143,9 @@ async function checkMarks(
       const misdated = dateProblem({ index, entry }, cosigned.witnessedAt);
       if (misdated?.standing === 'against')
         return { status: 'broken', code: 'time_ahead', message: misdated.message };
-      doubt ??= misdated?.message;
+      uncertainty ??= misdated?.message;
       if (entry.previous !== latest)
-        doubt ??= `the log's list of marks does not fit entry ${index}, whose previous mark is ${entry.previous === undefined ? 'none' : `entry ${entry.previous}`}`;
+        uncertainty ??= `the log's list of marks does not fit entry ${index}, whose previous mark is ${entry.previous === undefined ? 'none' : `entry ${entry.previous}`}`;
       latest = index;
       if (entry.events !== undefined) count++;
       if (entry.events !== undefined && !meetsQuorum(cosigned)) unwitnessed++;
@@ -154,7 +155,7 @@ async function checkMarks(
     if (error instanceof LogUnavailableError) return unchecked(error.message);
     throw error;
   }
-  if (doubt !== undefined) return unchecked(doubt);
+  if (uncertainty !== undefined) return unchecked(uncertainty);
   return count > 0
     ? { status: 'hold', count, events: furthest, ...(unwitnessed > 0 && { unwitnessed }) }
     : unchecked(`the log lists no mark of ${recorder}/${run}`);

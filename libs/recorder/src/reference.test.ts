@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { canonicalJson, parseStrictJson } from '#bundle';
 import { record, textIn } from '../../../test/support/recorded-run.js';
 import { describeShared, sharedPath } from '../../../test/support/shared.js';
-import { ToolError } from './tool-errors.js';
+import { ToolError } from './errors.js';
 
 const FILES = ['agent_trace.json', 'tool_transcript.json', 'hash_chain.txt', 'witness_root.txt'];
 const jsonIn = (folder, name) => parseStrictJson(textIn(folder, name));

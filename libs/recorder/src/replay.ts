@@ -13,8 +13,8 @@ import { folderFiles } from '#bundle/node';
 import { answerIn, failure, type Answer } from './answer.js';
 import { compareTranscripts } from './drift/compare.js';
 import { invalidOption, RecorderError } from './errors.js';
+import { parseLine } from './journal/event-index.js';
 import type { Heading, Journal } from './journal/journal.js';
-import { parseLine } from './journal/ledger.js';
 
 /** Ends the role of a step that a tool made. A replay runs no tool, so it has to supply those steps itself. */
 export const NESTED_ROLE = / within call \d+$/;
@@ -54,14 +54,14 @@ export class Replay {
   }
 
   /** The heading of the bundle that `journal` makes, with its drift from this one. */
-  compare({ heading, ledger }: Journal): Heading & Required<RunHeading> {
+  compare({ heading, eventIndex }: Journal): Heading & Required<RunHeading> {
     const replay = {
       source: heading.source!.given,
       policyDigest: heading.meta.witnessed.policy_digest,
       driftIssues: [],
     };
     const recorded = this.records.steps.flatMap(({ ops }) => ops).sort(byIndex);
-    const made = Array.from(ledger.lines('ops'), parseLine<Op>);
+    const made = Array.from(eventIndex.lines('ops'), parseLine<Op>);
     const driftIssues = [
       ...compareTranscripts(transcriptOf(heading, recorded), transcriptOf({ ...heading, replay }, made)),
       ...made

@@ -104,9 +104,9 @@ describe('calls', () => {
     ],
     ['a null call', (run) => run.step({ calls: [null] }), 'a call needs'],
     ['a grace that would never end', (run) => run.seal({ graceMs: NaN }), 'graceMs'],
-  ])('%s is refused, and nothing runs or is recorded', async (_, slip, words) => {
+  ])('%s is refused, and nothing runs or is recorded', async (_, mistake, words) => {
     const tool = vi.fn();
-    const { result, steps } = await record((run) => caught(Promise.resolve().then(() => slip(run, tool))));
+    const { result, steps } = await record((run) => caught(Promise.resolve().then(() => mistake(run, tool))));
     expect(result).toEqual(typedError('invalid_option', words));
     expect([steps, tool.mock.calls]).toEqual([[], []]);
   });

@@ -23,7 +23,7 @@ export function createRun(parts: RecordingParts, log: LogOptions | undefined): R
   return {
     name: parts.marker?.run,
     get logError() {
-      return parts.marker?.trouble;
+      return parts.marker?.lastError;
     },
     wrap: <Tools extends object>(tools: Tools) => {
       const wrapped = toolNames(tools).map((name) => {
@@ -73,15 +73,20 @@ async function seal(
   { journal, marker, replay }: RecordingParts,
   log: LogOptions | undefined,
 ): Promise<SealedRun> {
-  const { folder, ledger } = journal;
+  const { folder, eventIndex } = journal;
   let keepsJournal = true;
   try {
     journal.file.checkUnchanged();
-    const { root } = ledger.whole;
+    const { root } = eventIndex.whole;
     const compared = replay?.compare(journal);
-    const bundle = await writeBundle(folder, compared ?? journal.heading, ledger, log && credentialOf(log));
+    const bundle = await writeBundle(
+      folder,
+      compared ?? journal.heading,
+      eventIndex,
+      log && credentialOf(log),
+    );
     const anchoring: Anchoring =
-      log && marker ? await sealInLog(log, marker, bundle, ledger) : { status: 'off' };
+      log && marker ? await sealInLog(log, marker, bundle, eventIndex) : { status: 'off' };
     keepsJournal =
       anchoring.status === 'failed' && (anchoring.error as UnverifiedError).code === 'bundle_changed';
     const issues = compared?.replay.driftIssues as JsonObject[];
@@ -89,7 +94,7 @@ async function seal(
       folder,
       root,
       manifestHash: bundle.manifest,
-      calls: ledger.calls,
+      calls: eventIndex.calls,
       anchoring,
       ...(replay && { replay: { faithful: root === replay.root, issues } }),
     };

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { agentMeta, BundleError, canonicalJson, parseMeta, type Meta } from '#bundle';
 import { checkRunName } from '#client';
-import { quote } from '#tlog';
 import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
 import { Marker } from './anchoring/marker.js';
 import { Capturer } from './capture.js';
+import { checkOptions } from './check-options.js';
 import { invalidOption } from './errors.js';
 import { faultPlan } from './faults/faults.js';
 import { Journal } from './journal/journal.js';
@@ -14,23 +14,7 @@ import { loadPolicy, PolicyGate, type Policy } from './policy/policy.js';
 import { Replay } from './replay.js';
 import type { Run } from './run-types.js';
 import { createRun } from './run.js';
-import { encodeText } from './values/encoding.js';
-
-const OPTIONS: readonly string[] = [
-  'out',
-  'agent',
-  'name',
-  'log',
-  'marks',
-  'policy',
-  'redact',
-  'replay',
-  'seed',
-  'runId',
-  'faults',
-  'witnessed',
-  'provenance',
-] satisfies (keyof RunOptions)[];
+import { encodeText } from './values/encode.js';
 
 /** Starts to record a run and, if there is a log, opens it there. */
 export function startRun(options: RunOptions): Promise<Run> {
@@ -112,25 +96,4 @@ function actedOn({
   policy_digest,
 }: Meta['witnessed']): Partial<Meta['witnessed']> {
   return { schema_version, seed, chaos_profile, policy_digest };
-}
-
-function checkOptions(options: RunOptions): void {
-  if (typeof options?.out !== 'string' || options.out === '')
-    throw invalidOption("`out` must be the path of the bundle's folder");
-  // A misspelled `policy` or `redact` would otherwise fail open.
-  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
-  if (unknown !== undefined)
-    throw invalidOption(`there is no option ${quote(unknown)}; there are ${OPTIONS.join(', ')}`);
-  const { marks = 'background', runId = 0, redact = String, log = false } = options;
-  if (!['background', 'wait', 'require'].includes(marks))
-    throw invalidOption('`marks` must be "background", "wait" or "require"');
-  for (const name of ['agent', 'name', 'policy', 'replay'] as const) {
-    if (name === 'policy' && options[name] instanceof URL) continue;
-    if (options[name] !== undefined && typeof options[name] !== 'string')
-      throw invalidOption(`\`${name}\` must be text`);
-  }
-  if (log !== false && (typeof log !== 'object' || log === null))
-    throw invalidOption('`log` must be false, or an object such as { trust, token, url }');
-  if (runId !== runId >>> 0) throw invalidOption('`runId` must be a whole number from 0 to 2^32-1');
-  if (typeof redact !== 'function') throw invalidOption('`redact` must be a function');
 }

@@ -1,12 +1,14 @@
-import { canonicalJson, type Op, type Step } from '#bundle';
+import { canonicalJson, MAX_FILE_BYTES, MAX_JSON_VALUES, type Op, type Step } from '#bundle';
 import { outputOf, unrecordable, type Answer, type Attempt } from './answer.js';
 import type { Captured } from './capture.js';
 import { invalidOption, RecorderError } from './errors.js';
-import type { Ledger } from './journal/ledger.js';
-import { LIMITS, OP_FRAME, Room } from './journal/room.js';
+import type { EventIndex } from './journal/event-index.js';
 
 const LAST_STEP = 2 ** 32 - 1;
 const DISK_FULL = 'the disk was full';
+/** Set aside with each request, so that its op fits in the transcript at least as a failure. */
+const OP_FRAME = { bytes: 384, values: 16 } as const;
+const LIMITS = `a bundle's trace and transcript each hold ${MAX_FILE_BYTES / 2 ** 20} MiB and ${MAX_JSON_VALUES} JSON values`;
 
 export interface CapturedRequest {
   readonly name: string;
@@ -16,10 +18,10 @@ export interface CapturedRequest {
 /** Numbers steps and calls, and journals only what leaves the bundle valid. */
 export class StepWriter {
   nextStep = 0;
-  private readonly trace = new Room();
-  private readonly transcript = new Room();
+  private readonly trace = new SizeBudget();
+  private readonly transcript = new SizeBudget();
 
-  constructor(private readonly ledger: Ledger) {}
+  constructor(private readonly eventIndex: EventIndex) {}
 
   /** All or nothing. Each attempt must then be given its answer. */
   open(
@@ -44,8 +46,8 @@ export class StepWriter {
         `this step does not fit, since ${LIMITS}; seal the run and start another`,
       );
     }
-    const first = this.ledger.calls;
-    this.ledger.write(record, line);
+    const first = this.eventIndex.calls;
+    this.eventIndex.write(record, line);
     this.trace.take(bytes, values);
     this.transcript.take(opBytes, opValues);
     this.nextStep = step + 1;
@@ -67,14 +69,14 @@ export class StepWriter {
     const values = outputOf(answer)?.values ?? 0;
     if ('outcome' in answer && !this.transcript.has(bytes, values)) {
       const refusal = unrecordable(`the run is full: ${LIMITS}`);
-      this.ledger.writeOrHold(opOf(attempt, refusal));
+      this.eventIndex.writeOrQueue(opOf(attempt, refusal));
       return refusal;
     }
     try {
-      this.ledger.write(op, line);
+      this.eventIndex.write(op, line);
     } catch (error) {
       // The agent gets no output that the journal lacks. The call ends all the same, so that the run can go on.
-      this.ledger.writeOrHold('outcome' in answer ? opOf(attempt, unrecordable(DISK_FULL)) : op);
+      this.eventIndex.writeOrQueue('outcome' in answer ? opOf(attempt, unrecordable(DISK_FULL)) : op);
       throw error;
     }
     this.transcript.take(bytes, values);
@@ -88,4 +90,19 @@ function opOf({ request, step, tool_call_idx, tool_name }: Attempt, answer: Answ
     return { fault: answer.fault, outcome: answer.outcome, request, step, tool_call_idx, tool_name };
   const { disposition, reason, rule_id } = answer;
   return { disposition, reason, request, rule_id, step, tool_call_idx, tool_name };
+}
+
+/** What is left, in one file of a bundle, of the size that a verifier reads. */
+class SizeBudget {
+  private bytes = MAX_FILE_BYTES - 2 ** 20;
+  private values = MAX_JSON_VALUES - 1000;
+
+  has(bytes: number, values: number): boolean {
+    return bytes <= this.bytes && values <= this.values;
+  }
+
+  take(bytes: number, values: number): void {
+    this.bytes -= bytes;
+    this.values -= values;
+  }
 }

@@ -6,7 +6,7 @@ import { expect, test, vi } from 'vitest';
 import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 import { cleanEnvironment } from '../../support/log-process.js';
 
-test("it tells the whole story, with none of the user's settings, and leaves nothing", async () => {
+test("it runs every step, with none of the user's settings, and leaves nothing", async () => {
   const folder = temporaryFolder();
   const settings = [
     'URL',

@@ -30,7 +30,7 @@ test('one run under two agent names has no drift', async () => {
   expect((await drift('--json')).json).toMatchObject({ ok: true, drifted: false, counts: {}, issues: [] });
 });
 
-test('it shows where the runs first part, and where their calls do, as the manual says', async () => {
+test('it shows where the runs first differ, and where their calls do, as the manual says', async () => {
   const { drift } = pair(run({ ...pay, args: { cents: 2450 } }, 'Refund half.'));
   const manual = readFileSync(new URL('../../../docs/reference/cli.md', import.meta.url), 'utf8');
   const shown = /^\$ holdfast drift a b\n(.*?)```/ms.exec(manual)[1];

@@ -13,7 +13,7 @@ import { anchorCommand, credentialOf, dropPendingName, readPendingName } from '#
 import { CliError, ExitStatus } from '../output/failure.js';
 import { warn, type OutputOptions } from '../output/print.js';
 import { Progress } from '../output/progress.js';
-import { recorderSettings, type RecorderClientOptions } from '../flags/recorder-settings.js';
+import { recorderSettings, type RecorderClientOptions } from '../flags/credentials.js';
 import { resolveTargets } from '../flags/targets.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { planJobs, type Job, type PlanOptions } from './plan.js';

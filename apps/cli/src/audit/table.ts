@@ -1,6 +1,6 @@
 import { trustFiles } from '#tlog';
 import { formatTime, RUN_STATUSES, type AuditedRun, type AuditReport, type Scope } from '#verify';
-import { count, escapeControls } from '../output/print.js';
+import { columns, count, escapeControls } from '../output/print.js';
 import { HEADINGS, reservations } from '../verify/report.js';
 
 const POLICY_DIGITS = 12;
@@ -12,7 +12,9 @@ export function auditTable(report: AuditReport, scope: Scope): string[] {
   const { runs, problems, policies } = report;
   const gravestFirst = RUN_STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
   const sections = [
-    runs.length === 0 ? [] : columns([['STATUS', 'RUN', 'BUNDLE', 'SEALED', 'POLICY'], ...runs.map(cells)]),
+    runs.length === 0
+      ? []
+      : columns([['STATUS', 'RUN', 'BUNDLE', 'SEALED', 'POLICY'], ...runs.map(cells)], MAX_COLUMN_WIDTH),
     gravestFirst.flatMap(causes),
     problems.map(({ message }) => `Log: ${message}.`),
     policies.map(({ policyDigest, runs }) => {
@@ -30,21 +32,6 @@ function cells({ status, run, bundle, time, sealedRoot, policyDigest }: AuditedR
   const policy = policyDigest === null ? 'none' : (policyDigest?.slice(0, POLICY_DIGITS) ?? '-');
   return [status, run ?? (sealedRoot === undefined ? '-' : '(unnamed)'), bundle ?? '-', sealed, policy].map(
     escapeControls,
-  );
-}
-
-function columns(rows: readonly string[][]): string[] {
-  const widths = rows[0]!.map((_title, i) =>
-    Math.min(
-      MAX_COLUMN_WIDTH,
-      rows.reduce((width, row) => Math.max(width, row[i]!.length), 0),
-    ),
-  );
-  return rows.map((row) =>
-    row
-      .map((cell, i) => cell.padEnd(widths[i]!))
-      .join('  ')
-      .trimEnd(),
   );
 }
 

@@ -5,12 +5,12 @@ import type { OutputOptions } from '../output/print.js';
 export function addDemo(program: Command): void {
   program
     .command('demo')
-    .summary('see the whole story, with no set-up')
+    .summary('see it all work, with no set-up')
     .description(
       'Records a scripted agent, anchors and verifies the run, replays it, and then forges it. It uses a log of its ' +
         'own in a temporary folder, which it removes, and none of your settings.',
     )
     .addOption(jsonOption())
     .addHelpText('after', examples('holdfast demo'))
-    .action(async (options: OutputOptions) => (await import('../demo/demo.js')).demo(options));
+    .action(async (options: OutputOptions) => (await import('../demo/run.js')).demo(options));
 }

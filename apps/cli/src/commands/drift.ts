@@ -5,7 +5,7 @@ import type { OutputOptions } from '../output/print.js';
 export function addDrift(program: Command): void {
   program
     .command('drift')
-    .summary('show where two runs first part')
+    .summary('show where two runs first differ')
     .description(
       'Compares all that two roots cover: settings, thoughts, actions, requests, refusals, faults and outcomes. ' +
         'Exits 0 if the bundles are intact and the same run, and 1 if not. It asks no log.',
@@ -18,6 +18,6 @@ export function addDrift(program: Command): void {
       examples('holdfast drift runs/4711 runs/4711-replay', 'holdfast drift golden out/run_0000 --json'),
     )
     .action(async (a: string, b: string, options: OutputOptions) =>
-      (await import('../drift/drift.js')).drift(a, b, options),
+      (await import('../drift/run.js')).drift(a, b, options),
     );
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { shellWord } from '#service/shell-word';
 import {
   dataOption,
   examples,
@@ -8,7 +9,6 @@ import {
   runtimeRoleOption,
 } from '../flags/options.js';
 import { finish, type OutputOptions } from '../output/print.js';
-import { shellWord } from '#service/shell-word';
 
 interface InitOptions extends OutputOptions {
   readonly data?: string;

@@ -8,7 +8,7 @@ export function addKeygen(program: Command): void {
     .summary("make a recorder's signing key")
     .description(
       'Makes an Ed25519 key for a recorder, and prints its public key. Entries signed with it prove their recorder ' +
-        "without the log's word. The file is readable only by you, and is never overwritten.",
+        'without trusting the log. The file is readable only by you, and is never overwritten.',
     )
     .argument('<recorder>', "the recorder's name, which the key file also holds")
     .option('--out <file>', 'where to write the private key (default: <recorder>.key)')

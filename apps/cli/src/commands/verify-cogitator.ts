@@ -10,7 +10,7 @@ import {
   STANDARD_NAMES,
   TRACE_FILE,
   trimWhiteSpace,
-  within,
+  prefixErrors,
   type NamedBytes,
 } from '#bundle';
 import { folderFiles, notFound, readNamedFile, readRegularFile } from '#bundle/node';
@@ -100,7 +100,7 @@ function readRootFile(path: string | undefined): string {
   if (path === undefined)
     throw new CliError('usage', 'there is no root to compare with; give --expect or --witness');
   const { bytes } = read(path, path);
-  return within(path, () => decodeUtf8(bytes));
+  return prefixErrors(path, () => decodeUtf8(bytes));
 }
 
 /** Only a file that the user named may be a pipe. */

@@ -1,3 +1,5 @@
+import Module from 'node:module';
+import { dirname } from 'node:path';
 import { BundleError } from '#bundle';
 import { readNamedFile, readRegularFile } from '#bundle/node';
 import { CliError } from '../output/failure.js';
@@ -24,4 +26,9 @@ function readWith(read: typeof readNamedFile, path: string, what: string): Buffe
     if (!(error instanceof BundleError)) throw error;
     throw new CliError('unreadable_file', `cannot use ${what}: ${error.message}`);
   }
+}
+
+/** Where this package lies: a clone, or a folder in node_modules. */
+export function packageFolder(): string {
+  return dirname(Module.createRequire(import.meta.url).resolve('holdfast/package.json'));
 }

@@ -9,7 +9,7 @@ export class RepeatableOption extends Option {
 }
 
 /**
- * Makes every flag that takes a value refuse the slips that would silently drop what the user asked for: a second
+ * Makes every flag that takes a value refuse the mistakes that would silently drop what the user asked for: a second
  * value, which replaces the first, and an unset shell variable, which is empty or swallows the next flag.
  */
 export function guardValues(command: Command): void {

@@ -1,8 +1,8 @@
 import { splitPaths } from '#bundle/node';
 import { parseTrustFile, TlogError, type TrustFile } from '#tlog';
+import { readFile } from '../files/read-file.js';
 import { CliError } from '../output/failure.js';
 import { fromEnvironment } from './options.js';
-import { readFile } from '../files/read-file.js';
 
 export interface TrustOptions {
   readonly trust?: readonly string[];

@@ -40,20 +40,20 @@ export class CliError extends Error implements Failure {
 }
 
 /** The client's errors say whose fault they are. */
-const CLIENT_FAULTS: Record<string, ExitStatus> = {
+const CLIENT_STATUSES: Record<string, ExitStatus> = {
   evidence: ExitStatus.checkFailed,
   request: ExitStatus.wrongUse,
   availability: ExitStatus.couldNotTell,
 };
 
-/** These say nothing against a bundle. */
-const BUNDLE_FAULTS: Record<string, ExitStatus> = {
+/** These do not mean that a bundle failed a check. */
+const BUNDLE_STATUSES: Record<string, ExitStatus> = {
   not_found: ExitStatus.wrongUse,
   not_a_bundle: ExitStatus.wrongUse,
   unreadable: ExitStatus.couldNotTell,
 };
 
-const RECORDER_FAULTS: Record<string, ExitStatus> = {
+const RECORDER_STATUSES: Record<string, ExitStatus> = {
   name_taken: ExitStatus.checkFailed,
   bad_replay_source: ExitStatus.checkFailed,
   damaged_journal: ExitStatus.checkFailed,
@@ -67,7 +67,7 @@ export function describeFailure(error: unknown): Failure {
     Partial<Failure> & { kind?: string; standing?: string };
   if (code !== undefined) {
     if (exitStatus !== undefined) return { code, message, exitStatus };
-    if (name === 'ClientError') return { code, message, exitStatus: CLIENT_FAULTS[kind!]! };
+    if (name === 'ClientError') return { code, message, exitStatus: CLIENT_STATUSES[kind!]! };
     if (name === 'UnverifiedError')
       return {
         code,
@@ -78,9 +78,9 @@ export function describeFailure(error: unknown): Failure {
     if (name === 'VerifyError' || name === 'MonitorError' || name === 'McpError')
       return { code, message, exitStatus: ExitStatus.wrongUse };
     if (name === 'RecorderError')
-      return { code, message, exitStatus: RECORDER_FAULTS[code] ?? ExitStatus.wrongUse };
+      return { code, message, exitStatus: RECORDER_STATUSES[code] ?? ExitStatus.wrongUse };
     if (name === 'BundleError')
-      return { code, message, exitStatus: BUNDLE_FAULTS[code] ?? ExitStatus.checkFailed };
+      return { code, message, exitStatus: BUNDLE_STATUSES[code] ?? ExitStatus.checkFailed };
     if (name === 'TlogError' || name === 'AnchorError') {
       return { code, message, exitStatus: ExitStatus.checkFailed };
     }
@@ -96,7 +96,7 @@ export function describeFailure(error: unknown): Failure {
   };
 }
 
-/** Of several results, evidence against outweighs wrong use, which outweighs doubt. */
+/** Of several results, a failed check outweighs wrong use, which outweighs "could not tell". */
 export function worstExitStatus(statuses: readonly ExitStatus[]): ExitStatus {
   const order = [ExitStatus.checkFailed, ExitStatus.wrongUse, ExitStatus.couldNotTell];
   return order.find((status) => statuses.includes(status)) ?? ExitStatus.ok;

@@ -8,7 +8,7 @@ export interface OutputOptions {
 
 /** How a command ends. */
 export interface Outcome {
-  /** Default: it holds. */
+  /** Default: success. */
   readonly exitStatus?: ExitStatus;
   /** The members of the `--json` object besides `ok`. A failure needs a `code` among them. */
   readonly json: object;
@@ -92,4 +92,20 @@ export function count(amount: number, noun: string): string {
 /** For the end of a first line: what an exit status of 0 leaves open. */
 export function but(clauses: readonly string[]): string {
   return clauses.length === 0 ? '' : `, but ${clauses.join(', and ')}`;
+}
+
+/** The lines of a table. A cell that is longer than `maxWidth` pushes the rest of its own row aside. */
+export function columns(rows: readonly (readonly string[])[], maxWidth = Infinity): string[] {
+  const widths = rows[0]!.map((_title, i) =>
+    Math.min(
+      maxWidth,
+      rows.reduce((width, row) => Math.max(width, row[i]!.length), 0),
+    ),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, i) => cell.padEnd(widths[i]!))
+      .join('  ')
+      .trimEnd(),
+  );
 }

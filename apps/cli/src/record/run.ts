@@ -1,11 +1,11 @@
 import { McpSession, recoverKilledRuns, type Recovery } from '#mcp';
 import { anchorCommand, type LogOptions, type RunOptions, type SealedRun } from '#recorder';
-import { describeFailure, ExitStatus, worstExitStatus } from '../output/failure.js';
+import { recorderSettings, type RecorderClientOptions } from '../flags/credentials.js';
 import { chosenLogUrl } from '../flags/log-url.js';
 import { fromEnvironment } from '../flags/options.js';
-import { count, warn } from '../output/print.js';
-import { recorderSettings, type RecorderClientOptions } from '../flags/recorder-settings.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
+import { describeFailure, ExitStatus, worstExitStatus } from '../output/failure.js';
+import { count, warn } from '../output/print.js';
 
 export interface RecordFlags
   extends RecorderClientOptions, TrustOptions, Pick<RunOptions, 'out' | 'policy' | 'replay' | 'marks'> {

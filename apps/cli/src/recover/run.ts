@@ -1,8 +1,8 @@
 import { anchorCommand, recoverRun, type MarkCheck, type RecoveredRun } from '#recorder';
-import { ExitStatus, type Failure } from '../output/failure.js';
 import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
-import { but, count, finish, warn, type OutputOptions } from '../output/print.js';
 import { findTrust, type TrustOptions } from '../flags/trust-file.js';
+import { ExitStatus, type Failure } from '../output/failure.js';
+import { but, count, finish, warn, type OutputOptions } from '../output/print.js';
 
 export interface RecoverFlags extends LogOptions, TrustOptions, OutputOptions {
   readonly recorder?: string;
@@ -55,10 +55,10 @@ function uncheckedIn(
 ): Unchecked[] {
   const found: Unchecked[] = [];
   const add = (name: Unchecked['name'], message: string): void => void found.push({ name, message });
-  if (marks.status !== 'hold') add('marks', 'no log vouches for it, since the journal names no run');
+  if (marks.status !== 'hold') add('marks', 'no log confirms it, since the journal names no run');
   else {
     if (recorder === undefined || run === undefined)
-      add('names', "whose marks to check was the journal's own word");
+      add('names', 'the names of the recorder and the run came from the journal itself');
     if (marks.unwitnessed !== undefined)
       add('witnesses', `the witnesses have not cosigned ${count(marks.unwitnessed, 'mark')}`);
     if (marks.events < events)
@@ -97,6 +97,6 @@ function describe(
 
 function describeMarks(marks: MarkCheck): string {
   if (marks.status === 'hold')
-    return `${count(marks.count, 'mark')} in the log, vouching for the first ${count(marks.events, 'event')}`;
+    return `${count(marks.count, 'mark')} in the log, covering the first ${count(marks.events, 'event')}`;
   return { none: 'none: the journal names no run', broken: 'BROKEN', unchecked: 'unchecked' }[marks.status];
 }

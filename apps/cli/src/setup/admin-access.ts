@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AdminClient, normaliseLogUrl } from '#client';
-import { CliError } from '../output/failure.js';
+import { firstToken, tokenFromEnvironment } from '../flags/credentials.js';
 import { chosenLogUrl, requireLogUrl, type LogOptions } from '../flags/log-url.js';
 import { fromEnvironment } from '../flags/options.js';
-import { firstToken, tokenFromEnvironment } from '../flags/secrets.js';
 import { findTrust, readTrustFile, type TrustOptions } from '../flags/trust-file.js';
+import { CliError } from '../output/failure.js';
 
 export interface AdminOptions extends LogOptions, TrustOptions {
   readonly data?: string;

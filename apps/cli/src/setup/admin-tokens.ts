@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { newToken } from '#anchor';
-import { CliError } from '../output/failure.js';
-import { fromEnvironment } from '../flags/options.js';
-import { count, finish, type OutputOptions } from '../output/print.js';
-import { readTokens } from '../flags/secrets.js';
 import { rewriteSecretFile } from '../files/write-file.js';
+import { readTokens } from '../flags/credentials.js';
+import { fromEnvironment } from '../flags/options.js';
+import { CliError } from '../output/failure.js';
+import { count, finish, type OutputOptions } from '../output/print.js';
 import { dataFolderOf } from './admin-access.js';
 
 export interface AdminTokenOptions extends OutputOptions {

@@ -1,8 +1,8 @@
 import { checkRecorderName } from '#client';
-import { generateSignerKey, parseSignerKey, toBase64 } from '#tlog';
-import { finish, type OutputOptions } from '../output/print.js';
 import { shellWord } from '#service/shell-word';
+import { generateSignerKey, parseSignerKey, toBase64 } from '#tlog';
 import { createSecretFile } from '../files/write-file.js';
+import { finish, type OutputOptions } from '../output/print.js';
 
 export interface KeygenOptions extends OutputOptions {
   readonly out?: string;

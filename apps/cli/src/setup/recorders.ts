@@ -1,7 +1,7 @@
 import type { NewCredential, Recorder } from '#client';
 import { fromBase64, quote } from '#tlog';
 import { CliError } from '../output/failure.js';
-import { finish, type OutputOptions } from '../output/print.js';
+import { columns, finish, type OutputOptions } from '../output/print.js';
 import { openAdminClient, type AdminOptions } from './admin-access.js';
 
 export interface RecorderOptions extends AdminOptions, OutputOptions {
@@ -15,13 +15,13 @@ export async function add(name: string, options: RecorderOptions): Promise<void>
   const recorder = { name, publicKey: readPublicKey(options), ratePerSecond: options.rate };
   const added = await openAdminClient(options).addRecorder(recorder);
   const headline = `Added the recorder ${added.name}, with credential ${added.credential}.`;
-  finish({ json: added, lines: [headline, ...handOver(added)] }, options);
+  finish({ json: added, lines: [headline, ...credentialLines(added)] }, options);
 }
 
 export async function addCredential(name: string, options: RecorderOptions): Promise<void> {
   const added = await openAdminClient(options).addCredential(name, { publicKey: readPublicKey(options) });
   const headline = `Added credential ${added.credential} to the recorder ${added.name}. Its others work until they are revoked.`;
-  finish({ json: added, lines: [headline, ...handOver(added)] }, options);
+  finish({ json: added, lines: [headline, ...credentialLines(added)] }, options);
 }
 
 export async function setRate(name: string, rate: string, options: RecorderOptions): Promise<void> {
@@ -75,7 +75,7 @@ function readPublicKey(options: RecorderOptions): string | undefined {
   );
 }
 
-function handOver({ token }: NewCredential): string[] {
+function credentialLines({ token }: NewCredential): string[] {
   if (token === undefined) return ['It anchors with --key and the file of its private key.'];
   return ['The token is shown only this once:', '', `  export HOLDFAST_TOKEN=${token}`];
 }
@@ -94,13 +94,5 @@ function table(recorders: readonly Recorder[]): string[] {
       ]),
     ),
   ];
-  const widths = rows[0]!.map((_, column) =>
-    rows.reduce((width, row) => Math.max(width, row[column]!.length), 0),
-  );
-  return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column]!))
-      .join('  ')
-      .trimEnd(),
-  );
+  return columns(rows);
 }

@@ -1,7 +1,7 @@
-import Module from 'node:module';
-import { dirname, join, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import type { ServerFlags } from '#server';
 import { shellWord } from '#service/shell-word';
+import { packageFolder } from '../files/read-file.js';
 import { ExitStatus } from '../output/failure.js';
 import { finish, print, warn, type OutputOptions } from '../output/print.js';
 
@@ -58,10 +58,9 @@ export function nextStopSignal(): Promise<void> {
 }
 
 function firstSteps(clientEnv: string): string[] {
-  const packageFolder = dirname(Module.createRequire(import.meta.url).resolve('holdfast/package.json'));
-  const example = shellWord(shortPath(join(packageFolder, 'examples', 'refund-run')));
+  const example = shellWord(shortPath(join(packageFolder(), 'examples', 'refund-run')));
   // An installed package's folder may be read-only, and is no place for a receipt.
-  const receipts = packageFolder === resolve() ? '' : ' --receipts .';
+  const receipts = packageFolder() === resolve() ? '' : ' --receipts .';
   return [
     '',
     'Next, in another terminal in this folder, anchor the example bundle and verify it:',

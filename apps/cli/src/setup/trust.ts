@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { HttpLogReader, LogClient, LogUnavailableError } from '#client';
+import { shellWord } from '#service/shell-word';
 import {
   formatTrustFile,
   formatVerifierKey,
@@ -9,12 +10,11 @@ import {
   TlogError,
   type TrustFile,
 } from '#tlog';
-import { CliError, ExitStatus } from '../output/failure.js';
-import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
-import { finish, type OutputOptions } from '../output/print.js';
 import { readFileIfPresent } from '../files/read-file.js';
-import { shellWord } from '#service/shell-word';
 import { replaceFile } from '../files/write-file.js';
+import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
+import { CliError, ExitStatus } from '../output/failure.js';
+import { finish, type OutputOptions } from '../output/print.js';
 
 export interface TrustCommandOptions extends OutputOptions, TimeoutOptions {
   readonly out: string;

@@ -3,8 +3,7 @@ import { join } from 'node:path';
 import { BundleError } from '../errors.js';
 import { JOURNAL_FILE, MANIFEST_FILE, STANDARD_NAMES, TRACE_FILE } from '../manifest.js';
 import { showName } from '../text.js';
-import { listFolder } from './listing.js';
-import { ifPresent, notFound } from './system-error.js';
+import { ifPresent, listFolder, notFound } from './file-system.js';
 
 export const MAX_SEARCHED_ENTRIES = 1_000_000;
 
@@ -43,14 +42,14 @@ export async function findBundles(
     );
   };
   const search = (folder: string): string[] => {
-    if (holdsAny(folder, RUN_FILES)) return [folder];
+    if (containsAny(folder, RUN_FILES)) return [folder];
     const found = listFolder(folder, count).flatMap((entry) => {
       if (entry.name === JOURNAL_FILE) onUnsealed?.(folder);
       const child = join(folder, entry.name);
       if (entry.isDirectory()) return search(child);
-      return entry.isSymbolicLink() && holdsAny(child, RUN_FILES) ? [child] : [];
+      return entry.isSymbolicLink() && containsAny(child, RUN_FILES) ? [child] : [];
     });
-    return found.length === 0 && holdsAny(folder, [STANDARD_NAMES.witness_root_txt]) ? [folder] : found;
+    return found.length === 0 && containsAny(folder, [STANDARD_NAMES.witness_root_txt]) ? [folder] : found;
   };
 
   const bundles = search(path).sort();
@@ -61,7 +60,7 @@ export async function findBundles(
   );
 }
 
-function holdsAny(folder: string, names: readonly string[]): boolean {
+function containsAny(folder: string, names: readonly string[]): boolean {
   return names.some((name) =>
     ifPresent(folder, () => lstatSync(join(folder, name), { throwIfNoEntry: false })),
   );

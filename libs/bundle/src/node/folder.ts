@@ -3,9 +3,7 @@ import { isAbsolute, join, relative, sep } from 'node:path';
 import { BundleError } from '../errors.js';
 import { checkEntryCount, checkRelative, leavesBundle, missingFile, type BundleFiles } from '../files.js';
 import { showName } from '../text.js';
-import { listFolder } from './listing.js';
-import { readRegularFile } from './read-file.js';
-import { ifPresent, notFound } from './system-error.js';
+import { ifPresent, listFolder, notFound, readRegularFile } from './file-system.js';
 
 const OPEN_FILES = '/proc/self/fd';
 

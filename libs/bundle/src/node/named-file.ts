@@ -2,8 +2,7 @@ import { closeSync, constants, existsSync, openSync, readSync, statSync } from '
 import { delimiter } from 'node:path';
 import { BundleError } from '../errors.js';
 import { showName } from '../text.js';
-import { readRegularFile } from './read-file.js';
-import { ifPresent } from './system-error.js';
+import { ifPresent, readRegularFile } from './file-system.js';
 
 const STDIN = ['/dev/stdin', '/dev/fd/0'];
 const CHUNK_SIZE = 2 ** 16;

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { isLoopback } from '../loopback.js';
+import { isLoopback } from '../url.js';
 import type { Route } from './browser.js';
 
 type Environment = Readonly<Record<string, string | undefined>>;

@@ -50,7 +50,7 @@ export function credentialOf({ key, token }: LogOptions): string | undefined {
   return (key ?? token)?.trim();
 }
 
-/** A client that does not wait for witnesses. Marks need none: the seal's checkpoint vouches for them. */
+/** A client that does not wait for witnesses. Marks need none: the seal's checkpoint covers them. */
 export function markClient(options: LogClientOptions): LogClient {
   const trust = parsedTrust(options).map((file) => ({ ...file, quorum: 'none' }));
   return new LogClient({ ...options, trust });

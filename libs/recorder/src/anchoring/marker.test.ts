@@ -14,7 +14,7 @@ const start = (mock, options) =>
     ...options,
   });
 const marked = (mock) => mock.posts.map(({ body }) => body.events);
-const away = () => problem(503, 'database_unavailable');
+const unavailable = () => problem(503, 'database_unavailable');
 
 test('a slow log holds up no call, and the marks that it missed are sent as one', async () => {
   const mock = await startMockLog();
@@ -38,10 +38,10 @@ test('with "wait", a tool runs only once the log has the steps before it', async
   await run.seal();
 });
 
-test('while the log is away, "wait" lets the tool run and "require" refuses it', async () => {
+test('while the log is unreachable, "wait" lets the tool run and "require" refuses it', async () => {
   const mock = await startMockLog();
   const runs = [await start(mock, { marks: 'wait' }), await start(mock, { marks: 'require', name: 'job/2' })];
-  mock.intercept = away;
+  mock.intercept = unavailable;
   for (const run of runs) await run.step({ thought: 'unmarked' });
   expect(await runs[0].call('t', {}, () => 'ran')).toBe('ran');
   expect(runs[0].logError).toEqual(typedError('log_unreachable'));
@@ -70,7 +70,7 @@ test('a redaction that differs each time is no change of the arguments', async (
 
 test('a run whose opening got no reply is still sealed under its name', async () => {
   const mock = await startMockLog();
-  mock.intercept = ({ method }, honest) => (method === 'POST' ? (honest(), away()) : honest());
+  mock.intercept = ({ method }, honest) => (method === 'POST' ? (honest(), unavailable()) : honest());
   const run = await start(mock);
   mock.intercept = (_, honest) => honest();
   expect((await run.seal()).anchoring).toMatchObject({ anchor: { index: 1, entry: { run: 'job/1' } } });

@@ -7,21 +7,21 @@ import { OwnMarks } from './own-marks.js';
 
 /** Each mark is an entry for ever, so a fast agent gets ten a second unless a call waits for one. */
 const MARK_INTERVAL_MS = 100;
-/** How long a log that failed is left alone. */
-const REST_MS = 5000;
-/** The longest that a silent or busy log holds up the start, or a call that waits. */
-const PATIENCE_MS = 3000;
+/** How long to wait before asking a log that failed again. */
+const RETRY_DELAY_MS = 5000;
+/** The longest that a silent or busy log delays the start, or a call that waits. */
+const MAX_WAIT_MS = 3000;
 
 /** Sends a run's marks, one at a time, each for the newest whole step. */
 export class Marker {
   /** Why the last mark failed; undefined once one succeeds. */
-  trouble?: Error;
+  lastError?: Error;
   readonly own = new OwnMarks();
   /** Set when asking again cannot help. */
-  private refusal?: Error;
+  private fatalError?: Error;
   /** The events that the log is known to have; -1 until the run is open. */
   private marked = -1;
-  private restUntil = 0;
+  private nextSendAt = 0;
   /** Whether mark 0 may have arrived without our hearing of it. */
   private maybeOpened = false;
   private sending?: Promise<void>;
@@ -36,33 +36,33 @@ export class Marker {
     readonly run: string,
     private readonly journal: Journal,
   ) {
-    const patient = { ...options, silenceMs: options.silenceMs ?? PATIENCE_MS };
-    this.client = markClient({ ...patient, timeoutMs: Math.min(options.timeoutMs ?? Infinity, PATIENCE_MS) });
-    this.opener = markClient({ ...patient, timeoutMs: 0 });
+    const bounded = { ...options, silenceMs: options.silenceMs ?? MAX_WAIT_MS };
+    this.client = markClient({ ...bounded, timeoutMs: Math.min(options.timeoutMs ?? Infinity, MAX_WAIT_MS) });
+    this.opener = markClient({ ...bounded, timeoutMs: 0 });
   }
 
-  /** Throws if the name is taken or the log refuses the recorder; a log that is away is tried again later. */
+  /** Throws if the name is taken or the log refuses the recorder; an unreachable log is tried again later. */
   async start(): Promise<void> {
     await this.send();
-    if (this.refusal) throw this.refusal;
+    if (this.fatalError) throw this.fatalError;
   }
 
   /** Call when more steps may be whole. */
   advance(): void {
-    if (this.timer || this.sending || this.stopped || this.refusal) return;
-    if (this.marked >= this.journal.ledger.wholeEvents) return;
-    const delay = Math.max(0, this.restUntil - performance.now());
+    if (this.timer || this.sending || this.stopped || this.fatalError) return;
+    if (this.marked >= this.journal.eventIndex.wholeEvents) return;
+    const delay = Math.max(0, this.nextSendAt - performance.now());
     this.timer = setTimeout(() => void this.send(), delay);
-    // An agent that ends unsealed should not be kept alive by a log that is away.
-    if (this.trouble) this.timer.unref();
+    // An agent that ends unsealed should not be kept alive by an unreachable log.
+    if (this.lastError) this.timer.unref();
   }
 
-  /** Whether the log has the first `events`. Unless `insist`, a log that has just failed is not asked. */
-  async reach(events: number, insist: boolean): Promise<boolean> {
-    if (this.trouble && !insist && performance.now() < this.restUntil) return this.marked >= events;
-    while (this.marked < events && !this.stopped && !this.refusal) {
+  /** Whether the log has the first `events`. Unless `force`, a log that has just failed is not asked. */
+  async reach(events: number, force: boolean): Promise<boolean> {
+    if (this.lastError && !force && performance.now() < this.nextSendAt) return this.marked >= events;
+    while (this.marked < events && !this.stopped && !this.fatalError) {
       await this.send();
-      if (this.trouble) break;
+      if (this.lastError) break;
     }
     return this.marked >= events;
   }
@@ -70,8 +70,8 @@ export class Marker {
   /** Ends the marks. Throws unless the name is this run's, since a seal under another's would spoil that run. */
   async finish(): Promise<void> {
     await this.stop();
-    if (this.marked < 0 && !this.refusal) await this.send();
-    if (this.refusal ?? this.marked < 0) throw this.trouble!;
+    if (this.marked < 0 && !this.fatalError) await this.send();
+    if (this.fatalError ?? this.marked < 0) throw this.lastError!;
   }
 
   /** Once this resolves, nothing touches the journal. */
@@ -86,25 +86,25 @@ export class Marker {
     this.timer = undefined;
     return (this.sending ??= (this.marked < 0 ? this.open() : this.mark())
       .then(
-        () => (this.trouble = undefined),
+        () => (this.lastError = undefined),
         (error: Error) => {
-          const passing =
+          const isTransient =
             error instanceof LogUnavailableError ||
             (error instanceof RecorderError && isDiskFull(error.cause)) ||
             (error instanceof ClientError && error.kind === 'availability');
-          if (!passing) this.refusal = error;
-          this.trouble = error;
+          if (!isTransient) this.fatalError = error;
+          this.lastError = error;
         },
       )
       .then(() => {
-        this.restUntil = performance.now() + (this.trouble ? REST_MS : MARK_INTERVAL_MS);
+        this.nextSendAt = performance.now() + (this.lastError ? RETRY_DELAY_MS : MARK_INTERVAL_MS);
         this.sending = undefined;
         this.advance();
       }));
   }
 
   private async mark(): Promise<void> {
-    const { events, root } = this.journal.ledger.whole;
+    const { events, root } = this.journal.eventIndex.whole;
     // Else a loss of power could leave a journal that falls short of its marks.
     await this.journal.file.sync();
     this.own.add(await this.client.anchor({ run: this.run, events, root }));
@@ -119,20 +119,20 @@ export class Marker {
     });
     const mayBeOurs = this.maybeOpened;
     this.maybeOpened = true;
-    const root = this.journal.ledger.chain.stateAt(0)!;
+    const root = this.journal.eventIndex.chain.stateAt(0)!;
     const client = mayBeOurs ? this.client : this.opener;
     const opened = await client.anchor({ run: this.run, events: 0, root }).catch((error: unknown) => {
       throw error instanceof ClientError && ['conflict', 'run_sealed'].includes(error.code)
         ? this.taken()
         : error;
     });
-    if (!opened.created && (!mayBeOurs || (await this.hasSequel(opened)))) throw this.taken();
+    if (!opened.created && (!mayBeOurs || (await this.hasLaterEntries(opened)))) throw this.taken();
     this.journal.noteRecorder(opened.entry.recorder);
     this.own.add(opened);
     this.marked = 0;
   }
 
-  private async hasSequel({ index, entry: { recorder } }: Anchored): Promise<boolean> {
+  private async hasLaterEntries({ index, entry: { recorder } }: Anchored): Promise<boolean> {
     return !(await this.client.entries({ recorder, run: this.run, after: index }).next()).done;
   }
 

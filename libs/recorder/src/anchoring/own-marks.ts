@@ -21,7 +21,7 @@ export class OwnMarks {
     this.advanceTo({ index, entry });
   }
 
-  /** What `verify` would hold against the seal's date and its marks, or else a mark that the log has lost. */
+  /** The problem that `verify` would find with the seal's date or its marks, or else a mark that the log has lost. */
   async check(
     seal: Anchored,
     chain: Pick<Inspection, 'events' | 'stateAt'>,

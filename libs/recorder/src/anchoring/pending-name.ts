@@ -7,7 +7,7 @@ import { folderFiles } from '#bundle/node';
 import { writeDurably } from '#service/durable-file';
 import { shellWord } from '#service/shell-word';
 
-const VOUCHER_FORMAT = 'holdfast/run-name/v1';
+const MAC_FORMAT = 'holdfast/run-name/v1';
 
 export interface PendingSeal {
   readonly run: string;
@@ -17,12 +17,12 @@ export interface PendingSeal {
 
 export interface PendingName {
   readonly run: string;
-  /** Whoever wrote it held the credential, and so could have made this very seal. Else it is only the bundle's word. */
+  /** Whoever wrote it had the credential, and so could have made this very seal. If not, anyone may have written it. */
   readonly vouched: boolean;
 }
 
 export function keepPendingName(folder: string, seal: PendingSeal, credential?: string): Promise<void> {
-  const lines = [seal.run, ...(credential === undefined ? [] : [voucher(seal, credential)])];
+  const lines = [seal.run, ...(credential === undefined ? [] : [macLine(seal, credential)])];
   return writeDurably(join(folder, PENDING_NAME_FILE), `${lines.join('\n')}\n`, 0o666);
 }
 
@@ -36,12 +36,12 @@ export async function readPendingName(
   const text = new TextDecoder().decode(await files.read(PENDING_NAME_FILE));
   const [run = '', claim] = text.split('\n', 2).map((line) => line.trim());
   if (!RUN_NAME.test(run) || holdsToken(run)) return undefined;
-  return { run, vouched: claim === voucher({ ...bundle, run }, credential) };
+  return { run, vouched: claim === macLine({ ...bundle, run }, credential) };
 }
 
-function voucher({ run, root, manifest }: PendingSeal, credential: string): string {
-  const mac = createHmac('sha256', credential).update([VOUCHER_FORMAT, run, root, manifest].join('\n'));
-  return `${VOUCHER_FORMAT} ${mac.digest('hex')}`;
+function macLine({ run, root, manifest }: PendingSeal, credential: string): string {
+  const mac = createHmac('sha256', credential).update([MAC_FORMAT, run, root, manifest].join('\n'));
+  return `${MAC_FORMAT} ${mac.digest('hex')}`;
 }
 
 /** Never throws: a bundle may be read-only by now, and the file does no harm. */

@@ -1,8 +1,8 @@
 import { RECEIPT_EXTENSION } from '#anchor';
 import { HttpLogReader, LogClient } from '#client';
 import { createDurablySync } from '#service/durable-file';
-import type { Ledger } from '../journal/ledger.js';
-import { changeTo, type WrittenBundle } from '../journal/write-bundle.js';
+import type { EventIndex } from '../journal/event-index.js';
+import { findChange, type WrittenBundle } from '../journal/write-bundle.js';
 import type { Anchoring } from '../run-types.js';
 import { parsedTrust, type LogOptions } from './log-options.js';
 import type { Marker } from './marker.js';
@@ -14,20 +14,20 @@ export async function sealInLog(
   log: LogOptions,
   marker: Marker,
   bundle: WrittenBundle,
-  ledger: Ledger,
+  eventIndex: EventIndex,
 ): Promise<Anchoring> {
   const { folder, manifest } = bundle;
   try {
     await marker.finish();
     const client = new LogClient(log);
-    const { events, root } = ledger.whole;
+    const { events, root } = eventIndex.whole;
     const anchor = await client.anchor({ run: marker.run, root, manifest });
     const stateAt = (count: number): string | undefined =>
-      count > events ? undefined : ledger.chain.stateAt(count);
+      count > events ? undefined : eventIndex.chain.stateAt(count);
     const reader = new HttpLogReader(client.url, log);
     const problem = await marker.own.check(anchor, { events, stateAt }, reader, parsedTrust(log));
     if (problem !== undefined) throw new UnverifiedError(problem);
-    const change = await changeTo(bundle);
+    const change = await findChange(bundle);
     if (change !== undefined) {
       const message = `${change}; the journal is kept`;
       throw new UnverifiedError({ code: 'bundle_changed', standing: 'against', message });

@@ -23,7 +23,7 @@ export type DifferenceKind =
   | 'event';
 
 /** Numbers and names are those of the first run, if it has the step or the call. */
-interface Place {
+interface Position {
   readonly step?: number;
   readonly call?: number;
   readonly tool?: string;
@@ -31,7 +31,7 @@ interface Place {
   readonly event?: number;
 }
 
-export interface Difference extends Place, ValueChange {
+export interface Difference extends Position, ValueChange {
   readonly kind: DifferenceKind;
 }
 
@@ -47,25 +47,25 @@ export function* differencesBetween(a: RunRecords, b: RunRecords): Generator<Dif
   }
 
   // One added step or call renumbers all that follow, so numbering is reported only where nothing explains it.
-  let parted = false;
+  let differed = false;
   for (const [x, y] of sideBySide(a.steps, b.steps)) {
     const found = [...compareSteps(x, y)];
-    if (!parted && found.length === 0) found.push(...compareNumbering(x!, y!));
-    parted ||= found.length > 0;
+    if (!differed && found.length === 0) found.push(...compareNumbering(x!, y!));
+    differed ||= found.length > 0;
     yield* found;
   }
   for (const [x, y, event] of sideBySide(a.traceEvents, b.traceEvents)) yield* compareEvents(x, y, event);
 }
 
 function* compareSteps(a: AnsweredStep | undefined, b: AnsweredStep | undefined): Generator<Difference> {
-  const place = { step: (a ?? b)!.step.step };
+  const position = { step: (a ?? b)!.step.step };
   if (!a || !b) {
-    yield* differ('step', place, 'step', a && outline(a), b && outline(b));
+    yield* differ('step', position, 'step', a && outline(a), b && outline(b));
     for (const [x, y] of sideBySide(a?.ops ?? [], b?.ops ?? [])) yield* compareTools(x, y);
     return;
   }
-  yield* differ('thought', place, 'thought', a.step.thought, b.step.thought);
-  yield* differ('action', place, 'action', a.step.action, b.step.action);
+  yield* differ('thought', position, 'thought', a.step.thought, b.step.thought);
+  yield* differ('action', position, 'action', a.step.action, b.step.action);
   const sameTool: [Op, Op][] = [];
   // A step asks for all its calls before any is answered.
   for (const [x, y] of sideBySide(a.ops, b.ops)) {
@@ -73,18 +73,18 @@ function* compareSteps(a: AnsweredStep | undefined, b: AnsweredStep | undefined)
     if (otherTool.length > 0) yield* otherTool;
     else {
       sameTool.push([x!, y!]);
-      yield* differ('request', placeOf(x!), 'arguments', x!.request, y!.request);
+      yield* differ('request', positionOf(x!), 'arguments', x!.request, y!.request);
     }
   }
   for (const [x, y] of sameTool) yield* compareAnswers(x, y);
-  const role = differ('step', place, 'role', a.step.role, b.step.role);
-  yield* role.length > 0 ? role : differ('step', place, 'is_final', a.step.is_final, b.step.is_final);
+  const role = differ('step', position, 'role', a.step.role, b.step.role);
+  yield* role.length > 0 ? role : differ('step', position, 'is_final', a.step.is_final, b.step.is_final);
 }
 
 function compareTools(a: Op | undefined, b: Op | undefined): Difference[] {
   return differ(
     'request',
-    placeOf((a ?? b)!),
+    positionOf((a ?? b)!),
     'tool',
     a?.tool_name.toLowerCase(),
     b?.tool_name.toLowerCase(),
@@ -92,43 +92,49 @@ function compareTools(a: Op | undefined, b: Op | undefined): Difference[] {
 }
 
 function compareAnswers(a: Op, b: Op): Difference[] {
-  const place = placeOf(a);
-  if (!isCall(a) || !isCall(b)) return differ('refusal', place, 'refusal', refusalOf(a), refusalOf(b));
+  const position = positionOf(a);
+  if (!isCall(a) || !isCall(b)) return differ('refusal', position, 'refusal', refusalOf(a), refusalOf(b));
   const [x, y] = [a.outcome, b.outcome];
   const faults = [a, b].map(({ fault }) => fault && { kind: fault.kind, domain: fault.domain });
   const outcome =
     x.kind === 'ok' && y.kind === 'ok'
-      ? differ('outcome', place, 'output', x.output, y.output)
-      : differ('outcome', place, 'error', errorOf(x), errorOf(y));
-  return [...differ('fault', place, 'fault', faults[0], faults[1]), ...outcome];
+      ? differ('outcome', position, 'output', x.output, y.output)
+      : differ('outcome', position, 'error', errorOf(x), errorOf(y));
+  return [...differ('fault', position, 'fault', faults[0], faults[1]), ...outcome];
 }
 
 function compareNumbering(a: AnsweredStep, b: AnsweredStep): Difference[] {
   return [
     ...differ('step', { step: a.step.step }, 'step', a.step.step, b.step.step),
     ...a.ops.flatMap((op, i) =>
-      differ('step', placeOf(op), 'tool_call_idx', op.tool_call_idx, b.ops[i]!.tool_call_idx),
+      differ('step', positionOf(op), 'tool_call_idx', op.tool_call_idx, b.ops[i]!.tool_call_idx),
     ),
   ].slice(0, 1);
 }
 
 function compareEvents(a: TraceEvent | undefined, b: TraceEvent | undefined, event: number): Difference[] {
-  const place = { event, step: (a ?? b)!.step };
-  const content = differ('event', place, 'content', a?.content, b?.content);
-  return content.length > 0 ? content : differ('event', place, 'event', a, b);
+  const position = { event, step: (a ?? b)!.step };
+  const content = differ('event', position, 'content', a?.content, b?.content);
+  return content.length > 0 ? content : differ('event', position, 'event', a, b);
 }
 
 /** The records are JSON, though their types do not say so. */
-function differ(kind: DifferenceKind, place: Place, name: string, a: unknown, b: unknown): Difference[] {
+function differ(
+  kind: DifferenceKind,
+  position: Position,
+  name: string,
+  a: unknown,
+  b: unknown,
+): Difference[] {
   const change = firstChange(name, a as Json | undefined, b as Json | undefined);
-  return change ? [{ kind, ...place, ...change }] : [];
+  return change ? [{ kind, ...position, ...change }] : [];
 }
 
 function* sideBySide<T>(a: readonly T[], b: readonly T[]): Generator<[T | undefined, T | undefined, number]> {
   for (let i = 0; i < a.length || i < b.length; i++) yield [a[i], b[i], i];
 }
 
-function placeOf({ step, tool_call_idx, tool_name }: Op): Place {
+function positionOf({ step, tool_call_idx, tool_name }: Op): Position {
   return { step, call: tool_call_idx, tool: tool_name.toLowerCase() };
 }
 

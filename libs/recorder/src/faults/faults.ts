@@ -105,7 +105,7 @@ function draw({ seed, runId, step, index, tool }: FaultSite, label: string): big
   return Buffer.from(blake3(input)).readBigUInt64LE(0);
 }
 
-/** A slip here would give a run with no faults, which passes for one that survived them. */
+/** A typo here would give a run with no faults, which passes for one that survived them. */
 function requireOnly(known: readonly string[], given: unknown, name: string): void {
   const members = known.join(', ');
   if (typeof given !== 'object' || given === null) refuse(`${name} must be an object with any of ${members}`);

@@ -4,16 +4,14 @@ import { promisify } from 'node:util';
 import { isDiskFull } from '#service/durable-file';
 import { RecorderError } from '../errors.js';
 
-export const JOURNAL_FILE = 'journal.jsonl';
-
 const WINDOW_BYTES = 256 * 1024;
 const LF = 0x0a;
 
 /** An append-only file of lines, each known by its offset. A line is with the kernel once `append` returns. */
 export class JournalFile {
   private size = 0;
-  /** By offset. */
-  private readonly held = new Map<number, string>();
+  /** Lines that wait for space on the disk, by offset. */
+  private readonly queued = new Map<number, string>();
   /** After a failure other than a full disk the file may end in half a line, which only the last one may be. */
   private broken?: RecorderError;
   private buffer = Buffer.allocUnsafeSlow(WINDOW_BYTES);
@@ -37,13 +35,13 @@ export class JournalFile {
   }
 
   /** For a line that cannot be refused. On a full disk it waits in memory, and no later line overtakes it. */
-  appendOrHold(text: string): number {
+  appendOrQueue(text: string): number {
     try {
       return this.append(text);
     } catch (error) {
       if (this.broken) throw error;
       const offset = this.size;
-      this.held.set(offset, text);
+      this.queued.set(offset, text);
       this.size += Buffer.byteLength(text) + 1;
       return offset;
     }
@@ -52,15 +50,15 @@ export class JournalFile {
   /** Throws unless every line is in the file. */
   flush(): void {
     if (this.broken) throw this.broken;
-    for (const [offset, text] of this.held) {
+    for (const [offset, text] of this.queued) {
       this.write(text, offset);
-      this.held.delete(offset);
+      this.queued.delete(offset);
     }
   }
 
   /** The line that starts there, valid until the next read; undefined if it has no end. */
   read(offset: number): Buffer | undefined {
-    if (this.held.has(offset)) return Buffer.from(this.held.get(offset)!);
+    if (this.queued.has(offset)) return Buffer.from(this.queued.get(offset)!);
     const start = offset - this.windowAt;
     const end = start < 0 ? -1 : this.window.indexOf(LF, start);
     if (end !== -1) return this.window.subarray(start, end);
@@ -110,14 +108,14 @@ export class JournalFile {
       this.written.update(line);
       return length;
     } catch (cause) {
-      const mayPass = isDiskFull(cause) && this.cutTo(offset);
+      const isTransient = isDiskFull(cause) && this.cutTo(offset);
       const failure = new RecorderError(
         'unwritable',
         `cannot write the journal ${this.path} (${(cause as Error).message}), so no further tool will run` +
-          `${mayPass ? ' until there is room' : ''}; if the run ends unsealed, "holdfast recover" makes a bundle of what it holds`,
+          `${isTransient ? ' until there is room' : ''}; if the run ends unsealed, "holdfast recover" makes a bundle of what it holds`,
         { cause },
       );
-      if (!mayPass) this.broken = failure;
+      if (!isTransient) this.broken = failure;
       throw failure;
     }
   }

@@ -2,12 +2,21 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
-import { canonicalJson, decodeUtf8, MANIFEST_FILE, parseMeta, type Meta, type Op, type Step } from '#bundle';
+import {
+  canonicalJson,
+  decodeUtf8,
+  JOURNAL_FILE,
+  MANIFEST_FILE,
+  parseMeta,
+  type Meta,
+  type Op,
+  type Step,
+} from '#bundle';
 import { removeRemains, syncFolder } from '#service/durable-file';
 import { lockDataFolder, type FolderLock } from '#service/lock';
 import { RecorderError } from '../errors.js';
-import { JOURNAL_FILE, JournalFile } from './journal-file.js';
-import { Ledger, parseLine } from './ledger.js';
+import { EventIndex, parseLine } from './event-index.js';
+import { JournalFile } from './journal-file.js';
 
 const FORMAT = 'holdfast/journal/v1';
 
@@ -22,7 +31,7 @@ export interface Heading {
 }
 
 export class Journal {
-  readonly ledger: Ledger;
+  readonly eventIndex: EventIndex;
   /** Known from the log's first acknowledgement. */
   recorder?: string;
 
@@ -32,7 +41,7 @@ export class Journal {
     readonly file: JournalFile,
     private readonly lock: FolderLock,
   ) {
-    this.ledger = new Ledger(file, heading.meta.witnessed);
+    this.eventIndex = new EventIndex(file, heading.meta.witnessed);
   }
 
   static async create(folder: string, heading: Heading): Promise<Journal> {
@@ -87,7 +96,7 @@ export class Journal {
           const record = parseLine<Step | Op | { recorder: string }>(decodeUtf8(line));
           if (!journal) journal = new Journal(folder, checkHeading(record), file, lock);
           else if ('recorder' in record) journal.recorder = record.recorder;
-          else journal.ledger.place(record, offset);
+          else journal.eventIndex.add(record, offset);
           offset += line.length + 1;
         }
         return journal!;
@@ -102,7 +111,7 @@ export class Journal {
   }
 
   noteRecorder(recorder: string): void {
-    this.file.appendOrHold(canonicalJson({ recorder }));
+    this.file.appendOrQueue(canonicalJson({ recorder }));
     this.recorder = recorder;
   }
 

@@ -21,7 +21,7 @@ import { folderFiles } from '#bundle/node';
 import { removeRemains, writeDurably } from '#service/durable-file';
 import { keepPendingName } from '../anchoring/pending-name.js';
 import { RecorderError } from '../errors.js';
-import { parseLine, type Ledger } from './ledger.js';
+import { parseLine, type EventIndex } from './event-index.js';
 
 const CHUNK_LENGTH = 64 * 1024;
 
@@ -34,26 +34,26 @@ export interface WrittenBundle {
 }
 
 /**
- * Streams the ledger's whole steps into a bundle. The manifest comes last and at one stroke, so that a crash
+ * Streams the journal's whole steps into a bundle. The manifest comes last, and atomically, so that a crash
  * leaves either a whole bundle or one that can be written again. A write that fails leaves none of it.
  */
 export async function writeBundle(
   folder: string,
   heading: RunHeading & { run?: string },
-  ledger: Ledger,
+  eventIndex: EventIndex,
   credential?: string,
 ): Promise<WrittenBundle> {
   const contents = new Map<string, Iterable<string>>([
-    [STANDARD_NAMES.agent_trace_json, trace(ledger)],
-    [STANDARD_NAMES.tool_transcript_json, transcript(heading, ledger)],
-    [STANDARD_NAMES.hash_chain_txt, hashChain(ledger)],
+    [STANDARD_NAMES.agent_trace_json, trace(eventIndex)],
+    [STANDARD_NAMES.tool_transcript_json, transcript(heading, eventIndex)],
+    [STANDARD_NAMES.hash_chain_txt, hashChain(eventIndex)],
   ]);
-  for (const [name, text] of formatSmallFiles(heading, ledger.whole.root)) contents.set(name, [text]);
+  for (const [name, text] of formatSmallFiles(heading, eventIndex.whole.root)) contents.set(name, [text]);
   try {
     const hashes = new Map<string, string>();
     for (const [name, pieces] of contents) hashes.set(name, await writeHashed(join(folder, name), pieces));
     const text = formatManifest(heading, hashes);
-    const [{ run }, { root }, manifest] = [heading, ledger.whole, hashFile(text)];
+    const [{ run }, { root }, manifest] = [heading, eventIndex.whole, hashFile(text)];
     if (run !== undefined) await keepPendingName(folder, { run, root, manifest }, credential);
     await writeDurably(join(folder, MANIFEST_FILE), text, 0o666);
     return { folder, manifest, hashes: hashes.set(MANIFEST_FILE, manifest) };
@@ -69,7 +69,7 @@ export async function writeBundle(
 }
 
 /** How the folder differs from what was written, in a way that `verify` would fail. */
-export async function changeTo({ folder, hashes }: WrittenBundle): Promise<string | undefined> {
+export async function findChange({ folder, hashes }: WrittenBundle): Promise<string | undefined> {
   const standard: string[] = Object.values(STANDARD_NAMES);
   for (const path of await folderFiles(folder).list()) {
     if (!hashes.has(path) && standard.includes(path.toLowerCase()))
@@ -87,16 +87,16 @@ export async function changeTo({ folder, hashes }: WrittenBundle): Promise<strin
   return undefined;
 }
 
-function* trace(ledger: Ledger): Generator<string> {
-  yield* array(ledger.lines('steps'));
+function* trace(eventIndex: EventIndex): Generator<string> {
+  yield* array(eventIndex.lines('steps'));
   yield '\n';
 }
 
-function* transcript(heading: RunHeading, ledger: Ledger): Generator<string> {
+function* transcript(heading: RunHeading, eventIndex: EventIndex): Generator<string> {
   const { mode, policy_digest, schema_version } = transcriptOf(heading, []);
   let refusals = 0;
   function* ops(wanted: 'calls' | 'refusals'): Generator<string> {
-    for (const line of ledger.lines('ops')) {
+    for (const line of eventIndex.lines('ops')) {
       // Members are sorted, and this one comes first in a refusal.
       const refused = line.startsWith('{"disposition"');
       if (refused) refusals++;
@@ -113,11 +113,11 @@ function* transcript(heading: RunHeading, ledger: Ledger): Generator<string> {
   yield `,${formatRecord({ policy_digest, schema_version }).slice(1)}`;
 }
 
-function* hashChain(ledger: Ledger): Generator<string> {
+function* hashChain(eventIndex: EventIndex): Generator<string> {
   const chain = new HashChainFile();
-  for (const line of ledger.lines('steps')) yield `${chain.step(parseLine<Step>(line))}\n`;
-  for (const line of ledger.lines('ops')) yield `${chain.op(parseLine<Op>(line))}\n`;
-  if (ledger.wholeEvents === 0) yield '\n';
+  for (const line of eventIndex.lines('steps')) yield `${chain.step(parseLine<Step>(line))}\n`;
+  for (const line of eventIndex.lines('ops')) yield `${chain.op(parseLine<Op>(line))}\n`;
+  if (eventIndex.wholeEvents === 0) yield '\n';
 }
 
 function* array(items: Iterable<string>): Generator<string> {

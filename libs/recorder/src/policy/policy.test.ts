@@ -158,7 +158,7 @@ describe('a policy file', () => {
   });
 });
 
-describe('a likely slip', () => {
+describe('a likely mistake', () => {
   it.each([
     [[rule('pay', 'allow', 'history_max_calls = 2')], 'needs both'],
     [[rule('*')], 'misses every name with a dot'],

@@ -4,7 +4,7 @@ import { readNamedFile } from '#bundle/node';
 import { RecorderError } from '../errors.js';
 import { compileGlob, type Matcher } from './glob.js';
 import { parseRules, type Rule } from './rules.js';
-import { likelySlips } from './slips.js';
+import { policyWarnings } from './warnings.js';
 
 const MAX_POLICY_BYTES = 4 * 2 ** 20;
 
@@ -25,10 +25,10 @@ const warned = new Set<string>();
 
 export function loadPolicy(path: string | URL): Policy {
   const bytes = readPolicyFile(path);
-  const place = `policy ${showName(String(path))}`;
-  const rules = parseRules(bytes, place);
-  for (const slip of likelySlips(rules)) {
-    const warning = `${place}, ${slip}`;
+  const where = `policy ${showName(String(path))}`;
+  const rules = parseRules(bytes, where);
+  for (const problem of policyWarnings(rules)) {
+    const warning = `${where}, ${problem}`;
     if (!warned.has(warning)) process.emitWarning(warning, { code: 'HOLDFAST_POLICY' });
     warned.add(warning);
   }
@@ -51,7 +51,7 @@ function readPolicyFile(path: string | URL): Uint8Array {
   );
 }
 
-interface ArmedRule {
+interface CompiledRule {
   readonly matches: Matcher;
   readonly counts: Matcher | undefined;
   /** How many more counted calls pass before the rule applies. This is all that is kept of the history. */
@@ -61,7 +61,7 @@ interface ArmedRule {
 
 /** A policy as it applies to one run. */
 export class PolicyGate {
-  readonly #rules: ArmedRule[];
+  readonly #rules: CompiledRule[];
 
   constructor(policy: Policy | undefined) {
     this.#rules = (policy?.rules ?? []).map(({ id, toolPattern, verdict, reason, history }) => ({

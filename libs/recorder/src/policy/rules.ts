@@ -14,47 +14,47 @@ export interface Rule {
   /** The rule applies only once `maxCalls` earlier calls have matched `toolPattern`. */
   readonly history?: { readonly toolPattern: string; readonly maxCalls: number };
   /** It has one history key without the other. As in Cogitator, that one has no effect. */
-  readonly hasHalfABudget?: boolean;
+  readonly hasIncompleteBudget?: boolean;
 }
 
 type Table = Record<string, unknown>;
 
-/** `place` names the file in messages. */
-export function parseRules(bytes: Uint8Array, place: string): Rule[] {
-  const table = parseToml(bytes, place);
-  refuseOtherKeys(table, ['schema_version', 'rules'], place);
+/** `where` names the file in messages. */
+export function parseRules(bytes: Uint8Array, where: string): Rule[] {
+  const table = parseToml(bytes, where);
+  refuseOtherKeys(table, ['schema_version', 'rules'], where);
   const { schema_version: version, rules = [] } = table;
-  if (version !== 1n) refuse(place, 'it must say schema_version = 1, above the first rule');
-  if (!Array.isArray(rules)) refuse(place, 'begin each rule with [[rules]], in double brackets');
-  return rules.map((rule: unknown, i) => readRule(rule, `${place}, rule ${i + 1}`));
+  if (version !== 1n) refuse(where, 'it must say schema_version = 1, above the first rule');
+  if (!Array.isArray(rules)) refuse(where, 'begin each rule with [[rules]], in double brackets');
+  return rules.map((rule: unknown, i) => readRule(rule, `${where}, rule ${i + 1}`));
 }
 
-function parseToml(bytes: Uint8Array, place: string): Table {
+function parseToml(bytes: Uint8Array, where: string): Table {
   let text: string;
   try {
     text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
-    refuse(place, 'it is not valid UTF-8; save it in that encoding');
+    refuse(where, 'it is not valid UTF-8; save it in that encoding');
   }
   try {
     // A reason of several lines enters the root, and must not depend on the file's line ends.
     return parse(text.replaceAll('\r\n', '\n'), { integersAsBigInt: true });
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
-    refuse(`${place}, line ${error.line}, column ${error.column}`, error.message.split('\n', 1)[0]!);
+    refuse(`${where}, line ${error.line}, column ${error.column}`, error.message.split('\n', 1)[0]!);
   }
 }
 
-function readRule(value: unknown, position: string): Rule {
-  if (typeof value !== 'object' || Array.isArray(value)) refuse(position, 'begin each rule with [[rules]]');
+function readRule(value: unknown, numbered: string): Rule {
+  if (typeof value !== 'object' || Array.isArray(value)) refuse(numbered, 'begin each rule with [[rules]]');
   const table = value as Table;
-  const place = typeof table.id === 'string' ? `${position} (${quote(table.id)})` : position;
-  refuseOtherKeys(table, RULE_KEYS, place);
+  const where = typeof table.id === 'string' ? `${numbered} (${quote(table.id)})` : numbered;
+  refuseOtherKeys(table, RULE_KEYS, where);
 
   const text = (key: string): string => {
     const found = table[key];
-    if (found === undefined) refuse(place, `${key} is missing`);
-    if (typeof found !== 'string' || !found.isWellFormed()) refuse(place, `${key} must be text in quotes`);
+    if (found === undefined) refuse(where, `${key} is missing`);
+    if (typeof found !== 'string' || !found.isWellFormed()) refuse(where, `${key} must be text in quotes`);
     return found;
   };
   const pattern = (key: string): string => {
@@ -62,7 +62,7 @@ function readRule(value: unknown, position: string): Rule {
     // Trimming it would give one digest two meanings, since Cogitator matches it as it is.
     if (STRAY_CHARACTER.test(found)) {
       refuse(
-        place,
+        where,
         `${key} ${quote(found)} has a stray space or invisible character, and would miss its tool; remove that`,
       );
     }
@@ -72,24 +72,24 @@ function readRule(value: unknown, position: string): Rule {
   const toolPattern = pattern('tool_pattern');
   const spelled = text('verdict');
   const verdict = VERDICTS.find((known) => known === spelled.trim().toLowerCase());
-  if (!verdict) refuse(place, `verdict is ${quote(spelled)}, but must be "allow", "block" or "phantom"`);
+  if (!verdict) refuse(where, `verdict is ${quote(spelled)}, but must be "allow", "block" or "phantom"`);
   const rule = { id, toolPattern, verdict, reason: text('reason') };
 
   const counted = table.history_tool_pattern === undefined ? undefined : pattern('history_tool_pattern');
   const limit = table.history_max_calls;
   if (limit !== undefined && (typeof limit !== 'bigint' || limit < 0n)) {
-    refuse(place, 'history_max_calls must be a whole number, 0 or more, without quotes');
+    refuse(where, 'history_max_calls must be a whole number, 0 or more, without quotes');
   }
   if (counted === undefined && limit === undefined) return rule;
-  if (counted === undefined || limit === undefined) return { ...rule, hasHalfABudget: true };
+  if (counted === undefined || limit === undefined) return { ...rule, hasIncompleteBudget: true };
   return { ...rule, history: { toolPattern: counted, maxCalls: Number(limit) } };
 }
 
-function refuseOtherKeys(table: Table, known: readonly string[], place: string): void {
+function refuseOtherKeys(table: Table, known: readonly string[], where: string): void {
   const other = Object.keys(table).find((key) => !known.includes(key));
-  if (other !== undefined) refuse(place, `${quote(other)} is not a key; the keys are ${known.join(', ')}`);
+  if (other !== undefined) refuse(where, `${quote(other)} is not a key; the keys are ${known.join(', ')}`);
 }
 
-function refuse(place: string, problem: string): never {
-  throw new RecorderError('invalid_policy', `${place}: ${problem}`);
+function refuse(where: string, problem: string): never {
+  throw new RecorderError('invalid_policy', `${where}: ${problem}`);
 }

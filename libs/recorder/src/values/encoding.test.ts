@@ -9,7 +9,8 @@ import { buildBundle } from '../../../../test/support/make-bundle.js';
 import { typedError } from '../../../../test/support/typed-error.js';
 import { corrupt } from '../faults/corrupt.js';
 import { MAX_VALUE_DEPTH } from './encode.js';
-import { decodeValue, encodeText, encodeValue } from './encoding.js';
+import { decodeValue } from './decode.js';
+import { encodeText, encodeValue } from './encode.js';
 
 const stored = (value) => canonicalJson(encodeValue(value));
 const readBack = (value) => decodeValue(parseStrictJson(stored(value)));

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { systemCause } from '#service/reason';
 import { CliError, ExitStatus } from '../output/failure.js';
 import { finish, finishWithFailure, print, type OutputOptions } from '../output/print.js';
-import { tellStory } from './story.js';
+import { runSteps } from './steps.js';
 
 export async function demo(options: OutputOptions): Promise<void> {
   const say = options.json ? () => {} : print;
@@ -13,16 +13,16 @@ export async function demo(options: OutputOptions): Promise<void> {
   const { startServer } = await import('#server');
   // With an empty environment, so that DATABASE_URL cannot lead it to a real log.
   const server = await startServer({ data: join(folder, 'log'), port: '0', logLevel: 'error' }, {});
-  let story: object;
+  let result: object;
   try {
     say(`It listens on ${server.url}.`);
     const trust = readFileSync(join(server.dataFolder, 'trust.txt'), 'utf8');
     const token = /HOLDFAST_TOKEN=(\S+)/.exec(readFileSync(server.clientEnv!, 'utf8'))![1]!;
-    story = await tellStory({ folder, log: { url: server.url, trust, token }, say });
+    result = await runSteps({ folder, log: { url: server.url, trust, token }, say });
   } finally {
     await server.close();
   }
-  finish({ json: story, lines: ['', 'To run a log of your own: npx holdfast serve'] }, options);
+  finish({ json: result, lines: ['', 'To run a log of your own: npx holdfast serve'] }, options);
 }
 
 /** A temporary folder that goes when the process ends, by a signal too. */

@@ -1,11 +1,12 @@
+import { existsSync } from 'node:fs';
+import { tokenLines } from '#anchor';
 import type { LogClientOptions } from '#client';
 import type { Trust } from '#tlog';
+import { readFile } from '../files/read-file.js';
 import { CliError } from '../output/failure.js';
+import { warn } from '../output/print.js';
 import { requireLogUrl, type LogOptions } from './log-url.js';
 import { fromEnvironment, timeoutMsOf, type TimeoutOptions } from './options.js';
-import { warn } from '../output/print.js';
-import { readFile } from '../files/read-file.js';
-import { tokenFromEnvironment } from './secrets.js';
 
 export interface RecorderClientOptions extends LogOptions, TimeoutOptions {
   readonly key?: string;
@@ -41,4 +42,28 @@ function credential(options: RecorderClientOptions): { key: string } | { token: 
   if (options.key === undefined && token !== undefined)
     warn('HOLDFAST_KEY is set, so HOLDFAST_TOKEN is not used');
   return { key: readFile(keyFile, 'the key file').toString() };
+}
+
+/** The token in the variable `name`, or else the first in the file that `<name>_FILE` names. */
+export function tokenFromEnvironment(name: string): string | undefined {
+  const token = fromEnvironment(name);
+  const path = fromEnvironment(`${name}_FILE`);
+  if (path === undefined) return token;
+  if (token !== undefined) throw new CliError('usage', `${name} and ${name}_FILE are both set; unset one`);
+  // The path is not shown: by mistake it may be the token itself.
+  if (!existsSync(path)) throw new CliError('unreadable_file', `the file in ${name}_FILE does not exist`);
+  return firstToken(path);
+}
+
+export function firstToken(path: string): string {
+  const [token] = readTokens(path);
+  if (token === undefined) throw new CliError('no_credential', `${path} holds no token`);
+  return token;
+}
+
+export function readTokens(path: string): string[] {
+  const text = readFile(path, 'the token file').toString();
+  if (text.includes('\0'))
+    throw new CliError('unreadable_file', `${path} looks like UTF-16; save it as UTF-8`);
+  return tokenLines(text);
 }

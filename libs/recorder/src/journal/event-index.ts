@@ -23,7 +23,7 @@ const UNANSWERED = -1;
  * Puts the journal's lines, which are in the order in which things happened, into the order of the chain.
  * It keeps only their offsets, so a slow call costs no memory for all that finishes behind it.
  */
-export class Ledger {
+export class EventIndex {
   readonly chain: WitnessChain;
   /** By event. */
   private readonly offsets: number[] = [];
@@ -55,16 +55,16 @@ export class Ledger {
 
   /** `line` is the record's canonical JSON. */
   write(record: Step | Op, line: string): void {
-    this.place(record, this.file.append(line));
+    this.add(record, this.file.append(line));
   }
 
   /** For an op that must end its call even while the disk is full. */
-  writeOrHold(op: Op): void {
-    this.place(op, this.file.appendOrHold(canonicalJson(op)));
+  writeOrQueue(op: Op): void {
+    this.add(op, this.file.appendOrQueue(canonicalJson(op)));
   }
 
   /** Takes in a record that is in the journal at `offset`. */
-  place(record: Step | Op, offset: number): void {
+  add(record: Step | Op, offset: number): void {
     const { chain, offsets, isStep } = this;
     let event: number | undefined = offsets.length;
     if ('tool_requests' in record) {

@@ -7,17 +7,12 @@ import {
   type Transcript,
 } from '#bundle';
 import { folderFiles } from '#bundle/node';
-import {
-  compareTranscripts,
-  differencesBetween,
-  type Difference,
-  type DifferenceKind,
-  type DriftIssue,
-} from '#recorder';
+import { compareTranscripts, type DriftIssue } from './compare.js';
+import { differencesBetween, type Difference, type DifferenceKind } from './differences.js';
 
 export interface ComparedRun extends Pick<Inspection, 'kind' | 'root' | 'events' | 'intact'> {
   readonly bundle: string;
-  /** The gravest finding, where it is not intact. */
+  /** The most severe finding, where it is not intact. */
   readonly problem?: string;
 }
 

@@ -1,8 +1,40 @@
-import { closeSync, constants, fstatSync, openSync, readSync, statSync, type Stats } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  opendirSync,
+  openSync,
+  readSync,
+  statSync,
+  type Dirent,
+  type Stats,
+} from 'node:fs';
 import { BundleError } from '../errors.js';
 import { checkFileSize } from '../files.js';
 import { showName } from '../text.js';
-import { ifPresent } from './system-error.js';
+
+const ABSENT = new Set(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ERR_INVALID_ARG_VALUE']);
+
+/** Runs a file system call: undefined if nothing is at the path, and a BundleError for any other refusal. */
+export function ifPresent<T>(path: string, call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (error instanceof BundleError || code === undefined) throw error;
+    if (ABSENT.has(code)) return undefined;
+    if (code === 'ELOOP')
+      throw new BundleError('unsafe_path', `${showName(path)} is a link that leads to no file`);
+    throw new BundleError(
+      'unreadable',
+      `cannot read ${showName(path)} (${code}); check its permissions and its disk`,
+    );
+  }
+}
+
+export function notFound(path: string): BundleError {
+  return new BundleError('not_found', `${showName(path)} does not exist; check the path`);
+}
 
 // Without O_NONBLOCK, opening a FIFO waits for a writer.
 const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
@@ -51,4 +83,21 @@ function checkRegular(name: string, stats: Stats, maxBytes: number | undefined):
     );
   }
   checkFileSize(name, stats.size, maxBytes);
+}
+
+/** A folder's entries. `count` is called for each as it is read, so a limit can stop a huge listing early. */
+export function listFolder(path: string, count: () => void): Dirent[] {
+  const entries: Dirent[] = [];
+  ifPresent(path, () => {
+    const folder = opendirSync(path);
+    try {
+      for (let entry = folder.readSync(); entry; entry = folder.readSync()) {
+        count();
+        entries.push(entry);
+      }
+    } finally {
+      folder.closeSync();
+    }
+  });
+  return entries;
 }

@@ -1,15 +1,22 @@
 // The checks of `cogitator verify`, each as lenient as the original. They are independent of each other;
 // inspectBundle is all of them at once, and stricter.
 import { BundleReader } from './bundle-reader.js';
-import { BundleError, within } from './errors.js';
+import { BundleError, prefixErrors } from './errors.js';
+import { chainAgentRun, chainTraceRun } from './events.js';
 import { requirePath, type BundleFiles } from './files.js';
 import { Findings } from './findings.js';
 import { baseName, bundleHash, hashFile, MANIFEST_FILE, ROLES } from './manifest.js';
-import { parseManifest, parseMeta, parseSteps, parseTranscript, requireSchema } from './read-records.js';
+import { pairStepsWithOps } from './pair-steps.js';
+import {
+  parseManifest,
+  parseMeta,
+  parseSteps,
+  parseTrace,
+  parseTranscript,
+  requireSchema,
+} from './read-records.js';
 import { opsOf, TRACE_SCHEMA } from './records.js';
-import { chainAgentRun, chainTraceRun, parseTrace } from './run.js';
 import { decodeUtf8, showName, trimWhiteSpace } from './text.js';
-import { pairStepsWithOps } from './totality.js';
 
 export interface Consistency {
   /** In Cogitator's words; none means verified. */
@@ -73,12 +80,12 @@ export async function recomputeRoot(
 
 /** The root of a run that is a meta.json and a trace.jsonl. */
 export function recomputeTraceRoot(meta: NamedBytes, trace: NamedBytes): string {
-  const witnessed = within(showName(meta.name), () => {
+  const witnessed = prefixErrors(showName(meta.name), () => {
     const parsed = parseMeta(decodeUtf8(meta.bytes)).witnessed;
     requireSchema(parsed.schema_version, TRACE_SCHEMA);
     return parsed;
   });
-  return within(
+  return prefixErrors(
     showName(trace.name),
     () => chainTraceRun(witnessed, parseTrace(decodeUtf8(trace.bytes))).root,
   );

@@ -9,16 +9,16 @@ const FOREIGN_SYNTAX = /[?[\]{}()|,\\^$!]/;
  * Rules that are valid, but most likely let through what their author meant to refuse. They keep Cogitator's
  * meaning, so each is a warning and not an error.
  */
-export function* likelySlips(rules: readonly Rule[]): Generator<string> {
+export function* policyWarnings(rules: readonly Rule[]): Generator<string> {
   const allowances: { id: string; covers: (pattern: string) => boolean }[] = [];
-  for (const [i, { id, toolPattern, verdict, history, hasHalfABudget }] of rules.entries()) {
-    const place = `rule ${i + 1} (${quote(id)})`;
-    if (hasHalfABudget) {
-      yield `${place} applies from the first call: a budget needs both history_tool_pattern and history_max_calls`;
+  for (const [i, { id, toolPattern, verdict, history, hasIncompleteBudget }] of rules.entries()) {
+    const where = `rule ${i + 1} (${quote(id)})`;
+    if (hasIncompleteBudget) {
+      yield `${where} applies from the first call: a budget needs both history_tool_pattern and history_max_calls`;
     }
     for (const pattern of new Set([toolPattern, history?.toolPattern ?? toolPattern])) {
       const problem = problemOfPattern(pattern);
-      if (problem) yield `${place}: ${quote(pattern)} ${problem}`;
+      if (problem) yield `${where}: ${quote(pattern)} ${problem}`;
     }
     if (verdict === 'allow') {
       if (history?.maxCalls) continue;
@@ -27,7 +27,7 @@ export function* likelySlips(rules: readonly Rule[]): Generator<string> {
       const lower = toolPattern.toLowerCase();
       const earlier = allowances.find(({ covers }) => covers(lower));
       if (earlier)
-        yield `${place} never applies, since ${quote(earlier.id)} allows its tools first; move it up`;
+        yield `${where} never applies, since ${quote(earlier.id)} allows its tools first; move it up`;
     }
   }
 }

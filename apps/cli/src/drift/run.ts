@@ -1,0 +1,86 @@
+import { showName } from '#bundle';
+import { compareBundles, type ComparedRun, type Difference, type Drift } from '#recorder';
+import { ExitStatus } from '../output/failure.js';
+import { count, finish, type OutputOptions } from '../output/print.js';
+
+export async function drift(pathOfA: string, pathOfB: string, options: OutputOptions): Promise<void> {
+  const found = await compareBundles(pathOfA, pathOfB);
+  const failure = failureOf(found);
+  const lines = [...describeRun('A', found.a), ...describeRun('B', found.b), '', ...report(found)];
+  finish({ exitStatus: failure && ExitStatus.checkFailed, json: { ...failure, ...found }, lines }, options);
+}
+
+function failureOf({ drifted, a, b, settings, first }: Drift): { code: string; message: string } | undefined {
+  const damaged = [a, b].find(({ intact }) => !intact);
+  if (damaged)
+    return {
+      code: 'bundle_not_intact',
+      message: `${damaged.bundle} fails its own checks: ${damaged.problem}`,
+    };
+  if (!drifted) return undefined;
+  return { code: 'drifted', message: `the runs first differ ${describeDifference(settings[0] ?? first!)}` };
+}
+
+function describeRun(letter: string, { bundle, events, root, problem }: ComparedRun): string[] {
+  return [
+    `${letter}  ${bundle} (${count(events, 'event')}, root ${root.slice(0, 16)}…)`,
+    ...(problem === undefined ? [] : [`   FAILS ITS OWN CHECKS: ${problem}`]),
+  ];
+}
+
+function report({ drifted, settings, first, firstInCalls, counts }: Drift): string[] {
+  if (!drifted) return ['No drift: they have one root, so they are the same run.'];
+  const lines: string[] = [];
+  if (settings.length > 0)
+    lines.push('The runs first differ in their settings.', ...settings.flatMap(showSides), '');
+  if (first === undefined) return [...lines, 'All that happened in them is the same.'];
+  const subject = settings.length > 0 ? 'Past those, they' : 'The runs';
+  lines.push(`${subject} first differ ${describeDifference(first)}.`, ...showSides(first), '');
+  if (firstInCalls !== undefined && firstInCalls !== first) {
+    lines.push(
+      `Their calls first differ ${describeDifference(firstInCalls)}.`,
+      ...showSides(firstInCalls),
+      '',
+    );
+  }
+  const tally = Object.entries(counts).map(([kind, amount]) => count(amount, kind));
+  return [...lines, `In all, they differ in ${new Intl.ListFormat('en-GB').format(tally)}.`];
+}
+
+/** Completes "the runs first differ …". */
+export function describeDifference(difference: Difference): string {
+  const { kind, step, call, tool, event } = difference;
+  if (kind === 'setting') return 'in their settings';
+  let where = `at step ${step}`;
+  if (event !== undefined) where = `at event ${event} (step ${step})`;
+  if (tool !== undefined) where += `, call ${call} (${showName(tool)})`;
+  return `${where}: ${whatHappened(difference)}`;
+}
+
+export function showSides({ path, before, after }: Difference): string[] {
+  return [`  ${path}`, `    A  ${before ?? '(nothing)'}`, `    B  ${after ?? '(nothing)'}`];
+}
+
+function whatHappened({ kind, path, before, after }: Difference): string {
+  const side = before === null ? 'B' : after === null ? 'A' : undefined;
+  const only = side !== undefined && !/[.[]/.test(path) && `only ${side}`;
+  switch (kind) {
+    case 'step':
+      if (path === 'is_final') return `only ${before === 'true' ? 'A' : 'B'} calls this step final`;
+      if (path === 'role') return 'the role differs';
+      return only ? `${only} has this step` : 'the numbering differs';
+    case 'event':
+      return only ? `${only} has this event` : 'the events differ';
+    case 'request':
+      if (only) return `${only} makes this call`;
+      return path === 'tool' ? 'they call different tools' : 'the arguments differ';
+    case 'refusal':
+      return only ? `${only} had the call refused` : 'the call was refused in different ways';
+    case 'fault':
+      return only ? `${only} had a fault injected` : 'different faults were injected';
+    case 'outcome':
+      return only ? `${only} saw the call fail` : 'the tool answered differently';
+    default:
+      return `the ${kind} differs`;
+  }
+}

@@ -1,2 +1,0 @@
-export { decodeValue } from './decode.js';
-export { encodeText, encodeValue } from './encode.js';
