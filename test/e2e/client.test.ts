@@ -131,5 +131,5 @@ test('the example in the manual runs, and the exports that it lists exist', asyn
     cwd,
     env: cleanEnvironment(log.env),
   });
-  expect(stdout).toMatch(/^[0-9a-f]{64} holds\n$/);
+  expect(stdout).toMatch(/^[0-9a-f]{64} verified\n$/);
 });

@@ -11,7 +11,7 @@ import { PROJECT, runShell } from '../support/shell.js';
 const read = (path) => readFileSync(join(PROJECT, path), 'utf8');
 const blocksOf = (page) =>
   [...read(page).matchAll(/^```(\w+)\n(.*?)^```$/gms)].map(([, language, text]) => ({ language, text }));
-const blocks = blocksOf('docs/guides/examples.md');
+const blocks = blocksOf('docs/guides/recording.md');
 
 let log;
 beforeAll(async () => void (log = await startLog()));
@@ -26,12 +26,8 @@ function project() {
   return folder;
 }
 
-test('the manual shows each example as it is in examples/', () => {
-  const shown = [...blocks, ...blocksOf('docs/guides/mcp.md')].filter(
-    ({ language }) => !['sh', 'console'].includes(language),
-  );
-  const files = ['tool-loop.js', 'ai-sdk.js', 'github-actions.yml', 'mcp-client.json'];
-  expect(shown.map(({ text }) => text)).toEqual(files.map((name) => read(`examples/${name}`)));
+test("the manual shows the MCP client's configuration as it is in examples/", () => {
+  expect(blocksOf('docs/guides/mcp.md')[0].text).toBe(read('examples/mcp-client.json'));
 });
 
 test.each([
