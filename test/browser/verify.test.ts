@@ -84,7 +84,7 @@ it('passes a good bundle check by check, shows its blocked call, and holds it to
   await page.goBack();
   await expectVerdict(page, 'This is run refund/4711 of ci-prod');
   await demand(page, 'Run', 'markup');
-  await expectVerdict(page, /Does not hold.*ci-prod\/markup was sealed/);
+  await expectVerdict(page, /Verification failed.*ci-prod\/markup was sealed/);
 });
 
 it('sends only the root with no receipt, nothing with one, and numbers and names for marks', async () => {
@@ -112,7 +112,7 @@ it('fails a bundle with one word altered, and vouches for none of its steps', as
   const page = await openVerifier({ ...PHONE, colorScheme: 'dark' });
   await choose(page, 'receipt', refund.receipt);
   await choose(page, 'folder', bundle);
-  await expectVerdict(page, /Does not hold.*witness_root.txt/);
+  await expectVerdict(page, /Verification failed.*witness_root.txt/);
   expect(await statuses(page)).toEqual(['failed', 'failed', 'failed', 'skipped', 'skipped']);
   await expectText(panel(page, 'Checks'), 'changed after it was sealed');
   await expectText(panel(page, 'Steps and calls'), /The bundle’s word.*begs for a full refund/);
@@ -134,13 +134,13 @@ it('says that a file changed after it was chosen, and can check the root alone',
   await expectVerdict(page, /Could not tell.*meta.json cannot be read.*choose it again/);
 
   await choose(page, 'folder', bundle);
-  await expectVerdict(page, /Does not hold.*run is intact.*tick “Check the root only”/);
+  await expectVerdict(page, /Verification failed.*run is intact.*tick “Check the root only”/);
   await page.getByText('More options', { exact: true }).click();
   await page.getByLabel('Check the root only').check();
   await expectVerdict(page, /not all was checked.*Only the root is covered/);
 });
 
-it('says that a bundle is not anchored, and tells that from a log that is away', async () => {
+it('says that a bundle is not anchored, and tells that from a log that is unreachable', async () => {
   const { folder, root } = makeBundle(join(temporaryFolder(), 'run'), { seed: 99 });
   const page = await openVerifier();
   await choose(page, 'folder', folder);
@@ -157,7 +157,7 @@ it('says what to do with a receipt that was saved before the witnesses cosigned'
   writeFileSync(early, readFileSync(plain.receipt, 'utf8').replace(/— w\.example .*\n/, ''));
   const page = await openVerifier();
   await drop(page, plain.path, early);
-  await expectVerdict(page, /Does not hold.*quorum.*check the bundle without it.*entry\.$/);
+  await expectVerdict(page, /Verification failed.*quorum.*check the bundle without it.*entry\.$/);
   await page.getByRole('button', { name: 'Remove the receipt' }).click();
   await expectVerdict(page, 'Intact and anchored');
 });
@@ -202,7 +202,7 @@ it("goes by the user's trust file, also after a reload, until that is forgotten"
 
   await page.reload();
   await choose(page, 'folder', plain.path);
-  await expectVerdict(page, /Does not hold.*not signed by the trusted key/);
+  await expectVerdict(page, /Verification failed.*not signed by the trusted key/);
   await page.getByRole('button', { name: 'Forget it' }).click();
   await expectVerdict(page, 'Intact and anchored');
 });
@@ -230,7 +230,7 @@ it('holds a receipt to one of several trust files, and is green only when nothin
   expect(await tone()).toContain('good');
 
   await choose(page, 'receipt', write('bare.tlog-proof', log.receiptText(0, { cosigners: [] })));
-  await expectVerdict(page, /Does not hold.*quorum "witnesses" of the trust file retired.txt/);
+  await expectVerdict(page, /Verification failed.*quorum "witnesses" of the trust file retired.txt/);
   await page.getByLabel('Add another').setInputFiles(write('lax.txt', log.trustText({ threshold: 0 })));
   await expectVerdict(page, /not all was checked.*No witness vouches.*retired.txt demands/);
   expect(await tone()).toContain('warn');
@@ -295,7 +295,7 @@ it('offers a verifier that works from disk with no network, and with no key of i
   await expectText(panel(page, 'The run'), /Witnessed 20\d\d-/);
 
   await choose(page, 'receipt', plain.receipt);
-  await expectVerdict(page, /Does not hold.*receipt of another/);
+  await expectVerdict(page, /Verification failed.*receipt of another/);
   await drop(page, plain.path, plain.receipt);
   await expectVerdict(page, `as it was sealed in entry ${plain.index}`);
   await drop(page, folder);

@@ -67,7 +67,7 @@ describe('a recorder key', () => {
 });
 
 describe('before', () => {
-  it("is held against the log's time where no witness is demanded", async () => {
+  it("is compared with the log's time where no witness is demanded", async () => {
     const { seal, verify } = scene();
     seal();
     expect(await verify({ before: FIRST_TIME + 1 })).toMatchObject({ ok: true });
@@ -130,7 +130,7 @@ describe('with several trusted logs', () => {
   it('a recorder needs an origin, which the seal must then have', async () => {
     const { log, retired, seal, receipt, verify } = twoLogs();
     const demand = { recorder: 'ci', receipt: receipt(seal()) };
-    await expect(verify(demand)).rejects.toThrow('--recorder needs --origin');
+    await expect(verify(demand)).rejects.toThrow('`recorder` needs `origin`');
     expect(await verify({ ...demand, origin: log.origin })).toMatchObject({ ok: true });
     expect(await verify({ ...demand, origin: retired.origin })).toMatchObject({ code: 'wrong_origin' });
   });

@@ -1,13 +1,22 @@
-export * from './audit/audit.js';
-export type { GivenBundle } from './audit/exhibit.js';
-export * from './audit/report.js';
-export { settleScope, type Scope } from './audit/scope.js';
-export * from './demands.js';
-export * from './entry-date.js';
-export * from './errors.js';
-export { followMarks, markFault } from './marks.js';
-export * from './mirror/mirror-reader.js';
-export * from './time.js';
-export type { Unchecked } from './unchecked.js';
-export * from './verdict.js';
-export * from './verify.js';
+export { auditBundles } from './audit/audit.js';
+export type { GivenBundle } from './audit/bundle-inspector.js';
+export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.js';
+export { checkScope, type Scope } from './audit/scope.js';
+export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
+export { followMarks } from './marks.js';
+export { MirrorReader } from './mirror/mirror-reader.js';
+export {
+  checkOptions,
+  demandedKeys,
+  type DatedReader,
+  type GivenReceipt,
+  type VerifyOptions,
+} from './options.js';
+export { describeAbsentSeal } from './problems/describe.js';
+export { problemOf } from './problems/errors.js';
+export type { MirrorExtent, Problem, Standing } from './problems/problem.js';
+export { toUnchecked, type Unchecked } from './problems/unchecked.js';
+export type { Wording } from './problems/wording.js';
+export { dateProblem, formatTime, parseTime } from './time.js';
+export type { Check, Verdict } from './verdict.js';
+export { bundleVerdict, rootVerdict, verifyBundle, verifyRoot } from './verify.js';

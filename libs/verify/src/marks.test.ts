@@ -42,8 +42,8 @@ it('cannot tell when marks cannot be fetched; offline, it says that they went un
   const { log, reader, mark, close, verify } = await markedRun();
   mark(0);
   const sealed = close();
-  for (const away of [unreachableLog, undefined, readerOf(log.fork(0)), readerOf(log.fork(1))]) {
-    expect(await verify({ ...sealed, log: away })).toMatchObject({
+  for (const unusable of [unreachableLog, undefined, readerOf(log.fork(0)), readerOf(log.fork(1))]) {
+    expect(await verify({ ...sealed, log: unusable })).toMatchObject({
       standing: 'could_not_tell',
       code: 'marks_unavailable',
     });

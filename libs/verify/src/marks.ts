@@ -1,32 +1,24 @@
-import {
-  isMark,
-  LogUnavailableError,
-  proveEntry,
-  type ListedEntry,
-  type LogReader,
-  type ProvedEntry,
-} from '#anchor';
+import { isMark, proveEntry, type ListedEntry, type LogReader, type ProvedEntry } from '#anchor';
 import type { Inspection } from '#bundle';
 import {
-  quote,
   toBase64,
   verifyCheckpointSignatures,
   verifyConsistency,
   type SignedCheckpoint,
   type Trust,
 } from '#tlog';
-import { dateProblem } from './entry-date.js';
-import { naming, VerifyError, type Problem } from './errors.js';
-import { misbehaved, PAGE_SIZE, scanEntries } from './proving-reader.js';
-import { describeRun } from './seal-fit.js';
-import { formatTime } from './time.js';
+import { checkEvidence, misbehaved, ProblemError } from './problems/errors.js';
+import type { Problem, ProblemDetail } from './problems/problem.js';
+import { entryFacts } from './seal/compare-seal.js';
+import { listPages, PAGE_SIZE } from './seal/proving-reader.js';
+import { dateProblem } from './time.js';
 
 /** Requests in flight at once. */
 export const MARK_CONCURRENCY = 16;
 
 type Chain = Pick<Inspection, 'events' | 'stateAt'>;
 
-export interface Mark {
+interface Mark {
   readonly index: number;
   readonly events: number;
   readonly misdated?: Problem;
@@ -42,26 +34,27 @@ export async function* followMarks(
   log: LogReader,
   trust: Trust,
 ): AsyncGenerator<Mark> {
+  const { recorder, run } = seal.entry;
   const fetcher = new MarkFetcher(seal, chain, log, trust);
   // A run has one slot for each count of events, so the bundle's length bounds the walk.
   const filled = new Set<number>();
   let later: Proved = seal;
   while (later.entry.previous !== undefined) {
     const index = later.entry.previous;
-    const link = `entry ${later.index} names entry ${index} as its previous mark`;
-    if (index >= later.index) throw misbehaved(`${link}, which does not come before it`);
+    const link = { index: later.index, previous: index };
+    if (index >= later.index) throw misbehaved({ kind: 'previous_not_earlier', ...link });
 
     const proved = await fetcher.fetch(index);
     const { entry, recorderKey } = proved;
-    if (!isMark(entry) || entry.recorder !== seal.entry.recorder || entry.run !== seal.entry.run) {
-      throw misbehaved(`${link}, which is not a mark of ${describeRun(seal.entry)}`);
+    if (!isMark(entry) || entry.recorder !== recorder || entry.run !== run) {
+      throw misbehaved({ kind: 'previous_not_a_mark', ...link, recorder, run });
     }
     const { events } = entry;
-    if (filled.has(events)) throw misbehaved(`it holds two marks of this run after ${events} events`);
+    if (filled.has(events)) throw misbehaved({ kind: 'mark_twice_in_chain', events });
     filled.add(events);
 
     const fault = markFault(proved, chain);
-    if (fault !== undefined) throw fault;
+    if (fault !== undefined) throw new ProblemError(fault);
     const times = [proved, seal].flatMap(({ checkpoint }) => checkpoint.witnessedAt ?? []);
     const misdated = dateProblem(proved, times.length === 0 ? undefined : Math.min(...times));
     yield { index, events, misdated, recorderKey };
@@ -70,22 +63,13 @@ export async function* followMarks(
 }
 
 /** Why a mark does not lie on the chain. */
-export function markFault({ index, entry }: ListedEntry, chain: Chain): VerifyError | undefined {
-  const { events = 0, time, root } = entry;
+export function markFault(mark: ListedEntry, chain: Chain): ProblemDetail | undefined {
+  const { events = 0, root } = mark.entry;
   if (chain.stateAt(events) === root) return undefined;
-  const marked = `the run was marked after ${events} events at ${formatTime(time)} (entry ${index})`;
-  if (events > chain.events) {
-    return new VerifyError(
-      'mark_past_end',
-      `${marked}, but the bundle has only ${chain.events}: it was cut short`,
-    );
-  }
-  const changed =
-    events === 0 ? 'its witnessed metadata was' : 'those events, or its witnessed metadata, were';
-  return new VerifyError(
-    'mark_off_chain',
-    `${marked} in another state than the bundle gives: ${changed} rewritten`,
-  );
+  const entry = entryFacts(mark);
+  return events > chain.events
+    ? { kind: 'mark_past_end', entry, events: chain.events }
+    : { kind: 'mark_off_chain', entry };
 }
 
 /** Each mark names only the one before it, so the log's listing serves as a guess at which to fetch ahead. */
@@ -121,7 +105,7 @@ class MarkFetcher {
   private async listMarks(latest: number): Promise<number[]> {
     const { recorder, run } = this.seal.entry;
     const pages = Math.ceil((this.chain.events + 1) / PAGE_SIZE);
-    const { entries } = await scanEntries(this.log, { recorder, run }, pages, {
+    const { entries } = await listPages(this.log, { recorder, run }, pages, {
       keep: ({ index }) => index < latest,
       stop: ({ index }) => index >= latest,
     });
@@ -130,41 +114,38 @@ class MarkFetcher {
 
   private async prove(index: number): Promise<Proved> {
     const receipt = await this.log.readEntry(index);
-    if (receipt === undefined) throw behind(`has no entry ${index}`);
-    if (receipt.index !== index) throw misbehaved(`asked for entry ${index}, it gave entry ${receipt.index}`);
+    if (receipt === undefined) throw new ProblemError({ kind: 'log_lacks_entry', index });
+    if (receipt.index !== index)
+      throw misbehaved({ kind: 'wrong_entry_served', index: receipt.index, asked: index });
     let checkpoint = this.checkpoints.get(receipt.checkpoint);
     if (checkpoint === undefined) {
       this.checkpoints.set(receipt.checkpoint, (checkpoint = this.linkToSeal(receipt.checkpoint)));
     }
     const linked = await checkpoint;
-    return naming(`the log's proof of mark ${index}`, () => proveEntry(receipt, linked));
+    return checkEvidence({ kind: 'mark', index }, () => proveEntry(receipt, linked));
   }
 
   /** It needs no quorum of its own: once consistent, the seal's checkpoint vouches for every entry before the seal. */
   private async linkToSeal(note: string): Promise<SignedCheckpoint> {
     const sealed = this.seal.checkpoint;
-    const checkpoint = naming("a mark's checkpoint", () => verifyCheckpointSignatures(note, this.trust));
+    const checkpoint = checkEvidence({ kind: 'mark_checkpoint' }, () =>
+      verifyCheckpointSignatures(note, this.trust),
+    );
     if (checkpoint.origin !== sealed.origin) {
-      throw new VerifyError(
-        'marks_unavailable',
-        `the seal is in the log ${quote(sealed.origin)}, but ${quote(checkpoint.origin)} answered; give the first as --log`,
-      );
+      throw new ProblemError({
+        kind: 'marks_in_other_log',
+        found: checkpoint.origin,
+        expected: sealed.origin,
+      });
     }
     const [older, newer] = checkpoint.size <= sealed.size ? [checkpoint, sealed] : [sealed, checkpoint];
     const needsProof = older.size > 0 && older.size < newer.size;
     const proof = needsProof ? await this.log.readConsistency(older.size, newer.size) : [];
-    if (proof === undefined) throw behind(`has not reached size ${newer.size}`);
-    const tree = `size ${checkpoint.size}, tree hash ${toBase64(checkpoint.hash)}`;
-    naming(`a mark's checkpoint (${tree}), which may be from a fork of the log,`, () =>
-      verifyConsistency(older, newer, proof),
+    if (proof === undefined) throw new ProblemError({ kind: 'log_lacks_size', size: newer.size });
+    checkEvidence(
+      { kind: 'mark_consistency', size: checkpoint.size, treeHash: toBase64(checkpoint.hash) },
+      () => verifyConsistency(older, newer, proof),
     );
     return checkpoint;
   }
-}
-
-function behind(cause: string): LogUnavailableError {
-  return new LogUnavailableError(
-    'log_unreadable',
-    `the log ${cause}, though the seal's checkpoint says otherwise: it is behind, or has lost entries`,
-  );
 }

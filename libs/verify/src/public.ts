@@ -2,13 +2,8 @@
 export { LogUnavailableError, type LogReader } from '#anchor';
 export { memoryFiles, type BundleFiles } from '#bundle';
 export { parseTrustFile, type TrustFile } from '#tlog';
-export type { Demands, GivenReceipt, VerifyOptions } from './demands.js';
-export {
-  VerifyError,
-  type Problem,
-  type ProblemCode,
-  type Standing,
-  type VerifyErrorCode,
-} from './errors.js';
+export type { Demands, GivenReceipt, VerifyOptions } from './options.js';
+export { VerifyError } from './problems/errors.js';
+export type { Problem, ProblemCode, ProblemDetail, Standing, VerifyErrorCode } from './problems/problem.js';
 export type { Check, CheckName, Verdict } from './verdict.js';
 export { verifyBundle, verifyRoot } from './verify.js';

@@ -1,5 +1,7 @@
+import { datedAfter, type ListedEntry } from '#anchor';
 import { quote } from '#tlog';
-import { VerifyError } from './errors.js';
+import { toProblem, VerifyError } from './problems/errors.js';
+import type { Problem } from './problems/problem.js';
 
 const MONTHS = 'january february march april may june july august september october november december'.split(
   ' ',
@@ -93,4 +95,20 @@ function offsetMinutes(zone: string): number | undefined {
 /** An entry may state a time beyond the range of `Date`. */
 export function formatTime(time: number): string {
   return (new Date(time).toJSON() as string | null) ?? `${time} ms after 1970`;
+}
+
+/** Of an entry that is dated too late. `witnessedAt` is that of a checkpoint that covers it. */
+export function dateProblem(
+  { index, entry }: ListedEntry,
+  witnessedAt: number | undefined,
+): Problem | undefined {
+  const now = Date.now();
+  const bound = datedAfter(entry.time, { now, witnessedAt });
+  if (bound === undefined) return undefined;
+  const time = formatTime(entry.time);
+  return toProblem(
+    bound === 'cosignatures'
+      ? { kind: 'dated_after_cosignatures', index, time, witnessedTime: formatTime(witnessedAt! * 1000) }
+      : { kind: 'dated_after_now', index, time, now: formatTime(now) },
+  );
 }

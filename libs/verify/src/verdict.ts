@@ -1,6 +1,6 @@
 import type { CallCounts } from '#bundle';
-import type { Problem, ProblemCode, Standing } from './errors.js';
-import type { AcceptingFile, Unchecked } from './unchecked.js';
+import type { Problem, ProblemCode, Standing } from './problems/problem.js';
+import type { TrustFileFacts, Unchecked } from './problems/unchecked.js';
 
 export type CheckName = 'files' | 'root' | 'seal' | 'demands' | 'marks';
 
@@ -8,7 +8,7 @@ export interface Check {
   readonly name: CheckName;
   /** `unknown`: it could not be carried out. `skipped`: it does not apply, or was not asked for. */
   readonly status: 'passed' | 'failed' | 'unknown' | 'skipped';
-  /** What held, or why it was skipped; absent where there are problems. */
+  /** What passed, or why it was skipped; absent where there are problems. */
   readonly summary?: string;
   readonly problems: readonly Problem[];
 }
@@ -27,7 +27,8 @@ export interface SealFacts {
   readonly time: string;
   /** The earliest time at which the cosignatures dated up to it meet the trust file's quorum. */
   readonly witnessedTime?: string;
-  readonly trustFile: AcceptingFile;
+  /** The one that accepted the checkpoint. */
+  readonly trustFile: TrustFileFacts;
   readonly source: 'receipt' | 'log';
   /** Earlier seals of this root by this recorder, with another manifest. Only a search of the log shows them. */
   readonly earlierSeals?: readonly { index: number; time: string; run?: string; manifest?: string }[];

@@ -92,7 +92,7 @@ describe('a bundle that was changed after it was sealed', () => {
     expect(verdict.message).not.toContain('intact');
   });
 
-  it('fails, rather than leaving doubt, while the log is away', async () => {
+  it('fails, rather than leaving doubt, while the log is unreachable', async () => {
     const { bundle, verify } = scene();
     const files = edited(bundle.files, 'agent_trace.json', (text) => text.replace('next', 'last'));
     const verdict = await verify({ log: unreachableLog }, files);
@@ -125,7 +125,7 @@ describe('a bundle that was changed after it was sealed', () => {
       const files = edited(bundle.files, names, toCrlf);
       const { ok, message } = await verify({}, files);
       expect(ok).toBe(false);
-      for (const part of ['the run is intact', 'line ends', '--root-only', ...names])
+      for (const part of ['the run is intact', 'line ends', '`rootOnly`', ...names])
         expect(message).toContain(part);
       expect(await verify({ rootOnly: true }, files)).toMatchObject({ ok: true, covers: 'root' });
     },

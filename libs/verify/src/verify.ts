@@ -1,8 +1,10 @@
 import { normaliseDigest } from '#anchor';
-import { inspectBundle, MANIFEST_FILE, type BundleFiles } from '#bundle';
-import { conclude } from './conclude.js';
-import { settleOptions, type VerifyOptions } from './demands.js';
-import { problemOf, VerifyError } from './errors.js';
+import type { BundleFiles } from '#bundle';
+import { buildVerdict } from './build-verdict.js';
+import { checkOptions, type CheckedOptions, type VerifyOptions } from './options.js';
+import { problemOf, VerifyError } from './problems/errors.js';
+import { LIBRARY_WORDING } from './problems/wording.js';
+import { readBundle } from './read-bundle.js';
 import {
   checkDemands,
   checkFiles,
@@ -10,13 +12,12 @@ import {
   checkRoot,
   checkSeal,
   failed,
-  type Case,
   type Outcome,
+  type Verification,
 } from './steps.js';
-import { unreadableProblem } from './unsealed.js';
 import type { Check, CheckName, Verdict } from './verdict.js';
 
-const STEPS: readonly [CheckName, (facts: Case) => Outcome | Promise<Outcome>][] = [
+const STEPS: readonly [CheckName, (state: Verification) => Outcome | Promise<Outcome>][] = [
   ['files', checkFiles],
   ['root', checkRoot],
   ['seal', checkSeal],
@@ -28,52 +29,36 @@ const STEPS: readonly [CheckName, (facts: Case) => Outcome | Promise<Outcome>][]
  * Checks a bundle against itself, its seal, the demands and its marks. Whatever the evidence, the result is a
  * verdict; a `VerifyError` is thrown only for options that are malformed or would go unchecked.
  */
-export async function verifyBundle(files: BundleFiles, given: VerifyOptions): Promise<Verdict> {
-  const options = settleOptions(given, 'bundle');
-  return judge({ options, notes: [], ...(await readBundle(files, options)) });
+export async function verifyBundle(files: BundleFiles, options: VerifyOptions): Promise<Verdict> {
+  return bundleVerdict(files, checkOptions(options, 'bundle', LIBRARY_WORDING));
 }
 
 /** Checks that a root was sealed. That says nothing of any bundle. */
-export async function verifyRoot(text: string, given: VerifyOptions): Promise<Verdict> {
-  const options = settleOptions(given, 'root');
+export async function verifyRoot(text: string, options: VerifyOptions): Promise<Verdict> {
+  return rootVerdict(text, checkOptions(options, 'root', LIBRARY_WORDING));
+}
+
+/** `verifyBundle` for a front end, which checks the options with its own wording. */
+export async function bundleVerdict(files: BundleFiles, options: CheckedOptions): Promise<Verdict> {
+  return runSteps({ options, notes: [], ...(await readBundle(files, options)) });
+}
+
+/** The options must have been checked for a root. */
+export async function rootVerdict(text: string, options: CheckedOptions): Promise<Verdict> {
   const root = normaliseDigest(text);
   if (root === undefined) throw new VerifyError('usage', 'a root is 64 hex digits');
-  return judge({ options, notes: [], subject: { root } });
+  return runSteps({ options, notes: [], subject: { root } });
 }
 
 /** Every step runs, whatever the ones before it found, so that the verdict shows all that is wrong. */
-async function judge(facts: Case): Promise<Verdict> {
+async function runSteps(state: Verification): Promise<Verdict> {
   const checks: Check[] = [];
   for (const [name, step] of STEPS) {
     try {
-      checks.push({ name, ...(await step(facts)) });
+      checks.push({ name, ...(await step(state)) });
     } catch (error) {
-      checks.push({ name, ...failed([problemOf(error)]) });
+      checks.push({ name, ...failed([problemOf(error, state.options.wording)]) });
     }
   }
-  return conclude(facts, checks);
-}
-
-async function readBundle(files: BundleFiles, { rootOnly }: VerifyOptions): Promise<Partial<Case>> {
-  try {
-    // The manifest's bytes are kept as they pass, to explain a seal of another manifest without reading it twice.
-    const manifestPath = await files.resolve(MANIFEST_FILE);
-    let manifestBytes: Uint8Array | undefined;
-    const watched: BundleFiles = {
-      resolve: (path) => files.resolve(path),
-      list: () => files.list(),
-      read: async (path) =>
-        path === manifestPath ? (manifestBytes = await files.read(path)) : files.read(path),
-    };
-    const bundle = await inspectBundle(watched, { rootOnly });
-    const { root, claimedRoot, manifestHash } = bundle;
-    const subject = {
-      root,
-      statedRoot: claimedRoot,
-      files: rootOnly ? undefined : { manifest: manifestHash },
-    };
-    return { bundle, subject, manifestBytes };
-  } catch (error) {
-    return { unreadable: await unreadableProblem(error, () => files) };
-  }
+  return buildVerdict(state, checks);
 }

@@ -116,7 +116,7 @@ test('the monitor waits for space, with its folder and its output on the full di
     'holdfast monitor --state mirror --watch ci --interval 0.05 --json > alerts 2> remarks',
     preload,
   );
-  await until(() => expect(read('remarks')).toContain('holds'));
+  await until(() => expect(read('remarks')).toContain('passed'));
   writeFileSync(at('full'), '');
   grow(mock.log, 2);
   mock.requests = [];

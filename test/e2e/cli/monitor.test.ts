@@ -109,7 +109,7 @@ it('follows several recorders until it is stopped', async () => {
 it('exits 3 for what is missing, and 1 from a fork on', async () => {
   const { mock, run } = await tiledLog(5);
   const { intercept, log } = mock;
-  expect(await run()).toMatchObject({ status: 0, stdout: expect.stringContaining('holds') });
+  expect(await run()).toMatchObject({ status: 0, stdout: expect.stringContaining('passed every check') });
   mock.intercept = () => ({ status: 404, body: '' });
   expect((await run()).status).toBe(3);
   Object.assign(mock, { intercept, log: grow(log.fork(2), 4, 'forged') });

@@ -1,7 +1,7 @@
 import { folderFiles } from '#bundle/node';
 import type { Anchor } from '#client';
 import { UnverifiedError } from '#recorder';
-import { verifyBundle, verifyRoot, type Verdict, type VerifyOptions } from '#verify';
+import { decisiveProblems, verifyBundle, verifyRoot, type Verdict, type VerifyOptions } from '#verify';
 import type { Target } from '../flags/targets.js';
 
 const MARKS_UNAVAILABLE = {
@@ -30,10 +30,8 @@ export class SealCheck {
       : verifyBundle(folderFiles(target.path), options));
     if (verdict.ok) return verdict;
     this.lacksMarks ||= verdict.code === MARKS_UNAVAILABLE.code;
-    // The problem itself, since the verdict's message advises flags of `verify`.
-    const problem = verdict.checks
-      .flatMap(({ problems }) => problems)
-      .find(({ code }) => code === verdict.code)!;
+    // The problem itself, since the verdict's message advises options that `anchor` lacks.
+    const problem = decisiveProblems(verdict.checks)[0]!;
     throw new UnverifiedError(problem.code === MARKS_UNAVAILABLE.code ? MARKS_UNAVAILABLE : problem);
   }
 }

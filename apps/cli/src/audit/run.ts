@@ -5,10 +5,10 @@ import { BundleError } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import {
   auditBundles,
+  checkScope,
   formatTime,
   parseTime,
   problemOf,
-  settleScope,
   type GivenBundle,
   type GivenReceipt,
 } from '#verify';
@@ -23,6 +23,7 @@ import type { ReceiptOptions } from '../flags/receipt-path.js';
 import { resolveTargets, targetName, type Target } from '../flags/targets.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { checkReceiptsFolder, EXIT_STATUSES, findReceipt } from '../verify/run.js';
+import { CLI_WORDING } from '../verify/wording.js';
 import { auditTable } from './table.js';
 
 export interface AuditFlags
@@ -45,7 +46,7 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
       'usage',
       `--since is ${formatTime(since)}, which has yet to come, so no run could be audited`,
     );
-  const scope = settleScope({
+  const scope = checkScope({
     trust: requireTrust(flags),
     recorder,
     runPrefix,
@@ -53,6 +54,7 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
     recorderKey,
     since,
     until,
+    wording: CLI_WORDING,
   });
   const log = logFilesAt(requireLogUrl(flags, scope.trust, scope.origin), undefined, timeoutMsOf(flags));
   // Receipts are read before the checkpoint, so that a run anchored meanwhile does not make it look stale.
@@ -68,7 +70,7 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
     log,
     onProgress: (stage, done, total) => stages[stage](done, total),
   }).catch((error: unknown) => {
-    const { code, message, standing } = problemOf(error);
+    const { code, message, standing } = problemOf(error, CLI_WORDING);
     throw Object.assign(new Error(message, { cause: error }), { code, exitStatus: EXIT_STATUSES[standing] });
   });
   finish(

@@ -1,7 +1,7 @@
 import { trustFiles } from '#tlog';
 import { formatTime, RUN_STATUSES, type AuditedRun, type AuditReport, type Scope } from '#verify';
 import { columns, count, escapeControls } from '../output/print.js';
-import { HEADINGS, reservations } from '../verify/report.js';
+import { clauses, HEADINGS, reservations } from '../verify/report.js';
 
 const POLICY_DIGITS = 12;
 /** A longer name pushes its own row out, not every row. */
@@ -36,7 +36,10 @@ function cells({ status, run, bundle, time, sealedRoot, policyDigest }: AuditedR
 }
 
 function causes({ status, run, bundle, index, message, notes }: AuditedRun): string[] {
-  const details = [...(message?.split('; ') ?? []), ...notes.map((note) => `note: ${note}`)];
+  const details = [
+    ...(message === undefined ? [] : clauses(message)),
+    ...notes.map((note) => `note: ${note}`),
+  ];
   if (details.length === 0) return [];
   return [`${bundle ?? run ?? `entry ${index}`} is ${status}:`, ...details.map((detail) => `  - ${detail}`)];
 }

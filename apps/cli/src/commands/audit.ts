@@ -13,7 +13,7 @@ import {
 export function addAudit(program: Command): void {
   program
     .command('audit')
-    .summary('hold a folder of bundles against all that a recorder logged')
+    .summary('compare a folder of bundles with all that a recorder logged')
     .description(
       'Reads every entry of the log from verified tiles, and lists each run of the recorder as genuine, altered, ' +
         'unanchored, missing (sealed, but no bundle) or open (never sealed). Exits with 0 only if all are genuine.',

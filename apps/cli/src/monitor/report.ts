@@ -39,7 +39,7 @@ function verdictOf({ findings, doubts, unchecked }: PollReport): string {
   if (findings.length > 0) return findings[0]!.code === 'rollback' ? 'has rolled back' : 'has misbehaved';
   if (doubts.some(({ code }) => code !== 'webhook_failed')) return 'could not be followed in full';
   const open = [...unchecked, ...doubts.map(() => 'the webhook has not taken its alerts')];
-  return open.length === 0 ? 'holds' : `holds as far as it was checked${but(open)}`;
+  return open.length === 0 ? 'passed every check' : `passed the checks that were made${but(open)}`;
 }
 
 export async function finishOnce(

@@ -1,4 +1,4 @@
-import { flagOf, parseTime, type VerifyOptions } from '#verify';
+import { parseTime, type VerifyOptions } from '#verify';
 import { CliError } from '../output/failure.js';
 import type { LogOptions } from '../flags/log-url.js';
 import type { TimeoutOptions } from '../flags/options.js';
@@ -7,6 +7,7 @@ import { readFile } from '../files/read-file.js';
 import type { ReceiptOptions } from '../flags/receipt-path.js';
 import { findTrust, type TrustOptions } from '../flags/trust-file.js';
 import { logReaders } from './log-readers.js';
+import { flagOf } from './wording.js';
 
 export interface VerifyFlags extends OutputOptions, LogOptions, TimeoutOptions, TrustOptions, ReceiptOptions {
   readonly offline?: boolean;

@@ -1,7 +1,7 @@
 import { LogUnavailableError, type LogReader } from '#anchor';
 import { HttpLogReader } from '#client';
 import type { LogFiles, Trust } from '#tlog';
-import { MirrorReader } from '#verify';
+import { MirrorReader, type MirrorExtent } from '#verify';
 import { isUrl, logFilesAt } from '../flags/log-files.js';
 import { Progress } from '../output/progress.js';
 
@@ -31,8 +31,8 @@ export class MirrorOrLog {
   }
 
   /** Only a mirror has one. */
-  async describeExtent(): Promise<string | undefined> {
-    return this.api === undefined ? this.mirror.describeExtent() : undefined;
+  async extent(): Promise<MirrorExtent | undefined> {
+    return this.api === undefined ? this.mirror.extent() : undefined;
   }
 
   /** A file server may word its 404 like the log's, but no folder has both `checkpoint` and `checkpoint/latest`. */

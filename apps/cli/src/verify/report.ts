@@ -1,14 +1,17 @@
 import { PENDING_NAME_FILE } from '#anchor';
 import { trustFiles } from '#tlog';
 import {
+  decisiveProblems,
   demandedKeys,
+  PROBLEMS_IN_MESSAGE,
   type Check,
+  type Problem,
   type Standing,
   type Unchecked,
   type Verdict,
   type VerifyOptions,
 } from '#verify';
-import { count } from '../output/print.js';
+import { but, count } from '../output/print.js';
 
 export const HEADINGS: Record<Standing, string> = {
   holds: 'OK',
@@ -33,14 +36,15 @@ export interface Result {
 /** The verdict, what is known of the run, each check, and what a pass does not show. */
 export function fullReport(result: Result, options: VerifyOptions): string[] {
   const { verdict } = result;
-  const [first = '', ...further] = verdict.ok ? [headline(result)] : headline(result).split('; ');
+  const [first = '', ...further] = verdict.ok ? [headline(result)] : clauses(headline(result));
+  const inHeadline = decisiveProblems(verdict.checks).slice(0, PROBLEMS_IN_MESSAGE);
   return [
     first,
     ...further.map((clause) => `  - ${clause}`),
     '',
     ...rows([...sealRows(verdict, options), ...runRows(verdict)]),
     ...(verdict.root === undefined ? [] : ['']),
-    ...rows(verdict.checks.flatMap((check) => checkRows(check, verdict.message))),
+    ...rows(verdict.checks.flatMap((check) => checkRows(check, inHeadline))),
     ...paragraph([...notes(verdict), ...(verdict.ok ? limits(verdict) : advice(verdict))]),
   ];
 }
@@ -71,9 +75,14 @@ export function headline({ name, verdict }: Result): string {
   return `${HEADINGS[verdict.standing]}  ${name}: ${verdict.message ?? claim(verdict)}${reservations(verdict.unchecked)}`;
 }
 
+/** Where a long message is broken into lines. Only the layout depends on it. */
+export function clauses(message: string): string[] {
+  return message.split('; ');
+}
+
 /** What follows the claim of a pass, on the same line. */
-export function reservations(unchecked: readonly Unchecked[]): string {
-  return unchecked.map(({ message }, i) => `, ${i === 0 ? 'but' : 'and'} ${message}`).join('');
+export function reservations(unchecked: readonly Unchecked[] = []): string {
+  return but(unchecked.map(({ message }) => message));
 }
 
 function claim({ anchored, covers, kind, index, unchecked }: Verdict): string {
@@ -113,8 +122,8 @@ function runRows({ kind, mode, policyDigest, calls, covers }: Verdict): Row[] {
 }
 
 /** What the headline has said is not said again. */
-function checkRows({ name, status, summary, problems }: Check, said = ''): Row[] {
-  const untold = problems.map(({ message }) => message).filter((message) => !said.includes(message));
+function checkRows({ name, status, summary, problems }: Check, inHeadline: readonly Problem[]): Row[] {
+  const untold = problems.filter((problem) => !inHeadline.includes(problem)).map(({ message }) => message);
   const texts = summary === undefined ? shortened(untold) : [summary];
   const codes = [...new Set(problems.map(({ code }) => code))].join(', ');
   return (texts.length === 0 ? [codes] : texts).map((text) => [

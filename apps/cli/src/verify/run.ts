@@ -1,9 +1,10 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { folderFiles } from '#bundle/node';
 import {
-  settleOptions,
-  verifyBundle,
-  verifyRoot,
+  bundleVerdict,
+  checkOptions,
+  rootVerdict,
+  toUnchecked,
   type GivenReceipt,
   type Standing,
   type Verdict,
@@ -17,6 +18,7 @@ import type { ReceiptOptions } from '../flags/receipt-path.js';
 import { receiptPathOf, resolveTargets, targetName, type Target } from '../flags/targets.js';
 import { choosesCogitator, verifyOptions, type VerifyFlags } from './flags.js';
 import { briefReport, fullReport, type Result } from './report.js';
+import { CLI_WORDING } from './wording.js';
 
 export const EXIT_STATUSES: Record<Standing, ExitStatus> = {
   holds: ExitStatus.ok,
@@ -34,7 +36,7 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
   // All wrong use is refused before the first bundle is read.
   const { targets, several, passedOver } = await resolveTargets(paths, flags);
   const hasRoot = targets.some(({ kind }) => kind === 'root');
-  const options = settleOptions(verifyOptions(flags), hasRoot ? 'root' : 'bundle');
+  const options = checkOptions(verifyOptions(flags), hasRoot ? 'root' : 'bundle', CLI_WORDING);
   const receipts = options.trust === undefined ? [] : readReceipts(targets, flags);
 
   const progress = new Progress('verifying', targets.length);
@@ -42,8 +44,8 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
   for (const [i, target] of targets.entries()) {
     const own = { ...options, receipt: receipts[i] };
     const verdict = await (target.kind === 'root'
-      ? verifyRoot(target.root, own)
-      : verifyBundle(folderFiles(target.path), own));
+      ? rootVerdict(target.root, own)
+      : bundleVerdict(folderFiles(target.path), own));
     results.push({ name: targetName(target), verdict: withIdleLog(verdict, flags) });
     progress.advance();
   }
@@ -66,8 +68,7 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
 function withIdleLog(verdict: Verdict, { log }: VerifyFlags): Verdict {
   if (log === undefined || !verdict.ok || verdict.source !== 'receipt' || verdict.marks?.count)
     return verdict;
-  const message = 'the seal was taken from its receipt, and not looked up in --log';
-  return { ...verdict, unchecked: [...verdict.unchecked, { name: 'log', message }] };
+  return { ...verdict, unchecked: [...verdict.unchecked, toUnchecked({ name: 'log' }, CLI_WORDING)] };
 }
 
 function readReceipts(targets: readonly Target[], flags: VerifyFlags): (GivenReceipt | undefined)[] {

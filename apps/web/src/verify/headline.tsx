@@ -1,5 +1,13 @@
 import type { VNode } from 'preact';
-import type { Standing, Unchecked, Verdict } from '#verify';
+import {
+  decisiveProblems,
+  describeAbsentSeal,
+  onlyFilesDiffer,
+  type Problem,
+  type Standing,
+  type Unchecked,
+  type Verdict,
+} from '#verify';
 import { sentence } from '../parts/format.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
@@ -7,7 +15,7 @@ import { Message } from './message.js';
 
 const STANDINGS: Record<Standing, { title: string; tone: string; icon: IconName }> = {
   holds: { title: 'Intact and anchored', tone: 'good', icon: 'tick' },
-  against: { title: 'Does not hold', tone: 'bad', icon: 'cross' },
+  against: { title: 'Verification failed', tone: 'bad', icon: 'cross' },
   wrong_use: { title: 'Not checked', tone: 'warn', icon: 'query' },
   could_not_tell: { title: 'Could not tell', tone: 'warn', icon: 'query' },
 };
@@ -24,7 +32,12 @@ const UNCHECKED: Partial<Record<Unchecked['name'], string>> = {
 };
 
 /** The log may answer otherwise later. */
-const MAY_CHANGE = ['log_unreachable', 'marks_unavailable', 'not_anchored', 'quorum_not_met'];
+const MAY_CHANGE: readonly Problem['code'][] = [
+  'log_unreachable',
+  'marks_unavailable',
+  'not_anchored',
+  'quorum_not_met',
+];
 
 interface HeadlineProps {
   readonly verdict: Verdict;
@@ -61,7 +74,7 @@ export function Headline({ verdict, ownKey, hasReceipt, onRetry }: HeadlineProps
             it, and download a new receipt from the seal’s entry.
           </p>
         )}
-        {!outdated && MAY_CHANGE.includes(code ?? '') && <button onClick={onRetry}>Check again</button>}
+        {!outdated && code && MAY_CHANGE.includes(code) && <button onClick={onRetry}>Check again</button>}
       </div>
     </section>
   );
@@ -74,10 +87,11 @@ function claim({ pinned, covers, recorder, run, index }: Verdict): string {
 }
 
 /** The gravest problem, since the checks list them all. Where only files differ, the whole message says more. */
-function cause({ checks, message = '' }: Verdict): string {
-  const problems = checks.flatMap(({ problems }) => problems);
-  const gravest = problems.find((problem) => message.startsWith(problem.message));
-  return (gravest?.message ?? message).replace(/^not anchored: /, '');
+function cause({ checks, message }: Verdict): string {
+  if (onlyFilesDiffer(checks)) return message!;
+  const gravest = decisiveProblems(checks)[0]!;
+  // The title says "Not anchored" already.
+  return gravest.detail?.kind === 'not_anchored' ? describeAbsentSeal(gravest.detail) : gravest.message;
 }
 
 /** What a pass does not show. */

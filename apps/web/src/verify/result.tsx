@@ -9,7 +9,6 @@ import { Headline } from './headline.js';
 import type { Job } from './messages.js';
 import { RunFacts } from './run-facts.js';
 import { Verification } from './verification.js';
-import { forPage } from './wording.js';
 
 const MAX_REQUESTS_SHOWN = 50;
 
@@ -31,7 +30,7 @@ export function Result({ job, ownKey }: { job: Job; ownKey: boolean }): VNode {
   return (
     <>
       <div aria-live="polite" ref={top}>
-        {error && <Failure error={new Error(forPage(error.message))} />}
+        {error && <Failure error={error} />}
         {!error && !verdict && <Busy>Checking the bundle…</Busy>}
         {verdict && (
           <Headline

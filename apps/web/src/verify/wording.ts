@@ -1,3 +1,4 @@
+import type { Wording } from '#verify';
 import type { DemandFields } from './messages.js';
 
 export const LABELS: Record<keyof DemandFields, string> = {
@@ -10,28 +11,29 @@ export const LABELS: Record<keyof DemandFields, string> = {
   offline: 'Do not ask the log',
 };
 
-/** The verifier's advice names flags of the command line. The page has other controls. */
-const PHRASES = [
-  [/^--root-only$/, 'only the root was to be checked'],
-  [
-    ', and --offline forbids asking the log; give --receipt, or drop --offline',
-    ', and the log was not asked; give the receipt',
-  ],
-  ['because of --offline', 'since the log was not asked'],
-  [
-    ', and the trust file gives no URL for the log; give --receipt or --log',
-    ', and the log of this page is not one to ask; give the receipt',
-  ],
-  ['the trust file gives no URL for the log, nor does --log', 'they lie in another log than this page’s'],
-  ['give the first as --log', 'use the page of the first'],
-  ['give --offline', `tick “${LABELS.offline}” under “More options”`],
-  ['give --root-only', `tick “${LABELS.rootOnly}” under “More options”`],
-  [/(?<![^ ])--recorder-key\b/g, `“${LABELS.recorderKey}”`],
-  [/(?<![^ ])--recorder\b/g, `“${LABELS.recorder}”`],
-  [/(?<![^ ])--run\b/g, `“${LABELS.run}”`],
-  [/(?<![^ ])--origin\b/g, `“${LABELS.origin}”`],
-] as const;
+const isField = (name: string): name is keyof DemandFields => name in LABELS;
+const tick = (name: keyof DemandFields): string => `tick “${LABELS[name]}” under “More options”`;
 
-export function forPage(message: string): string {
-  return PHRASES.reduce((text, [flagged, plain]) => text.replace(flagged, plain), message);
-}
+/** How the verifier's messages speak of the page's controls. */
+export const PAGE_WORDING: Wording = {
+  option: (name) => `“${isField(name) ? LABELS[name] : name}”`,
+  skipped: {
+    rootOnly: 'only the root was to be checked',
+    unanchored: 'no seal was to be checked',
+    offline: 'the run has marks, which went unchecked since the log was not asked',
+  },
+  notAsked: {
+    offline: 'the log was not asked',
+    noUrl: 'the log of this page is not one to ask',
+    noUrlForMarks: 'they lie in another log than this page’s',
+  },
+  next: {
+    giveTrust: 'choose a trust file',
+    giveTrustOrAskLess: 'choose a trust file',
+    giveReceiptOrGoOnline: 'give the receipt',
+    giveReceiptOrLog: 'give the receipt',
+    askLogOfSeal: 'use the page of the first',
+    skipMarks: tick('offline'),
+    checkRootOnly: tick('rootOnly'),
+  },
+};

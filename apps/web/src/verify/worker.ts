@@ -2,10 +2,11 @@
 import { BundleError, inspectBundle, memoryFiles, showName, type BundleFiles } from '#bundle';
 import { HttpLogReader } from '#client';
 import { MAX_PROOF_FILE_LENGTH, parseTrustFile } from '#tlog';
-import { parseTime, verifyBundle, type VerifyOptions } from '#verify';
+import { bundleVerdict, checkOptions, parseTime, type VerifyOptions } from '#verify';
 import { readText } from '../parts/read-text.js';
 import { RunEvents, type EventPage, type EventQuery } from './events.js';
 import type { Answer, Job, Question, Report } from './messages.js';
+import { PAGE_WORDING } from './wording.js';
 
 let verified: { files: BundleFiles; root?: string } | undefined;
 let events: Promise<RunEvents> | undefined;
@@ -29,7 +30,7 @@ addEventListener('message', ({ data }: MessageEvent<Question & { id: number }>) 
 async function verify(job: Job): Promise<Report> {
   const held = memoryFiles(job.files);
   const files = { ...held, read: (path: string) => held.read(path).catch(explainUnread(path)) };
-  const verdict = await verifyBundle(files, await optionsOf(job));
+  const verdict = await bundleVerdict(files, checkOptions(await optionsOf(job), 'bundle', PAGE_WORDING));
   verified = { files, root: verdict.root };
   return { verdict, sent: sent.map((url) => url.slice(job.log?.url.length)) };
 }

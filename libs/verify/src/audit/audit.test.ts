@@ -5,6 +5,7 @@ import { logFilesOf, pad, staticFiles } from '../../../../test/support/log-files
 import { buildBundle } from '../../../../test/support/make-bundle.js';
 import { FIRST_TIME, MemoryLog, witnessKey } from '../../../../test/support/memory-log.ts';
 import { edited, OTHER_HASH, recorderKey } from '../../../../test/support/verify-scene.ts';
+import { LIBRARY_WORDING } from '../problems/wording.js';
 import { auditBundles } from './audit.js';
 
 const [A, B, C] = [1, 2, 3].map((seed) => buildBundle({ seed }));
@@ -25,7 +26,13 @@ function scene(options) {
         receipt: receipt && { text: receipt },
       }),
     );
-    return auditBundles(bundles, { trust: log.trust(), log: logFilesOf(files), recorder: 'ci', ...scope });
+    return auditBundles(bundles, {
+      trust: log.trust(),
+      log: logFilesOf(files),
+      recorder: 'ci',
+      wording: LIBRARY_WORDING,
+      ...scope,
+    });
   };
   return {
     log,
@@ -42,7 +49,7 @@ function scene(options) {
 
 const lines = ({ runs }) => runs.map(({ status, run, bundle }) => `${status} ${run ?? '-'} ${bundle ?? '-'}`);
 
-describe('ties bundles to runs', () => {
+describe('matches bundles to runs', () => {
   const unparsable = change(A, 'meta.json', () => '{');
   // prettier-ignore
   it.each([
@@ -120,7 +127,7 @@ describe('marks', () => {
     expect(runs.map(({ code }) => code)).toEqual([undefined, 'mark_off_chain', 'mark_past_end']);
   });
 
-  it("are held against an open run's bundle, which may end before them", async () => {
+  it("are compared with an open run's bundle, which may end before them", async () => {
     const { mark, rows } = scene();
     await mark('a', long, 0, 2, 9);
     await mark('b', B, 0, 2);
@@ -148,7 +155,7 @@ describe('the scope', () => {
     expect(report.runs[1].message).toContain('run ci/q/c was sealed');
   });
 
-  it('leaves out the runs before --since and from --until on, but no altered bundle', async () => {
+  it('leaves out the runs before `since` and from `until` on, but no altered bundle', async () => {
     const { seal, audit, rows } = scene();
     for (const [run, bundle] of Object.entries({ a: A, b: B, c: C })) seal(run, bundle);
     const window = { since: FIRST_TIME + 1000, until: FIRST_TIME + 2000 };

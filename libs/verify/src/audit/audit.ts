@@ -1,20 +1,25 @@
 import { quote, toBase64, verifyCheckpoint, type LogFiles } from '#tlog';
-import { demandedKeys } from '../demands.js';
-import { naming, problemOf, VerifyError, type Problem } from '../errors.js';
 import { lastEntryTime, openLog, type OpenLog } from '../mirror/open-log.js';
-import { signerOf } from '../seal-fit.js';
-import { counted } from '../steps.js';
+import { demandedKeys } from '../options.js';
+import { checkEvidence, toProblem, VerifyError } from '../problems/errors.js';
+import type { DateDetail, Problem } from '../problems/problem.js';
+import {
+  toUnchecked,
+  trustFileFacts,
+  uncheckedWitnesses,
+  type UncheckedFacts,
+} from '../problems/unchecked.js';
+import { signerOf } from '../seal/compare-seal.js';
 import { formatTime } from '../time.js';
-import { acceptingFile, uncheckedWitnesses, type Unchecked } from '../unchecked.js';
-import { Examiner, type Exhibit, type GivenBundle } from './exhibit.js';
-import { Judge } from './judge.js';
+import { BundleInspector, type GivenBundle, type InspectedBundle } from './bundle-inspector.js';
 import { matchBundles } from './match.js';
 import { RecorderHistory } from './recorder-history.js';
 import { RUN_STATUSES, type AuditedCheckpoint, type AuditedRun, type AuditReport } from './report.js';
+import { RunClassifier } from './run-classifier.js';
 import { RunFinder } from './run-finder.js';
-import { isInWindow, settleScope, type Scope } from './scope.js';
+import { isInWindow, checkScope, type Scope } from './scope.js';
 
-export interface AuditOptions extends Scope {
+interface AuditOptions extends Scope {
   readonly log: LogFiles;
   readonly onProgress?: (stage: 'entries' | 'bundles', done: number, total: number) => void;
 }
@@ -22,45 +27,28 @@ export interface AuditOptions extends Scope {
 type Rows = Pick<AuditReport, 'runs' | 'outside'>;
 
 /**
- * Holds bundles against all that a recorder logged. It throws if the options are wrong, or if the log cannot be read
+ * Compares bundles with all that a recorder logged. It throws if the options are wrong, or if the log cannot be read
  * to the end of a checkpoint that the trust file accepts: part of a log shows no run to be absent.
  */
 export async function auditBundles(
-  bundles: readonly GivenBundle[],
-  { log: files, onProgress, ...given }: AuditOptions,
+  given: readonly GivenBundle[],
+  { log: files, onProgress, ...options }: AuditOptions,
 ): Promise<AuditReport> {
-  const scope = settleScope(given);
-  const log = await openLog(files, scope.trust);
-  const { origin, note } = log.checkpoint;
-  naming(`the checkpoint of ${files.location}`, () => verifyCheckpoint(note, scope.trust));
-  if (scope.origin !== undefined && scope.origin !== origin) {
-    throw new VerifyError(
-      'usage',
-      `${files.location} holds the log ${quote(origin)}, not ${quote(scope.origin)}; check --log`,
-    );
-  }
+  const scope = checkScope(options);
+  const log = await openAuditedLog(files, scope);
 
   const history = new RecorderHistory(scope);
   await history.read(log, (done, total) => onProgress?.('entries', done, total));
-  if (
-    bundles.length === 0 &&
-    history.runs.length === 0 &&
-    history.problems.length === 0 &&
-    !history.misdated
-  ) {
-    throw new VerifyError(
-      'usage',
-      `there is no bundle, and the log has no such run of ${scope.recorder}; check the folder, --recorder and --run-prefix`,
-    );
-  }
-  const examiner = new Examiner(log, history, scope);
-  const exhibits: Exhibit[] = [];
-  for (const bundle of bundles) {
-    exhibits.push(await examiner.examine(bundle));
-    onProgress?.('bundles', exhibits.length, bundles.length);
+  if (given.length === 0) refuseEmptyAudit(history, scope);
+
+  const inspector = new BundleInspector(log, history, scope);
+  const bundles: InspectedBundle[] = [];
+  for (const bundle of given) {
+    bundles.push(await inspector.inspect(bundle));
+    onProgress?.('bundles', bundles.length, given.length);
   }
 
-  const { runs, outside } = judgeAll(exhibits, history, { ...scope, origin });
+  const { runs, outside } = classifyRuns(bundles, history, { ...scope, origin: log.checkpoint.origin });
   const problems = [
     ...history.problems,
     ...misdating(history, scope),
@@ -69,10 +57,10 @@ export async function auditBundles(
   const summary = Object.fromEntries(
     RUN_STATUSES.map((status) => [status, runs.filter((run) => run.status === status).length]),
   ) as AuditReport['summary'];
-  const concluded = conclusion(runs, summary, problems);
-  const gaps = [...unseen(log, examiner.largestSize, scope), ...uncovered(runs, exhibits, history, scope)];
+  const result = resultOf(runs, summary, problems);
+  const gaps = [...unseen(log, inspector.largestSize, scope), ...uncovered(runs, bundles, history, scope)];
   return {
-    ...concluded,
+    ...result,
     recorder: scope.recorder,
     checkpoint: await checkpointFacts(log, scope),
     summary,
@@ -80,32 +68,60 @@ export async function auditBundles(
     runs,
     outside,
     problems,
-    unchecked: concluded.ok ? gaps : [],
+    unchecked: result.ok ? gaps.map((gap) => toUnchecked(gap, scope.wording)) : [],
   };
 }
 
-function judgeAll(
-  exhibits: readonly Exhibit[],
+async function openAuditedLog(files: LogFiles, { trust, origin, wording }: Scope): Promise<OpenLog> {
+  const { location } = files;
+  const log = await openLog(files, trust);
+  checkEvidence({ kind: 'checkpoint', location }, () => verifyCheckpoint(log.checkpoint.note, trust));
+  if (origin === undefined || origin === log.checkpoint.origin) return log;
+  throw new VerifyError(
+    'usage',
+    `${location} holds the log ${quote(log.checkpoint.origin)}, not ${quote(origin)}; check ${wording.option('log')}`,
+  );
+}
+
+/** A mistyped name must not pass as a folder with nothing wrong. */
+function refuseEmptyAudit(
+  { runs, problems, misdated }: RecorderHistory,
+  { recorder, wording: { option } }: Scope,
+): void {
+  if (runs.length > 0 || problems.length > 0 || misdated !== undefined) return;
+  throw new VerifyError(
+    'usage',
+    `there is no bundle, and the log has no such run of ${recorder}; check the folder, ${option('recorder')} and ${option('runPrefix')}`,
+  );
+}
+
+function classifyRuns(
+  bundles: readonly InspectedBundle[],
   history: RecorderHistory,
   scope: Scope & { origin: string },
 ): Rows {
   const finder = new RunFinder(history.runs, scope);
-  const matching = matchBundles(exhibits, finder, scope);
-  const judge = new Judge(scope, history, finder, matching);
+  const matching = matchBundles(bundles, finder, scope);
+  const classifier = new RunClassifier(scope, history, finder, matching);
   const runs: AuditedRun[] = [];
   const outside: AuditedRun[] = [];
-  const sound = new Map<string, Exhibit>();
-  for (const exhibit of exhibits) {
-    const match = matching.matches.get(exhibit);
-    const row = match ? judge.matched(exhibit, match) : judge.stray(exhibit);
-    if (row.status === 'genuine') sound.set(`${row.root} ${exhibit.manifest}`, exhibit);
+  const genuine = new Map<string, InspectedBundle>();
+  for (const bundle of bundles) {
+    const match = matching.matches.get(bundle);
+    const row = match ? classifier.matchedBundle(bundle, match) : classifier.unmatchedBundle(bundle);
+    if (row.status === 'genuine') genuine.set(`${row.root} ${bundle.manifest}`, bundle);
     // The window chooses the runs that must have a bundle. It excuses no bundle that is wrong.
     const isExcused = row.status === 'genuine' || row.status === 'open' || row.code === 'stale_checkpoint';
     (match && isExcused && !isInWindow(match.run, scope) ? outside : runs).push(row);
   }
   for (const run of history.runs) {
-    if (matching.holders.has(run) || !isInWindow(run, scope)) continue;
-    runs.push(judge.bare(run, run.seal && sound.get(`${run.seal.entry.root} ${run.seal.entry.manifest}`)));
+    if (matching.firstBundles.has(run) || !isInWindow(run, scope)) continue;
+    runs.push(
+      classifier.runWithoutBundle(
+        run,
+        run.seal && genuine.get(`${run.seal.entry.root} ${run.seal.entry.manifest}`),
+      ),
+    );
   }
   const place = ({ index = Number.MAX_SAFE_INTEGER }: AuditedRun): number => index;
   return { runs: runs.sort((a, b) => place(a) - place(b)), outside };
@@ -113,9 +129,9 @@ function judgeAll(
 
 function misdating({ misdated }: RecorderHistory, { since, until }: Scope): Problem[] {
   if (misdated === undefined) return [];
-  if ((since ?? until) === undefined) return [misdated];
-  const consequence = 'the dates from there on do not say which runs lie in the window, so audit without one';
-  return [{ ...misdated, message: `${misdated.message}; ${consequence}` }];
+  // `dateProblem` gives only these kinds.
+  const detail = misdated.detail as DateDetail;
+  return [(since ?? until) === undefined ? misdated : toProblem({ ...detail, spoilsWindow: true })];
 }
 
 function staleness(
@@ -124,40 +140,33 @@ function staleness(
   scope: Scope,
   rows: readonly AuditedRun[],
 ): Problem[] {
-  const stale = (cause: string): Problem[] => [
-    problemOf(
-      new VerifyError(
-        'stale_checkpoint',
-        `the checkpoint of ${files.location} ${cause}; audit against a newer one`,
-      ),
-    ),
-  ];
+  const { location } = files;
   const later = history.runs.find((run) => run.sealedLater && isInWindow(run, scope));
   if (later !== undefined) {
-    return stale(
-      `has ${tree.size} entries, but a receipt proves entry ${later.seal!.index}: it is behind, or the log has lost entries`,
-    );
+    return [
+      toProblem({ kind: 'checkpoint_behind_receipt', location, size: tree.size, index: later.seal!.index }),
+    ];
   }
   const missesWindow = witnessedAt !== undefined && (witnessedAt + 1) * 1000 <= (scope.since ?? -Infinity);
   return missesWindow && rows.length === 0
-    ? stale(`was witnessed at ${formatTime(witnessedAt * 1000)}, before the window begins`)
+    ? [
+        toProblem({
+          kind: 'checkpoint_before_window',
+          location,
+          witnessedTime: formatTime(witnessedAt * 1000),
+        }),
+      ]
     : [];
 }
 
 /** Where the checkpoint is known to fall short. */
-function unseen({ checkpoint }: OpenLog, largestSize: number, { trust, until }: Scope): Unchecked[] {
+function unseen({ checkpoint }: OpenLog, provedSize: number, { trust, until }: Scope): UncheckedFacts[] {
   const { size, witnessedAt } = checkpoint;
   const found = uncheckedWitnesses(checkpoint, trust);
-  if (largestSize > size) {
-    found.push({
-      name: 'entries',
-      message: `only ${size} entries were read, and a receipt shows that there are ${largestSize}`,
-    });
+  if (provedSize > size) {
+    found.push({ name: 'entries', size, provedSize });
   } else if (witnessedAt !== undefined && (witnessedAt + 1) * 1000 < (until ?? -Infinity)) {
-    found.push({
-      name: 'entries',
-      message: `the window was seen only as far as ${formatTime(witnessedAt * 1000)}`,
-    });
+    found.push({ name: 'entries', size, witnessedTime: formatTime(witnessedAt * 1000) });
   }
   return found;
 }
@@ -165,34 +174,28 @@ function unseen({ checkpoint }: OpenLog, largestSize: number, { trust, until }: 
 /** What "genuine" does not reach. */
 function uncovered(
   rows: readonly AuditedRun[],
-  exhibits: readonly Exhibit[],
+  bundles: readonly InspectedBundle[],
   history: RecorderHistory,
   scope: Scope,
-): Unchecked[] {
-  if (rows.length === 0)
-    return [{ name: 'runs', message: 'the log dates no run within the window, so none was audited' }];
+): UncheckedFacts[] {
+  if (rows.length === 0) return [{ name: 'runs' }];
   const keys = demandedKeys(scope);
   const audited = new Set(rows.map(({ bundle }) => bundle));
   const marks = history.runs.flatMap((run) => (keys && isInWindow(run, scope) ? run.marks : []));
   const otherKeys = marks.filter(({ entry }) => !keys!.includes(signerOf(entry) ?? '')).length;
   const rootOnly = rows.filter(({ covers }) => covers === 'root').length;
-  const unlisted = exhibits
+  const unlisted = bundles
     .flatMap(({ path, inspection }) => (audited.has(path) ? (inspection?.findings ?? []) : []))
     .filter(({ code }) => code === 'unlisted_file').length;
-  const found: Unchecked[] = [];
-  if (otherKeys > 0)
-    found.push({
-      name: 'mark_keys',
-      message: `a key that was not demanded signed ${counted(otherKeys, 'mark')}`,
-    });
-  if (rootOnly > 0)
-    found.push({ name: 'files', message: `only the root is covered for ${counted(rootOnly, 'run')}` });
-  if (unlisted > 0)
-    found.push({ name: 'unlisted', message: `nothing covers ${counted(unlisted, 'unlisted file')}` });
-  return found;
+  const counts = [
+    { name: 'mark_keys', count: otherKeys },
+    { name: 'files', count: rootOnly },
+    { name: 'unlisted', count: unlisted },
+  ] as const;
+  return counts.filter(({ count }) => count > 0);
 }
 
-function conclusion(
+function resultOf(
   runs: readonly AuditedRun[],
   summary: AuditReport['summary'],
   problems: readonly Problem[],
@@ -202,7 +205,8 @@ function conclusion(
   const isAgainst = gravest !== undefined && gravest !== 'unknown';
   const ofLog =
     problems.find(({ standing }) => standing === 'against') ?? (isAgainst ? undefined : problems[0]);
-  if (ofLog !== undefined) return { ok: false, ...ofLog };
+  if (ofLog !== undefined)
+    return { ok: false, code: ofLog.code, message: ofLog.message, standing: ofLog.standing };
   if (gravest === undefined) return { ok: true, standing: 'holds' };
   return {
     ok: false,
@@ -231,6 +235,6 @@ async function checkpointFacts(log: OpenLog, { trust }: Scope): Promise<AuditedC
     treeHash: toBase64(hash),
     lastEntryTime: time === undefined ? undefined : formatTime(time),
     witnessedTime: witnessedAt === undefined ? undefined : formatTime(witnessedAt * 1000),
-    trustFile: acceptingFile(log.checkpoint, trust),
+    trustFile: trustFileFacts(log.checkpoint.trust, trust),
   };
 }

@@ -8,19 +8,19 @@ import {
   type Violation,
 } from '#anchor';
 import { scanEntries } from '#tlog';
-import { dateProblem } from '../entry-date.js';
-import { problemOf, type Problem } from '../errors.js';
 import { entryOf, type OpenLog } from '../mirror/open-log.js';
-import { misbehaved } from '../proving-reader.js';
-import { describeRun } from '../seal-fit.js';
+import { toProblem } from '../problems/errors.js';
+import type { LogFault, Problem } from '../problems/problem.js';
+import { entryFacts } from '../seal/compare-seal.js';
+import { dateProblem } from '../time.js';
 import { hasPrefix, type LoggedRun, type Scope } from './scope.js';
 
-/** One is enough to condemn a log. */
+/** One is enough to fail the audit. */
 const MAX_PROBLEMS = 100;
 const latin1 = new TextDecoder('latin1');
 const TIME_OFFSET = 'holdfast/entry/v1\ntime '.length;
 
-/** All that one recorder logged, held to the log's rules. Of other recorders' entries, only the dates are looked at. */
+/** All that one recorder logged, checked by the log's rules. Of other recorders' entries, only the dates are looked at. */
 export class RecorderHistory {
   /** Those with the prefix, by their first entry. */
   readonly runs: LoggedRun[] = [];
@@ -57,12 +57,12 @@ export class RecorderHistory {
     const filled = this.slots.get(slotOf(seal.entry));
     if (!isLater || filled?.index === seal.index) return filled?.run;
     if (filled === undefined) return Object.assign(this.fill(seal), { seal, sealedLater: true });
-    this.violated(seal, { rule: 'conflict', original: filled });
+    this.reportFault({ kind: 'slot_filled_twice', entry: entryFacts(seal), earlierIndex: filled.index });
     return filled.run;
   }
 
-  accuse(cause: string): void {
-    if (this.problems.length < MAX_PROBLEMS) this.problems.push(problemOf(misbehaved(cause)));
+  reportFault(fault: LogFault): void {
+    if (this.problems.length < MAX_PROBLEMS) this.problems.push(toProblem({ kind: 'log_misbehaved', fault }));
   }
 
   checkDate(listed: ListedEntry, witnessedAt: number | undefined): void {
@@ -89,7 +89,7 @@ export class RecorderHistory {
   }
 
   private add(index: number, entry: Entry | undefined): void {
-    if (entry === undefined) return this.accuse(`entry ${index} names this recorder, but is malformed`);
+    if (entry === undefined) return this.reportFault({ kind: 'malformed_entry_of_recorder', index });
     const listed = { index, entry };
     const isAudited = hasPrefix(entry.run, this.scope);
     const occupant = this.slots.get(slotOf(entry));
@@ -103,7 +103,7 @@ export class RecorderHistory {
     for (const violation of violationsOf(entry, prior)) {
       // Runs outside the prefix are not kept, and an entry in a filled slot joins no run's chain of marks.
       if (violation.rule === 'previous' && (!isAudited || occupant !== undefined)) continue;
-      this.violated(listed, violation);
+      this.reportFault(this.faultOf(listed, violation));
     }
     this.last = listed;
 
@@ -116,26 +116,18 @@ export class RecorderHistory {
     }
   }
 
-  private violated({ index, entry }: ListedEntry, violation: Violation): void {
+  private faultOf(listed: ListedEntry, violation: Violation): LogFault {
+    const entry = entryFacts(listed);
     switch (violation.rule) {
       case 'time':
-        return this.accuse(`entry ${index} is dated before entry ${this.last!.index}`);
+        return { kind: 'time_backwards', entry, earlierIndex: this.last!.index };
       case 'previous':
-        return this.accuse(
-          `entry ${index} gives ${entry.previous ?? 'none'} as the previous mark of ${describeRun(entry)}, ` +
-            `which is ${violation.expected ?? 'none'}`,
-        );
+        return { kind: 'wrong_previous', entry, found: listed.entry.previous, expected: violation.expected };
       case 'run_sealed':
-        return this.accuse(
-          `entry ${index} marks ${describeRun(entry)} after its seal, entry ${violation.original.index}`,
-        );
+        return { kind: 'mark_after_seal', entry, earlierIndex: violation.original.index };
       case 'repeat':
-      case 'conflict': {
-        const what = isMark(entry) ? `marked twice after ${entry.events} events` : 'sealed twice';
-        return this.accuse(
-          `${describeRun(entry)} is ${what}, by entries ${violation.original.index} and ${index}`,
-        );
-      }
+      case 'conflict':
+        return { kind: 'slot_filled_twice', entry, earlierIndex: violation.original.index };
     }
   }
 

@@ -1,12 +1,12 @@
-import type { Problem, ProblemCode, Standing } from '../errors.js';
-import type { AcceptingFile, Unchecked } from '../unchecked.js';
+import type { Problem, ProblemCode, Standing } from '../problems/problem.js';
+import type { TrustFileFacts, Unchecked } from '../problems/unchecked.js';
 
 /** The gravest first. `unknown`: the audit could not tell. */
 export const RUN_STATUSES = ['altered', 'missing', 'unanchored', 'open', 'unknown', 'genuine'] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
 
 /** What shows that a bundle is, or stands in for, a run. */
-export type Tie = 'name' | 'receipt' | 'content' | 'manifest' | 'root' | 'claimed_root' | 'marks';
+export type MatchedBy = 'name' | 'receipt' | 'content' | 'manifest' | 'root' | 'claimed_root' | 'marks';
 
 export interface AuditedRun {
   /** Null for an unnamed seal, and for a bundle that belongs to no run. */
@@ -16,7 +16,9 @@ export interface AuditedRun {
   /** Of the first cause, unless it is genuine. */
   readonly code?: ProblemCode;
   readonly message?: string;
-  readonly matchedBy?: Tie;
+  /** All the causes. Absent if it is genuine. */
+  readonly problems?: readonly Problem[];
+  readonly matchedBy?: MatchedBy;
   /** Of the seal or, for a run that has none, of its last mark. The time is the log's word. */
   readonly index?: number;
   readonly time?: string;
@@ -39,7 +41,7 @@ export interface AuditedCheckpoint {
   readonly treeHash: string;
   readonly lastEntryTime?: string;
   readonly witnessedTime?: string;
-  readonly trustFile: AcceptingFile;
+  readonly trustFile: TrustFileFacts;
 }
 
 /** Plain data. Its texts may hold a bundle's own words: escape them for a terminal or a page. */
@@ -55,7 +57,7 @@ export interface AuditReport {
   readonly policies: readonly { readonly policyDigest: string | null; readonly runs: number }[];
   /** In the order of the log, then the bundles that belong to no run. */
   readonly runs: readonly AuditedRun[];
-  /** Bundles with nothing against them, whose runs lie outside the window. */
+  /** Bundles with nothing wrong, whose runs lie outside the window. */
   readonly outside: readonly AuditedRun[];
   /** What is wrong with the log itself. */
   readonly problems: readonly Problem[];

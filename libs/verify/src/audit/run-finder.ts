@@ -1,4 +1,4 @@
-import type { Exhibit } from './exhibit.js';
+import type { InspectedBundle } from './bundle-inspector.js';
 import { isInWindow, type LoggedRun, type Scope } from './scope.js';
 
 /** Looks runs up by what a bundle shows. In each answer, those inside the window come first. */
@@ -23,7 +23,7 @@ export class RunFinder {
   }
 
   /** Those whose names end in the folder's, and of them the ones that agree furthest with the folders above it. */
-  named({ segments }: Exhibit): readonly LoggedRun[] {
+  named({ segments }: InspectedBundle): readonly LoggedRun[] {
     const { runPrefix } = this.scope;
     const runs = this.find('name', segments.at(-1));
     const scores = runs.map(({ name }) => {
@@ -42,7 +42,7 @@ export class RunFinder {
   }
 
   /** All whose seals the bundle fits. */
-  fitting({ inspection, manifest }: Exhibit): readonly LoggedRun[] {
+  fitting({ inspection, manifest }: InspectedBundle): readonly LoggedRun[] {
     const exact = this.withContent(inspection?.root, manifest);
     return manifest === undefined ? exact : exact.concat(this.withContent(inspection?.root, undefined));
   }
@@ -58,13 +58,13 @@ export class RunFinder {
   }
 }
 
-export function fitsSeal({ inspection, manifest }: Exhibit, { seal }: LoggedRun): boolean {
+export function fitsSeal({ inspection, manifest }: InspectedBundle, { seal }: LoggedRun): boolean {
   if (seal === undefined || seal.entry.root !== inspection?.root) return false;
   return seal.entry.manifest === undefined || seal.entry.manifest === manifest;
 }
 
 /** The events that the run's marks vouch for in this bundle; undefined if one within its length is off its chain. */
-export function markedEvents({ inspection }: Exhibit, { marks }: LoggedRun): number | undefined {
+export function markedEvents({ inspection }: InspectedBundle, { marks }: LoggedRun): number | undefined {
   let covered = 0;
   for (const { entry } of marks) {
     if (inspection !== undefined && entry.events! > inspection.events) continue;

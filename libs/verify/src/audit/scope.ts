@@ -1,9 +1,10 @@
 import { RUN_NAME, RUN_NAME_RULE, type ListedEntry } from '#anchor';
 import type { Trust } from '#tlog';
-import { settleOptions } from '../demands.js';
-import { VerifyError } from '../errors.js';
+import { checkOptions } from '../options.js';
+import { VerifyError } from '../problems/errors.js';
+import type { Wording } from '../problems/wording.js';
 
-/** Which runs are audited. Each member is the `audit` flag of that name; times are Unix milliseconds. */
+/** Which runs are audited. Times are Unix milliseconds. */
 export interface Scope {
   readonly trust: Trust;
   readonly recorder: string;
@@ -12,6 +13,7 @@ export interface Scope {
   readonly runPrefix?: string;
   readonly since?: number;
   readonly until?: number;
+  readonly wording: Wording;
 }
 
 /** A run as the log has it. Each unnamed seal is a run of its own. */
@@ -24,19 +26,20 @@ export interface LoggedRun {
 }
 
 /** Throws unless the scope is well formed. Returns it in its one spelling. */
-export function settleScope({ runPrefix: prefix, since, until, ...demands }: Scope): Scope {
-  const { recorder, origin, recorderKey } = settleOptions(demands, 'bundle');
+export function checkScope({ runPrefix: prefix, since, until, wording, ...demands }: Scope): Scope {
+  const { recorder, origin, recorderKey } = checkOptions(demands, 'bundle', wording);
+  const { option } = wording;
   const runPrefix = prefix?.trim().replace(/\/+$/, '');
   if (runPrefix !== undefined && !RUN_NAME.test(runPrefix)) {
-    throw new VerifyError('usage', `--run-prefix must be ${RUN_NAME_RULE}`);
+    throw new VerifyError('usage', `${option('runPrefix')} must be ${RUN_NAME_RULE}`);
   }
   if (!((since ?? -Infinity) < (until ?? Infinity))) {
     throw new VerifyError(
       'usage',
-      '--since must be earlier than --until; a date alone is the start of that day',
+      `${option('since')} must be earlier than ${option('until')}; a date alone is the start of that day`,
     );
   }
-  return { trust: demands.trust, recorder: recorder!, origin, recorderKey, runPrefix, since, until };
+  return { trust: demands.trust, recorder: recorder!, origin, recorderKey, runPrefix, since, until, wording };
 }
 
 export function hasPrefix(run: string | undefined, { runPrefix }: Scope): boolean {

@@ -54,7 +54,7 @@ it('never takes an absent file for an absent seal', async () => {
   }
 });
 
-it('does not hold a file that is cut short against the log', async () => {
+it('does not blame the log for a file that is cut short', async () => {
   const { log, verify } = await markedScene();
   for (const path of ['tile/entries/000', 'tile/0/000', 'tile/1/000.p/1']) {
     const files = staticFiles(log);

@@ -9,8 +9,10 @@ import {
   type SealQuery,
 } from '#anchor';
 import { scanEntries, TILE_WIDTH, type LogFiles, type Trust } from '#tlog';
-import type { DatedReader } from '../demands.js';
-import { misbehaved, PAGE_SIZE } from '../proving-reader.js';
+import type { DatedReader } from '../options.js';
+import { misbehaved } from '../problems/errors.js';
+import type { MirrorExtent } from '../problems/problem.js';
+import { PAGE_SIZE } from '../seal/proving-reader.js';
 import { formatTime } from '../time.js';
 import { EntryIndex } from './entry-index.js';
 import { entryOf, lastEntryTime, openLog, type OpenLog } from './open-log.js';
@@ -29,7 +31,7 @@ export class MirrorReader implements DatedReader {
   private index?: Promise<EntryIndex>;
   private readonly bundles = new LRUCache<number, Promise<readonly Uint8Array[]>>({ max: CACHED_BUNDLES });
   private readonly entries = new LRUCache<number, Entry>({ max: CACHED_ENTRIES });
-  private extent?: Promise<string>;
+  private end?: Promise<MirrorExtent>;
 
   constructor(
     private readonly files: LogFiles,
@@ -57,7 +59,7 @@ export class MirrorReader implements DatedReader {
     const { tree, checkpoint } = await this.open();
     if (index >= tree.size) return undefined;
     const entry = await this.entryAt(index);
-    if (entry === undefined) throw misbehaved(`entry ${index} is malformed`);
+    if (entry === undefined) throw misbehaved({ kind: 'malformed_entry', index });
     return { index, entry, inclusion: await tree.proveInclusion(index), checkpoint: checkpoint.note };
   }
 
@@ -66,11 +68,15 @@ export class MirrorReader implements DatedReader {
     return to > tree.size ? undefined : tree.proveConsistency(from, to);
   }
 
-  describeExtent(): Promise<string> {
-    return (this.extent ??= this.open().then(async (log) => {
+  extent(): Promise<MirrorExtent> {
+    return (this.end ??= this.open().then(async (log) => {
       const time = await lastEntryTime(log);
-      const end = time === undefined ? '' : `, at ${formatTime(time)}`;
-      return `the mirror ${this.files.location} ends after ${log.tree.size} entries${end}`;
+      const { location } = this.files;
+      return {
+        location,
+        size: log.tree.size,
+        lastEntryTime: time === undefined ? undefined : formatTime(time),
+      };
     }));
   }
 

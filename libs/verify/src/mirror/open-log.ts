@@ -1,4 +1,4 @@
-import { AnchorError, LogUnavailableError, parseEntry, type Entry } from '#anchor';
+import { AnchorError, parseEntry, type Entry } from '#anchor';
 import {
   openTree,
   parseNote,
@@ -11,7 +11,7 @@ import {
   type TiledTree,
   type Trust,
 } from '#tlog';
-import { naming } from '../errors.js';
+import { checkEvidence, ProblemError } from '../problems/errors.js';
 
 /** A log's files, under a checkpoint that a trusted log signed. Its quorum is for the caller to check. */
 export interface OpenLog {
@@ -22,13 +22,9 @@ export interface OpenLog {
 
 export async function openLog(files: LogFiles, trust: Trust): Promise<OpenLog> {
   const note = await readCheckpointFile(files);
-  if (note === undefined || !isNote(note)) {
-    throw new LogUnavailableError(
-      'log_unreadable',
-      `${files.location} has no checkpoint, so it is neither a log nor a mirror of one; check --log`,
-    );
-  }
-  const checkpoint = naming(`the checkpoint of ${files.location}`, () =>
+  const { location } = files;
+  if (note === undefined || !isNote(note)) throw new ProblemError({ kind: 'no_checkpoint', location });
+  const checkpoint = checkEvidence({ kind: 'checkpoint', location }, () =>
     verifyCheckpointSignatures(note, trust),
   );
   return { files, checkpoint, tree: await openTree(files, checkpoint) };

@@ -8,12 +8,13 @@ import {
   type Inspection,
 } from '#bundle';
 import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedCheckpoint } from '#tlog';
-import type { GivenReceipt } from '../demands.js';
-import { naming, problemOf, type Problem } from '../errors.js';
-import { describeReceipt } from '../find-seal.js';
 import type { OpenLog } from '../mirror/open-log.js';
-import { describeSeal } from '../seal-fit.js';
-import { unreadableProblem } from '../unsealed.js';
+import type { GivenReceipt } from '../options.js';
+import { describeReceipt, describeSeal } from '../problems/describe.js';
+import { checkEvidence, problemOf } from '../problems/errors.js';
+import type { Problem } from '../problems/problem.js';
+import { unreadableProblem } from '../read-bundle.js';
+import { entryFacts } from '../seal/compare-seal.js';
 import type { RecorderHistory } from './recorder-history.js';
 import type { LoggedRun, Scope } from './scope.js';
 
@@ -26,8 +27,8 @@ export interface GivenBundle {
   readonly receipt?: GivenReceipt;
 }
 
-/** What a bundle shows of itself, before it is tied to a run. */
-export interface Exhibit extends Pick<GivenBundle, 'path' | 'segments'> {
+/** What a bundle shows of itself, before it is matched to a run. */
+export interface InspectedBundle extends Pick<GivenBundle, 'path' | 'segments'> {
   /** Absent if the bundle yields no root. */
   readonly inspection?: Inspection;
   readonly claimedRoot?: string;
@@ -40,7 +41,7 @@ export interface Exhibit extends Pick<GivenBundle, 'path' | 'segments'> {
 }
 
 /** Reads bundles and their receipts. A receipt also tests the log: it may show a fork, or that the checkpoint is stale. */
-export class Examiner {
+export class BundleInspector {
   /** Of the largest tree that a receipt shows the log to have had. */
   largestSize = 0;
   private readonly checkpoints = new Map<string, SignedCheckpoint>();
@@ -51,7 +52,7 @@ export class Examiner {
     private readonly scope: Scope,
   ) {}
 
-  async examine({ path, segments, open, receipt }: GivenBundle): Promise<Exhibit> {
+  async inspect({ path, segments, open, receipt }: GivenBundle): Promise<InspectedBundle> {
     const notes: string[] = [];
     const receiptRun = receipt && (await this.runOfReceipt(receipt, notes));
     const known = { path, segments, receiptRun, notes };
@@ -71,8 +72,8 @@ export class Examiner {
       };
     } catch (error) {
       const problems = [await unreadableProblem(error, open)];
-      const root = await salvage(open, STANDARD_NAMES.witness_root_txt);
-      const manifest = await salvage(open, MANIFEST_FILE);
+      const root = await tryRead(open, STANDARD_NAMES.witness_root_txt);
+      const manifest = await tryRead(open, MANIFEST_FILE);
       const claimedRoot = root && normaliseDigest(new TextDecoder().decode(root));
       return { ...known, claimedRoot, manifest: manifest && hashFile(manifest), problems };
     }
@@ -80,10 +81,10 @@ export class Examiner {
 
   /** The log's own entries decide an audit, so a receipt that is of no use is only noted. */
   private async runOfReceipt(receipt: GivenReceipt, notes: string[]): Promise<LoggedRun | undefined> {
-    const name = describeReceipt(receipt);
+    const name = describeReceipt(receipt.name);
     let proved: ProvedEntry<SignedCheckpoint>;
     try {
-      proved = naming(name, () => this.prove(receipt));
+      proved = checkEvidence({ kind: 'receipt', receipt: receipt.name }, () => this.prove(receipt));
     } catch (error) {
       notes.push(problemOf(error).message);
       return undefined;
@@ -100,9 +101,7 @@ export class Examiner {
         ? await tree.extends(checkpoint)
         : index >= tree.size || equalBytes(await tree.leafHash(index), leafHash(formatEntry(entry)));
     if (!agrees) {
-      this.history.accuse(
-        `it has forked: ${name} proves a history that the audited checkpoint does not hold`,
-      );
+      this.history.reportFault({ kind: 'fork', receipt: receipt.name });
       return undefined;
     }
     this.largestSize = Math.max(this.largestSize, checkpoint.size);
@@ -115,11 +114,11 @@ export class Examiner {
     const run =
       entry.recorder === this.scope.recorder ? this.history.runOf(proved, index >= tree.size) : undefined;
     if (run === undefined)
-      notes.push(`${name} shows that ${describeSeal(proved)}, which is not audited here`);
+      notes.push(`${name} shows that ${describeSeal(entryFacts(proved))}, which is not audited here`);
     return run;
   }
 
-  /** A signature of the log is enough to hold it to its word, so the quorum is not asked for. */
+  /** The log's signature alone makes a checkpoint evidence, so the quorum is not asked for. */
   private prove({ text }: GivenReceipt): ProvedEntry<SignedCheckpoint> {
     const receipt = parseReceipt(text);
     const checkpoint =
@@ -131,7 +130,7 @@ export class Examiner {
 }
 
 /** A bundle that yields no root may still say which run it was. */
-async function salvage(open: () => BundleFiles, name: string): Promise<Uint8Array | undefined> {
+async function tryRead(open: () => BundleFiles, name: string): Promise<Uint8Array | undefined> {
   try {
     const files = open();
     const path = await files.resolve(name);

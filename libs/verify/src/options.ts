@@ -7,10 +7,12 @@ import {
   type LogReader,
 } from '#anchor';
 import { fromBase64, quote, trustedLogs, trustFiles, type Trust, type TrustedLog } from '#tlog';
-import { VerifyError } from './errors.js';
+import { VerifyError } from './problems/errors.js';
+import type { MirrorExtent } from './problems/problem.js';
+import type { OptionName, Wording } from './problems/wording.js';
 import { spelledByDigits } from './time.js';
 
-/** What must be so, beyond an intact bundle with a seal. Each member is the `verify` flag of that name. */
+/** What must be so, beyond an intact bundle with a seal. */
 export interface Demands {
   readonly origin?: string;
   readonly recorder?: string;
@@ -38,8 +40,8 @@ export interface GivenReceipt {
 }
 
 export interface DatedReader extends LogReader {
-  /** Where a copy of the log ends, as a clause. What it lacks may have been logged since. */
-  describeExtent?(): Promise<string | undefined>;
+  /** Undefined unless it reads a mirror. */
+  extent?(): Promise<MirrorExtent | undefined>;
 }
 
 export interface VerifyOptions extends Demands {
@@ -52,7 +54,12 @@ export interface VerifyOptions extends Demands {
   readonly offline?: boolean;
 }
 
-type Option = keyof VerifyOptions;
+/** Options that `checkOptions` has passed, in their one spelling. */
+export interface CheckedOptions extends VerifyOptions {
+  readonly wording: Wording;
+}
+
+type Option = keyof VerifyOptions & OptionName;
 
 const NEED_A_SEAL = [
   'origin',
@@ -65,48 +72,57 @@ const NEED_A_SEAL = [
 ] as const;
 const NEED_A_BUNDLE = ['policy', 'requireManifest', 'expect', 'rootOnly', 'unanchored'] as const;
 
-/** Throws unless every demand is well formed and would be checked. Returns them in their one spelling. */
-export function settleOptions(given: VerifyOptions, subject: 'bundle' | 'root'): VerifyOptions {
-  const options = { ...given, ...respell(given) };
+/** Throws unless every demand is well formed and would be checked. */
+export function checkOptions(
+  given: VerifyOptions,
+  subject: 'bundle' | 'root',
+  wording: Wording,
+): CheckedOptions {
+  const { option, next } = wording;
+  const options = { ...given, ...respell(given, wording), wording };
   const { trust, unanchored, expect, recorder, run, origin } = options;
   const refuseAny = (names: readonly Option[], cause: string): void => {
     const name = names.find((candidate) => options[candidate] !== undefined && options[candidate] !== false);
-    if (name !== undefined) throw usage(`${flagOf(name)} would go unchecked, since ${cause}`);
+    if (name !== undefined) throw usage(`${option(name)} would go unchecked, since ${cause}`);
   };
 
   if (subject === 'root') refuseAny(NEED_A_BUNDLE, "a bare root has no files; give the bundle's folder");
-  if (options.rootOnly) refuseAny(['requireManifest'], '--root-only skips the manifest; drop one of the two');
-  if (unanchored) refuseAny([...NEED_A_SEAL, 'trust'], '--unanchored looks at no seal; drop one of the two');
+  if (options.rootOnly)
+    refuseAny(['requireManifest'], `${option('rootOnly')} skips the manifest; drop one of the two`);
+  if (unanchored)
+    refuseAny([...NEED_A_SEAL, 'trust'], `${option('unanchored')} looks at no seal; drop one of the two`);
   if (run !== undefined && recorder === undefined) {
-    throw usage('--run needs --recorder, since any recorder can use any run name');
+    throw usage(`${option('run')} needs ${option('recorder')}, since any recorder can use any run name`);
   }
   if (trust === undefined) {
     if (!unanchored && expect === undefined) {
-      throw new VerifyError(
-        'no_trust_file',
-        'no trust file says which log to believe; give --trust or set HOLDFAST_TRUST' +
-          (subject === 'bundle' ? ', or ask for less with --expect ROOT or --unanchored' : ''),
-      );
+      const step = subject === 'bundle' ? next.giveTrustOrAskLess : next.giveTrust;
+      throw new VerifyError('no_trust_file', `no trust file says which log to believe; ${step}`);
     }
-    refuseAny(NEED_A_SEAL, 'there is no trust file to check a seal against; give --trust');
+    refuseAny(NEED_A_SEAL, `there is no trust file to check a seal against; give ${option('trust')}`);
     return options;
   }
 
-  if (trustFiles(trust).length === 0) throw usage('`trust` is an empty list; give a trust file');
+  if (trustFiles(trust).length === 0) throw usage(`${option('trust')} is an empty list; give a trust file`);
   const origins = [...new Set(trustedLogs(trust).map(({ key }) => key.name))];
   const listed = origins.map(quote).join(', ');
   if (origin !== undefined && !origins.includes(origin)) {
     const where = trustFiles(trust).length === 1 ? 'file, which lists' : 'files, which list';
-    throw usage(`--origin ${quote(origin)} is not in the trust ${where} ${listed}`);
+    throw usage(`${option('origin')} ${quote(origin)} is not in the trust ${where} ${listed}`);
   }
   if (recorder !== undefined && origin === undefined && origins.length > 1) {
-    throw usage(`--recorder needs --origin, since each log names its own recorders; choose from ${listed}`);
+    throw usage(
+      `${option('recorder')} needs ${option('origin')}, since each log names its own recorders; choose from ${listed}`,
+    );
   }
   return options;
 }
 
-function respell({ origin, recorder, run, recorderKey, before, expect }: Demands): Demands {
-  if (before !== undefined && !Number.isFinite(before)) throw usage('--before is not a time');
+function respell(
+  { origin, recorder, run, recorderKey, before, expect }: Demands,
+  { option }: Wording,
+): Demands {
+  if (before !== undefined && !Number.isFinite(before)) throw usage(`${option('before')} is not a time`);
   const spelled = spelledByDigits(String(before));
   if (spelled !== undefined) {
     throw new VerifyError(
@@ -117,12 +133,14 @@ function respell({ origin, recorder, run, recorderKey, before, expect }: Demands
   const read = (name: Option, text: string | undefined, rule: string, parse: Parse): string | undefined => {
     if (text === undefined) return undefined;
     // The value is not quoted: it may be a private key or a token, given by mistake.
-    return parse(text.trim()) ?? refuse(`${flagOf(name)} must be ${rule}`);
+    return parse(text.trim()) ?? refuse(`${option(name)} must be ${rule}`);
   };
   const keys = demandedKeys({ recorderKey })?.map(
-    (key) => read('recorderKey', key, KEY_RULE, readKey) ?? refuse(`--recorder-key must be ${KEY_RULE}`),
+    (key) =>
+      read('recorderKey', key, KEY_RULE, readKey) ?? refuse(`${option('recorderKey')} must be ${KEY_RULE}`),
   );
-  if (keys?.length === 0) throw usage('`recorderKey` is an empty list; give a key, or leave it out');
+  if (keys?.length === 0)
+    throw usage(`${option('recorderKey')} is an empty list; give a key, or leave it out`);
   return {
     origin: origin?.trim(),
     recorder: read('recorder', recorder?.toLowerCase(), RECORDER_NAME_RULE, matching(RECORDER_NAME)),
@@ -146,10 +164,6 @@ export function demandedKeys({ recorderKey }: Pick<Demands, 'recorderKey'>): rea
 export function readersOf({ trust, log }: VerifyOptions, origin: string | undefined): DatedReader[] {
   const logs = trustedLogs(trust ?? []).filter(({ key }) => origin === undefined || key.name === origin);
   return [...new Set(logs.flatMap((trusted) => (typeof log === 'function' ? log(trusted) : log) ?? []))];
-}
-
-export function flagOf(name: string): string {
-  return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
 
 function usage(message: string): VerifyError {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { FIRST_TIME, witnessKey } from '../../../test/support/memory-log.js';
-import { readerOf } from '../../../test/support/memory-log-reader.js';
-import { OTHER_HASH, recorderKey, scene } from '../../../test/support/verify-scene.js';
+import { FIRST_TIME, witnessKey } from '../../../../test/support/memory-log.js';
+import { readerOf } from '../../../../test/support/memory-log-reader.js';
+import { OTHER_HASH, recorderKey, scene } from '../../../../test/support/verify-scene.js';
 
 const hashOf = (number) => number.toString(16).padStart(64, '0');
 

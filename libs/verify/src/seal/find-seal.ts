@@ -1,86 +1,64 @@
 import { parseReceipt, verifyReceipt, type ProvedEntry } from '#anchor';
-import { isCutProofFile, TlogError, type Trust } from '#tlog';
-import { readersOf, type GivenReceipt, type VerifyOptions } from './demands.js';
-import { naming, problemOf, VerifyError } from './errors.js';
+import { isCutProofFile, type Trust } from '#tlog';
+import { readersOf, type CheckedOptions } from '../options.js';
+import { describeReceipt, describeSeal } from '../problems/describe.js';
+import { checkEvidence, ProblemError, problemOf } from '../problems/errors.js';
+import { entryFacts, fits, isDemandedRun, sealedBy, sealMismatch, type Subject } from './compare-seal.js';
 import { ProvingReader } from './proving-reader.js';
-import {
-  contradiction,
-  describeRun,
-  describeSeal,
-  fits,
-  isDemandedRun,
-  sealedBy,
-  type Subject,
-} from './seal-fit.js';
-import { earlierSeals, searchLog, type Choice } from './seal-search.js';
+import { earlierSeals, searchLog, type Choice } from './search-log.js';
 
-export type AnchoredOptions = VerifyOptions & { readonly trust: Trust };
+type AnchoredOptions = CheckedOptions & { readonly trust: Trust };
 
-/** A proved entry, which has yet to be held against the subject and the demands. */
-export interface Found extends Choice {
+/** A proved entry, which has yet to be compared with the subject and the demands. */
+export interface FoundEntry extends Choice {
   readonly source: 'receipt' | 'log';
   /** Of the same root and recorder, with another manifest. */
   readonly earlier?: readonly ProvedEntry[];
-}
-
-export function describeReceipt({ name }: GivenReceipt): string {
-  return name === undefined ? 'the receipt' : `the receipt ${name}`;
 }
 
 /**
  * From the receipt, or else the log. A receipt that was changed or contradicts the subject is evidence, and is never
  * passed over. One that was merely found and falls short of what is asked gives way to a seal in the log that does not.
  */
-export async function findSeal(subject: Subject, options: AnchoredOptions): Promise<Found> {
+export async function findSeal(subject: Subject, options: AnchoredOptions): Promise<FoundEntry> {
   const { receipt, trust, offline } = options;
   if (receipt === undefined) return findInLogs(subject, options);
 
-  const instead = async (cause = 'does not show all that is asked'): Promise<Found | undefined> => {
+  const instead = async (cause = 'does not show all that is asked'): Promise<FoundEntry | undefined> => {
     if (!receipt.found || offline) return undefined;
     const found = await findInLogs(subject, options).catch((error: unknown) => void problemOf(error));
     if (found === undefined) return undefined;
     // The seal of the demanded run settles the matter, also when it is of another root.
     if (!isDemandedRun(found.entry.entry, options) && !fits(found.entry, subject, options)) return undefined;
-    const note = `${describeReceipt(receipt)} ${cause}, so the seal was taken from the log`;
+    const note = `${describeReceipt(receipt.name)} ${cause}, so the seal was taken from the log`;
     return { ...found, notes: [note, ...found.notes] };
   };
 
   let entry: ProvedEntry;
   try {
-    entry = naming(describeReceipt(receipt), () => verifyReceipt(parseReceipt(receipt.text), trust));
+    entry = checkEvidence({ kind: 'receipt', receipt: receipt.name }, () =>
+      verifyReceipt(parseReceipt(receipt.text), trust),
+    );
   } catch (error) {
     if (isCutProofFile(receipt.text)) {
       const found = await instead('is empty or cut short');
       if (found !== undefined) return found;
-      throw new VerifyError(
-        'incomplete_receipt',
-        `${describeReceipt(receipt)} is empty or cut short, as a full disk leaves it, and proves nothing either way; ` +
-          'verify without it, or get it again from whoever anchored the run',
-      );
+      throw new ProblemError({ kind: 'incomplete_receipt', receipt: receipt.name });
     }
-    const fallsShort = error instanceof TlogError && ['quorum_not_met', 'unknown_log'].includes(error.code);
+    const fallsShort =
+      error instanceof ProblemError && ['quorum_not_met', 'unknown_log'].includes(error.code);
     const found = fallsShort ? await instead() : undefined;
     if (found === undefined) throw error;
     return found;
   }
-  const fallsShort = contradiction(entry, subject) === undefined && !fits(entry, subject, options);
+  const fallsShort = sealMismatch(entry, subject) === undefined && !fits(entry, subject, options);
   return (fallsShort ? await instead() : undefined) ?? { entry, source: 'receipt', notes: [] };
 }
 
-async function findInLogs(subject: Subject, options: AnchoredOptions): Promise<Found> {
-  if (options.offline) {
-    throw new VerifyError(
-      'no_receipt',
-      'there is no receipt, and --offline forbids asking the log; give --receipt, or drop --offline',
-    );
-  }
+async function findInLogs(subject: Subject, options: AnchoredOptions): Promise<FoundEntry> {
+  if (options.offline) throw new ProblemError({ kind: 'no_receipt' });
   const readers = readersOf(options, options.origin).map((log) => new ProvingReader(log, options.trust));
-  if (readers.length === 0) {
-    throw new VerifyError(
-      'no_log_url',
-      'there is no receipt, and the trust file gives no URL for the log; give --receipt or --log',
-    );
-  }
+  if (readers.length === 0) throw new ProblemError({ kind: 'no_log_url' });
 
   const failures: unknown[] = [];
   const answers = await Promise.all(
@@ -102,25 +80,22 @@ async function findInLogs(subject: Subject, options: AnchoredOptions): Promise<F
 
   const notes = [
     ...choice.notes,
-    ...failures.map((error) => `one log was not searched: ${problemOf(error).message}`),
+    ...failures.map((error) => `one log was not searched: ${problemOf(error, options.wording).message}`),
   ];
   const found = { entry: choice.entry, source: 'log', notes } as const;
   if (fitting === undefined || subject.files === undefined) return found;
 
   const { seals, more } = await earlierSeals(fitting.reader, fitting.entry, subject.files.manifest);
-  notes.push(...seals.map((seal) => `earlier, ${describeSeal(seal)} with this root and another manifest`));
+  notes.push(
+    ...seals.map((seal) => `earlier, ${describeSeal(entryFacts(seal))} with this root and another manifest`),
+  );
   if (more) notes.push('there may be more earlier seals with another manifest');
   return { ...found, earlier: seals };
 }
 
-async function notAnchored({ root }: Subject, options: VerifyOptions): Promise<VerifyError> {
+async function notAnchored({ root }: Subject, options: CheckedOptions): Promise<ProblemError> {
   const { recorder, run, origin } = options;
-  const extents = await Promise.all(readersOf(options, origin).map(async (log) => log.describeExtent?.()));
-  const orLater = extents.map((extent) => (extent ? `; ${extent}, and shows no later seal` : '')).join('');
-  const orRun =
-    recorder === undefined || run === undefined ? '' : `, nor of ${describeRun({ recorder, run })}`;
-  return new VerifyError(
-    'not_anchored',
-    `not anchored: the log shows no seal of root ${root}${orRun}; the run was never anchored there, or was changed since${orLater}`,
-  );
+  const extents = await Promise.all(readersOf(options, origin).map(async (log) => log.extent?.()));
+  const mirrors = extents.filter((extent) => extent !== undefined);
+  return new ProblemError({ kind: 'not_anchored', root, recorder, run, mirrors });
 }

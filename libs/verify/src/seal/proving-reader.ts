@@ -10,23 +10,23 @@ import {
   type SealQuery,
 } from '#anchor';
 import type { Trust } from '#tlog';
-import { naming, VerifyError } from './errors.js';
+import { checkEvidence, misbehaved } from '../problems/errors.js';
 
 export const PAGE_SIZE = 1000;
 
-export interface Scan {
+interface Listing {
   readonly entries: ListedEntry[];
   /** False if the pages ran out before the listing or `stop` did. */
   readonly complete: boolean;
 }
 
-/** Listed entries are hints, to be proved before use. `stop` ends the scan after the page that holds its entry. */
-export async function scanEntries(
+/** Listed entries are hints, to be proved before use. `stop` ends the listing after the page that holds its entry. */
+export async function listPages(
   log: LogReader,
   query: EntryQuery,
   maxPages: number,
   { keep, stop }: Record<'keep' | 'stop', (listed: ListedEntry) => boolean>,
-): Promise<Scan> {
+): Promise<Listing> {
   const entries: ListedEntry[] = [];
   let { after } = query;
   for (let pages = 0; pages < maxPages; pages++) {
@@ -38,7 +38,7 @@ export async function scanEntries(
   return { entries, complete: false };
 }
 
-/** A log's answers, each proved against the trust file and held to the question that was asked. */
+/** A log's answers, each proved against the trust file and compared with the question that was asked. */
 export class ProvingReader {
   constructor(
     readonly log: LogReader,
@@ -51,9 +51,7 @@ export class ProvingReader {
     const { entry, index } = receipt;
     const members = ['root', 'recorder', 'run', 'manifest'] as const;
     if (isMark(entry) || members.some((name) => query[name] !== undefined && query[name] !== entry[name])) {
-      throw misbehaved(
-        `asked for a seal of root ${query.root}, it gave entry ${index}, which is not one that fits`,
-      );
+      throw misbehaved({ kind: 'wrong_seal_served', index, root: query.root });
     }
     return this.prove(receipt);
   }
@@ -61,16 +59,12 @@ export class ProvingReader {
   async proveListed({ index, entry }: ListedEntry): Promise<ProvedEntry> {
     const receipt = await this.log.readEntry(index);
     if (receipt?.index !== index || formatEntry(receipt.entry) !== formatEntry(entry)) {
-      throw misbehaved(`it lists an entry ${index} that it does not prove`);
+      throw misbehaved({ kind: 'unproved_entry', index });
     }
     return this.prove(receipt);
   }
 
   private prove(receipt: Receipt): ProvedEntry {
-    return naming(`the log's proof of entry ${receipt.index}`, () => verifyReceipt(receipt, this.trust));
+    return checkEvidence({ kind: 'entry', index: receipt.index }, () => verifyReceipt(receipt, this.trust));
   }
-}
-
-export function misbehaved(cause: string): VerifyError {
-  return new VerifyError('log_misbehaved', `the log misbehaves: ${cause}; tell its operator`);
 }

@@ -1,8 +1,8 @@
-import { type ListedEntry, type ProvedEntry } from '#anchor';
-import type { Demands } from './demands.js';
-import { VerifyError } from './errors.js';
-import { PAGE_SIZE, scanEntries, type ProvingReader } from './proving-reader.js';
-import { fits, isDemandedRun, looksFit, type Subject } from './seal-fit.js';
+import type { ListedEntry, ProvedEntry } from '#anchor';
+import type { Demands } from '../options.js';
+import { ProblemError } from '../problems/errors.js';
+import { fits, isDemandedRun, looksFit, type Subject } from './compare-seal.js';
+import { listPages, PAGE_SIZE, type ProvingReader } from './proving-reader.js';
 
 /** Anyone with a credential can seal a root again and again, so no search reads them all. */
 const MAX_SEAL_PAGES = 10;
@@ -51,21 +51,18 @@ async function searchLaterSeals(
   // No route selects by key, or for the lack of a manifest: those seals have to be read for.
   const end = exactFits ? exact.index : Infinity;
   const keep = ({ index, entry }: ListedEntry): boolean => index < end && looksFit(entry, subject, demands);
-  const { entries, complete } = await scanEntries(reader.log, { root, after: first.index }, MAX_SEAL_PAGES, {
+  const { entries, complete } = await listPages(reader.log, { root, after: first.index }, MAX_SEAL_PAGES, {
     keep,
     stop: (listed) => listed.index >= end || keep(listed),
   });
   if (entries[0] !== undefined) return { entry: await reader.proveListed(entries[0]), notes: [] };
   if (complete) return { entry: exact ?? first, notes: [] };
 
-  const crowded = `more than ${MAX_SEAL_PAGES * PAGE_SIZE} entries have this root`;
-  if (exact !== undefined && fits(exact, subject, demands)) {
-    return { entry: exact, notes: [`${crowded}, and not all were read: an earlier seal may fit too`] };
-  }
-  throw new VerifyError(
-    'too_many_seals',
-    `${crowded}, and none of those read fits; give the receipt, or narrow the search with --recorder and --run`,
-  );
+  const limit = MAX_SEAL_PAGES * PAGE_SIZE;
+  if (exact === undefined || !fits(exact, subject, demands))
+    throw new ProblemError({ kind: 'too_many_seals', limit });
+  const note = `more than ${limit} entries have this root, and not all were read: an earlier seal may fit too`;
+  return { entry: exact, notes: [note] };
 }
 
 async function nearestMiss(
@@ -75,7 +72,7 @@ async function nearestMiss(
 ): Promise<ProvedEntry | undefined> {
   if (run !== undefined) {
     const isSeal = ({ entry }: ListedEntry): boolean => isDemandedRun(entry, { recorder, run });
-    const slot = await scanEntries(reader.log, { recorder, run }, MAX_RUN_PAGES, {
+    const slot = await listPages(reader.log, { recorder, run }, MAX_RUN_PAGES, {
       keep: isSeal,
       stop: isSeal,
     });
@@ -108,7 +105,7 @@ export async function earlierSeals(
     entry.manifest !== undefined &&
     entry.manifest !== manifest;
   let kept = 0;
-  const { entries, complete } = await scanEntries(reader.log, { root, after: first.index }, MAX_SEAL_PAGES, {
+  const { entries, complete } = await listPages(reader.log, { root, after: first.index }, MAX_SEAL_PAGES, {
     keep,
     stop: (listed) => listed.index >= seal.index || (keep(listed) && ++kept > MAX_EARLIER_SEALS),
   });

@@ -1,0 +1,122 @@
+import type { Inspection } from '#bundle';
+import type { Trust } from '#tlog';
+import { joinMessages } from './problems/describe.js';
+import type { Problem } from './problems/problem.js';
+import {
+  toUnchecked,
+  trustFileFacts,
+  uncheckedWitnesses,
+  type UncheckedFacts,
+} from './problems/unchecked.js';
+import { isDemandedRun } from './seal/compare-seal.js';
+import type { FoundEntry } from './seal/find-seal.js';
+import type { Verification } from './steps.js';
+import { formatTime } from './time.js';
+import type { Check, CheckName, RunFacts, SealFacts, Verdict } from './verdict.js';
+
+/** A changed run explains changed files, not the other way round. */
+const GRAVEST_CHECK_FIRST: readonly CheckName[] = ['root', 'marks', 'demands', 'files', 'seal'];
+const WORST_STANDING_FIRST = ['against', 'wrong_use', 'could_not_tell'] as const;
+
+/** A verdict's `message` names this many of its decisive problems. */
+export const PROBLEMS_IN_MESSAGE = 12;
+
+export function buildVerdict(state: Verification, checks: readonly Check[]): Verdict {
+  const { subject, bundle, seal, marks, notes, options } = state;
+  const [gravest] = decisiveProblems(checks);
+  const files = checks.find(({ name }) => name === 'files');
+  const sealed = seal?.entry.entry;
+  const verdict: Omit<Verdict, 'unchecked'> = {
+    ok: gravest === undefined,
+    standing: gravest?.standing ?? 'holds',
+    ...(gravest && { code: gravest.code, message: explain(state, checks) }),
+    root: subject?.root,
+    anchored: sealed !== undefined,
+    pinned: sealed !== undefined && isDemandedRun(sealed, options),
+    covers: sealed?.manifest !== undefined && files?.status === 'passed' ? 'bundle' : 'root',
+    ...(seal && sealFacts(seal, options.trust!)),
+    ...(bundle && runFacts(bundle)),
+    marks,
+    checks,
+    notes,
+  };
+  const unchecked = verdict.ok ? leftUnchecked(state, verdict) : [];
+  return { ...verdict, unchecked: unchecked.map((facts) => toUnchecked(facts, options.wording)) };
+}
+
+/** The problems of the worst standing, the gravest first. */
+export function decisiveProblems(checks: readonly Check[]): Problem[] {
+  const problems = GRAVEST_CHECK_FIRST.flatMap((name) => problemsOf(checks, name));
+  const worst = WORST_STANDING_FIRST.find((standing) =>
+    problems.some((problem) => problem.standing === standing),
+  );
+  return problems.filter(({ standing }) => standing === worst);
+}
+
+/** Of checks that failed: whether the run itself is intact. */
+export function onlyFilesDiffer(checks: readonly Check[]): boolean {
+  const ofFiles = problemsOf(checks, 'files');
+  return decisiveProblems(checks).every(
+    (problem) => ofFiles.includes(problem) || problem.code === 'manifest_mismatch',
+  );
+}
+
+function problemsOf(checks: readonly Check[], name: CheckName): readonly Problem[] {
+  return checks.find((check) => check.name === name)?.problems ?? [];
+}
+
+function explain({ seal, options }: Verification, checks: readonly Check[]): string {
+  const problems = decisiveProblems(checks);
+  const causes = joinMessages(problems, PROBLEMS_IN_MESSAGE);
+  if (!onlyFilesDiffer(checks)) return causes;
+
+  const isSealed = seal !== undefined || problems.some(({ code }) => code === 'manifest_mismatch');
+  const measure = isSealed ? 'was sealed' : options.expect ? 'was expected' : 'the bundle itself states';
+  return (
+    `the run is intact, in that it gives the root that ${measure}, but its files differ: ${causes}; ` +
+    `restore the files, or ${options.wording.next.checkRootOnly} to check only what the root covers`
+  );
+}
+
+function leftUnchecked(
+  { options, bundle, seal, marks, otherKeys = 0 }: Verification,
+  { covers, unlisted = [] }: Omit<Verdict, 'unchecked'>,
+): UncheckedFacts[] {
+  const checkpoint = seal?.entry.checkpoint;
+  const found = checkpoint ? uncheckedWitnesses(checkpoint, options.trust!) : [];
+  if (options.before !== undefined && checkpoint?.witnessedAt === undefined) found.push({ name: 'time' });
+  if (marks?.checked === false) found.push({ name: 'marks' });
+  if (otherKeys > 0) found.push({ name: 'mark_keys', count: otherKeys });
+  if (bundle !== undefined && (options.rootOnly || (seal !== undefined && covers === 'root')))
+    found.push({ name: 'files' });
+  if (unlisted.length > 0) found.push({ name: 'unlisted', count: unlisted.length });
+  return found;
+}
+
+function sealFacts({ entry: proved, source, earlier }: FoundEntry, trust: Trust): SealFacts {
+  const { index, entry, checkpoint, recorderKey } = proved;
+  const { origin, witnessedAt } = checkpoint;
+  return {
+    origin,
+    index,
+    recorder: entry.recorder,
+    run: entry.run,
+    recorderKey,
+    manifest: entry.manifest,
+    time: formatTime(entry.time),
+    witnessedTime: witnessedAt === undefined ? undefined : formatTime(witnessedAt * 1000),
+    trustFile: trustFileFacts(checkpoint.trust, trust),
+    source,
+    earlierSeals: earlier?.map(({ index, entry: { time, run, manifest } }) => ({
+      index,
+      time: formatTime(time),
+      run,
+      manifest,
+    })),
+  };
+}
+
+function runFacts({ kind, mode, policyDigest, calls, events, findings }: Inspection): RunFacts {
+  const unlisted = findings.flatMap(({ code, file }) => (code === 'unlisted_file' && file ? [file] : []));
+  return { kind, mode, policyDigest: policyDigest ?? null, calls, events, unlisted };
+}

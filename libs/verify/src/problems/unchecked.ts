@@ -1,0 +1,77 @@
+import { demandsWitnesses, trustFiles, type SignedCheckpoint, type Trust, type TrustFile } from '#tlog';
+import { counted } from './describe.js';
+import type { Wording } from './wording.js';
+
+/** One of the trust files. */
+export interface TrustFileFacts {
+  /** Its place among those given, from 0. */
+  readonly index: number;
+  readonly name?: string;
+}
+
+/** Something that bears on a pass, and was not checked. */
+export type UncheckedFacts = Readonly<
+  | { name: 'time' | 'marks' | 'log' | 'runs' }
+  | { name: 'witnesses'; demandedBy: TrustFileFacts; acceptedBy: TrustFileFacts }
+  | { name: 'mark_keys' | 'unlisted'; count: number }
+  // An audit counts the runs of which only the root is covered.
+  | { name: 'files'; count?: number }
+  | { name: 'entries'; size: number; provedSize: number }
+  | { name: 'entries'; size: number; witnessedTime: string }
+>;
+
+/** Show it beside the pass, and not in green. `message` is a clause that can follow "but". */
+export type Unchecked = UncheckedFacts & { readonly message: string };
+
+export function toUnchecked(facts: UncheckedFacts, wording: Wording): Unchecked {
+  return { ...facts, message: describeUnchecked(facts, wording) };
+}
+
+function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
+  switch (facts.name) {
+    case 'witnesses':
+      return (
+        `no witness vouches for it, though ${describeFile(facts.demandedBy)} demands them for this log ` +
+        `(it passes by ${describeFile(facts.acceptedBy)}, which has "quorum none")`
+      );
+    case 'time':
+      return "that it is older than demanded is only the log's word";
+    case 'marks':
+      return 'its marks were not checked';
+    case 'mark_keys':
+      return `a key that was not demanded signed ${counted(facts.count, 'mark')}`;
+    case 'files':
+      return facts.count === undefined
+        ? 'only what the root covers was checked'
+        : `only the root is covered for ${counted(facts.count, 'run')}`;
+    case 'unlisted':
+      return `nothing covers ${counted(facts.count, 'unlisted file')}`;
+    case 'log':
+      return `the seal was taken from its receipt, and not looked up in ${option('log')}`;
+    case 'runs':
+      return 'the log dates no run within the window, so none was audited';
+    case 'entries':
+      return 'provedSize' in facts
+        ? `only ${facts.size} entries were read, and a receipt shows that there are ${facts.provedSize}`
+        : `the window was seen only as far as ${facts.witnessedTime}`;
+  }
+}
+
+function describeFile({ index, name }: TrustFileFacts): string {
+  return name === undefined ? `trust file ${index + 1}` : `the trust file ${name}`;
+}
+
+export function trustFileFacts(file: TrustFile, trust: Trust): TrustFileFacts {
+  return { index: trustFiles(trust).indexOf(file), name: file.name };
+}
+
+/** One file whole is enough, even with `quorum none`. But whoever also gave a stricter one may be counting on it. */
+export function uncheckedWitnesses(checkpoint: SignedCheckpoint, trust: Trust): UncheckedFacts[] {
+  if (checkpoint.witnessedAt !== undefined) return [];
+  const strict = trustFiles(trust).find(
+    (file) => demandsWitnesses(file) && file.logs.some(({ key }) => key.name === checkpoint.origin),
+  );
+  if (strict === undefined) return [];
+  const [demandedBy, acceptedBy] = [trustFileFacts(strict, trust), trustFileFacts(checkpoint.trust, trust)];
+  return [{ name: 'witnesses', demandedBy, acceptedBy }];
+}
