@@ -27,7 +27,7 @@ export default defineConfig({
         [
           'test/e2e/api/**/*.test.ts',
           'test/postgres/**/*.test.ts',
-          'apps/server/src/{database,jobs}/*.test.ts',
+          'apps/server/src/{storage,ops/jobs}/*.test.ts',
         ],
         {
           globalSetup: ['test/support/postgres.setup.js'],

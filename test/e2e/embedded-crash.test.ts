@@ -5,7 +5,7 @@ import { openDatabase, scratchFolder } from '../support/open-database.js';
 import { builtModule, startScript } from '../support/script-process.js';
 
 const opening = (dataFolder) => `
-  import { Database } from ${builtModule('database/database.js')};
+  import { Database } from ${builtModule('storage/database.js')};
   const database = await Database.open({ dataFolder: ${JSON.stringify(dataFolder)} });`;
 
 it('keeps every acknowledged commit, and no half of one, through kill -9', async () => {

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { AdminClient } from '#client';
-import { migrate } from '../../apps/server/src/database/migrations.js';
-import { LogKey } from '../../apps/server/src/identity/log-key.js';
-import { Authenticator } from '../../apps/server/src/recorders/authenticator.js';
-import { insertCredential, insertRecorder } from '../../apps/server/src/recorders/recorder.store.js';
-import { hashToken } from '../../apps/server/src/recorders/token.js';
+import { migrate } from '../../apps/server/src/storage/migrations.js';
+import { MacKey } from '../../apps/server/src/log/signer.js';
+import { Authenticator } from '../../apps/server/src/api/auth/authenticator.js';
+import {
+  insertCredential,
+  insertRecorder,
+  hashToken,
+} from '../../apps/server/src/api/auth/recorder.store.js';
 import { generateSignerKey } from '#tlog';
 import { openDatabase } from '../support/open-database.js';
 import { testDatabaseUrl } from '../support/test-database.js';
@@ -20,7 +23,7 @@ it.each([
 ])('a look-up planned %s reads a few rows of 20,000 credentials', async (_when, analyse) => {
   const database = await openDatabase({ url: await testDatabaseUrl() });
   await migrate(database);
-  const key = new LogKey(generateSignerKey('log.example'));
+  const key = new MacKey(generateSignerKey('log.example'));
   await database.writer.transaction(async (tx) => {
     const authenticator = new Authenticator({ control: tx }, {}, key);
     const add = async (name) =>

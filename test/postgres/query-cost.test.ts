@@ -1,10 +1,9 @@
 import { expect, it } from 'vitest';
 import { TreeEdge } from '#tlog';
-import { migrate } from '../../apps/server/src/database/migrations.js';
-import { findEntries, readRecorderEntries } from '../../apps/server/src/entries/entry.store.js';
-import { LookupKeys } from '../../apps/server/src/entries/lookup-keys.js';
-import { append, readRelated } from '../../apps/server/src/sequencer/append.store.js';
-import { toSubmission } from '../../apps/server/src/sequencer/submission.js';
+import { migrate } from '../../apps/server/src/storage/migrations.js';
+import { findEntries, readRecorderEntries, LookupKeys } from '../../apps/server/src/log/entry.store.js';
+import { append, readRelated } from '../../apps/server/src/log/append.store.js';
+import { toSubmission } from '../../apps/server/src/log/batch.js';
 import { openDatabase } from '../support/open-database.js';
 import { testDatabaseUrl } from '../support/test-database.js';
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { LogClient } from '#client';
-import { migrate } from '../../apps/server/src/database/migrations.js';
+import { migrate } from '../../apps/server/src/storage/migrations.js';
 import { holdfast, temporaryFolder } from '../support/cli.js';
 import { startLog } from '../support/log-process.js';
 import { startMockWitness } from '../support/mock-witness.js';

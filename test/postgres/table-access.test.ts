@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { checkSchema, migrate } from '../../apps/server/src/database/migrations.js';
+import { checkSchema, migrate } from '../../apps/server/src/storage/migrations.js';
 import { openDatabase } from '../support/open-database.js';
 import { queryOnce } from '../support/postgres.js';
 import { testDatabaseUrl } from '../support/test-database.js';

@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { Database } from '../../apps/server/src/database/database.js';
+import { Database } from '../../apps/server/src/storage/database.js';
 import { temporaryFolder } from './temporary-folder.js';
 
 export { temporaryFolder as scratchFolder };

@@ -9,14 +9,14 @@ const cache = join(root, 'node_modules/.cache/holdfast');
 export default async function setUp() {
   const recipe = createHash('sha256')
     .update(readFileSync(join(root, 'node_modules/@electric-sql/pglite/package.json')))
-    .update(readFileSync(join(root, 'apps/server/src/database/embedded/cluster.ts')));
+    .update(readFileSync(join(root, 'apps/server/src/storage/embedded/cluster.ts')));
   const template = join(cache, `pglite-${recipe.digest('hex').slice(0, 16)}`);
   if (!existsSync(template)) await makeTemplate(template);
   process.env.TEST_PGLITE_TEMPLATE = template;
 }
 
 async function makeTemplate(template) {
-  const { createCluster } = await import('../../apps/server/src/database/embedded/cluster.ts');
+  const { createCluster } = await import('../../apps/server/src/storage/embedded/cluster.ts');
   mkdirSync(cache, { recursive: true });
   const scratch = mkdtempSync(join(cache, 'scratch-'));
   await createCluster(join(scratch, 'database'));

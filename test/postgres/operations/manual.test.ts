@@ -16,7 +16,7 @@ it('has each heading that a message or the page itself points to', () => {
   const headings = MANUAL.match(/(?<=^#+ ).*/gm).map((text) =>
     text.toLowerCase().replace('?', '').replaceAll(' ', '-'),
   );
-  const source = readFileSync(join(PROJECT, 'apps/server/src/procedure.ts'), 'utf8');
+  const source = readFileSync(join(PROJECT, 'libs/service/src/runbook.ts'), 'utf8');
   const targets = [...source.match(/(?<=\| ')[\w-]+/g), ...MANUAL.match(/(?<=\]\(#)[\w-]+/g)];
   expect(targets.filter((target) => !headings.includes(target))).toEqual([]);
 });

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, rmSync } from 'node:fs';
 import pg from 'pg';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { Database } from '../../../apps/server/src/database/database.js';
+import { Database } from '../../../apps/server/src/storage/database.js';
 import { startProxy } from '../../faults/postgres-proxy.js';
 import { queryOnce } from '../../support/postgres.js';
 import { testDatabaseUrl } from '../../support/test-database.js';

@@ -1,0 +1,79 @@
+import { Injectable } from '@nestjs/common';
+import { formatStatement, splitSignature, type Claim } from '#anchor';
+import { ed25519Verifier, toBase64 } from '#tlog';
+import { LogIdentity } from '../../log/identity.js';
+import { MacKey } from '../../log/signer.js';
+import { Database } from '../../storage/database.js';
+import { Problem, RevokedProblem, type ProblemMembers } from '../http/problem.js';
+import { CredentialCache, type KnownCredential } from './credential-cache.js';
+import { hashToken, type Recorder } from './recorder.store.js';
+import { MAX_FALSE_SIGNATURES, SignatureGroup, SignatureQueue } from './signature-queue.js';
+
+/** Says which recorder a token or signature is from. */
+@Injectable()
+export class Authenticator {
+  private readonly credentials: CredentialCache;
+  private readonly signatures = new SignatureQueue();
+
+  constructor(
+    database: Database,
+    private readonly identity: LogIdentity,
+    macKey: MacKey,
+  ) {
+    this.credentials = new CredentialCache(database.control, macKey);
+  }
+
+  async byToken(token: string): Promise<Recorder> {
+    const known = await this.credentials.find(hashToken(token));
+    if (known === undefined || known.revoked)
+      throw unknown(known, 'the token is unknown to this log, or was revoked');
+    return known.recorder;
+  }
+
+  /** The signatures of one batch share a `group`. */
+  async bySignature(
+    claim: Claim,
+    signed: string,
+    group: SignatureGroup = new SignatureGroup(),
+  ): Promise<Recorder | Problem> {
+    const { publicKey, signature } = splitSignature(signed);
+    const known = await this.credentials.find(toBase64(publicKey), claim.recorder);
+    if (known === undefined || known.revoked) {
+      const detail = `the key is not registered for recorder ${claim.recorder}, or was revoked`;
+      return unknown(known, detail, { member: 'signature' });
+    }
+    const verifier = (known.verifier ??= ed25519Verifier(publicKey));
+    const { origin } = this.identity;
+    const verdict = await this.signatures.check(group, () =>
+      verifier.verifyAsync(formatStatement(origin, claim), signature),
+    );
+    if (verdict === 'true') return known.recorder;
+    if (verdict === 'unchecked') {
+      return unauthorized(
+        `the signature was not checked, because ${MAX_FALSE_SIGNATURES} others in its batch are false; send it without them`,
+      );
+    }
+    return unauthorized(
+      `the signature does not verify as a statement of this submission to the log ${origin}`,
+    );
+  }
+
+  /** Makes a change that is committed take effect on this instance at once. */
+  forget(): Promise<void> {
+    return this.credentials.forget();
+  }
+}
+
+/** The reply does not say which of the two it is. */
+function unknown(revoked: KnownCredential | undefined, detail: string, members?: ProblemMembers): Problem {
+  if (revoked === undefined) return new Problem('unauthorized', detail, members);
+  return new RevokedProblem(
+    { recorder: revoked.recorder.name, credential: revoked.credential },
+    detail,
+    members,
+  );
+}
+
+function unauthorized(detail: string): Problem {
+  return new Problem('unauthorized', detail, { member: 'signature' });
+}

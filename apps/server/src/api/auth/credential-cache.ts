@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { logger, LogThrottle } from '#service';
+import type { Ed25519Verifier } from '#tlog';
+import type { MacKey } from '../../log/signer.js';
+import type { Queries } from '../../storage/connections.js';
+import { findCredentials, type Recorder } from './recorder.store.js';
+
+/** Past this age a credential that is used is read again in the background. */
+const FRESH_MS = 1000;
+/** Past this age it is not used, which bounds how long a revoked one works. */
+const USABLE_MS = 3000;
+/** A flood of unknown credentials costs the database one query in this time. */
+const LOOK_UP_GAP_MS = 5;
+const MAX_CACHED = 16_384;
+
+/** A credential that this log issued, and its recorder. */
+export interface KnownCredential {
+  readonly recorder: Recorder;
+  readonly credential: string;
+  readonly revoked: boolean;
+  verifier?: Ed25519Verifier;
+}
+
+interface Cached {
+  readonly known: KnownCredential;
+  readonly readAt: number;
+  askedAt: number;
+}
+
+interface LookUp {
+  /** Materials by name. */
+  readonly wanted: Map<string, string>;
+  readonly found: Promise<Map<string, KnownCredential>>;
+}
+
+/** The credentials that are in use. Its cost follows their number, and not that of all that there are. */
+export class CredentialCache {
+  /** None that is revoked: a quicker refusal would tell a stranger that it once was good. */
+  private readonly cache = new LRUCache<string, Cached>({ max: MAX_CACHED });
+  private readonly forgeryLines = new LogThrottle();
+  /** Takes more names until it begins. */
+  private next: LookUp | undefined;
+  /** When every look-up so far has ended, and another may begin. */
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly queries: Queries,
+    private readonly macKey: MacKey,
+  ) {}
+
+  /** `material` is a token's hash or, with the name of the recorder that claims it, a public key. */
+  find(material: string, keyOf?: string): KnownCredential | Promise<KnownCredential | undefined> {
+    const name = nameOf(material, keyOf);
+    const cached = this.cache.get(name);
+    const now = performance.now();
+    if (cached === undefined || now - cached.readAt > USABLE_MS) return this.lookUp(name, material);
+    if (now - cached.askedAt > FRESH_MS) {
+      cached.askedAt = now;
+      // If it keeps failing, the copy ages and the requests themselves report it.
+      this.lookUp(name, material).catch(() => undefined);
+    }
+    return cached.known;
+  }
+
+  /** Call after a change is committed. A look-up that began before it could still bring the old state. */
+  async forget(): Promise<void> {
+    await this.turn;
+    this.cache.clear();
+  }
+
+  private async lookUp(name: string, material: string): Promise<KnownCredential | undefined> {
+    const { wanted, found } = (this.next ??= this.schedule());
+    wanted.set(name, material);
+    return (await found).get(name);
+  }
+
+  private schedule(): LookUp {
+    const wanted = new Map<string, string>();
+    const begun = this.turn.then(() => void (this.next = undefined));
+    const found = begun.then(() => this.read(wanted));
+    this.turn = Promise.allSettled([found, begun.then(() => sleep(LOOK_UP_GAP_MS))]);
+    return { wanted, found };
+  }
+
+  private async read(wanted: ReadonlyMap<string, string>): Promise<Map<string, KnownCredential>> {
+    const readAt = performance.now();
+    const found = new Map<string, KnownCredential>();
+    const rows = await findCredentials(this.queries, [...new Set(wanted.values())]);
+    for (const { credential, material, mac, revoked, ...recorder } of rows) {
+      const name = nameOf(material, recorder.kind === 'key' ? recorder.name : undefined);
+      if (!wanted.has(name)) continue;
+      if (this.macKey.credentialMac(recorder, material).equals(mac)) {
+        found.set(name, { recorder, credential, revoked, verifier: this.cache.peek(name)?.known.verifier });
+      } else {
+        this.reportForgery(recorder, credential);
+      }
+    }
+    for (const name of wanted.keys()) {
+      const known = found.get(name);
+      if (known === undefined || known.revoked) this.cache.delete(name);
+      else this.cache.set(name, { known, readAt, askedAt: readAt });
+    }
+    return found;
+  }
+
+  private reportForgery({ name }: Recorder, credential: string): void {
+    const omitted = this.forgeryLines.take();
+    if (omitted === undefined) return;
+    logger.error(
+      { recorder: name, credential, ...omitted },
+      'ignoring a credential that this log did not issue',
+    );
+  }
+}
+
+function nameOf(material: string, keyOf: string | undefined): string {
+  return keyOf === undefined ? material : `${keyOf} ${material}`;
+}

@@ -1,0 +1,51 @@
+import { Controller, Get, Query, Res } from '@nestjs/common';
+import { ApiOperation, ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { Entries } from '../log/entries.js';
+import { entryMembers } from './anchor-json.js';
+import { anchorSchema } from './anchor-reply.js';
+import { JSON_TEXT } from './http/headers.js';
+import { ApiJson, ApiProblems } from './http/openapi.js';
+import { decimalSchema, digestSchema, recorderNameSchema, runNameSchema } from './http/validation.js';
+
+const DEFAULT_PAGE = 100;
+const MAX_PAGE = 1000;
+
+const querySchema = z
+  .strictObject({
+    root: digestSchema.optional(),
+    recorder: recorderNameSchema.optional(),
+    run: runNameSchema.optional().describe('Needs recorder'),
+    after: decimalSchema().optional().describe('Only entries with a higher index'),
+    limit: decimalSchema(1, MAX_PAGE).optional().describe(`Up to ${MAX_PAGE}; by default ${DEFAULT_PAGE}`),
+  })
+  .refine(({ run, recorder }) => run === undefined || recorder !== undefined, {
+    path: ['run'],
+    error: 'needs recorder, since each recorder names its own runs',
+  });
+
+const pageSchema = z.object({
+  entries: z.array(anchorSchema.omit({ inclusion: true, checkpoint: true })),
+  next: z.int().nullable().describe('The `after` of the next page; null on the last'),
+});
+
+@ApiTags('entries')
+@Controller('entries')
+export class EntriesController {
+  constructor(private readonly entries: Entries) {}
+
+  @Get()
+  @ApiOperation({ summary: 'List entries by rising index, without proofs' })
+  @ApiJson(200, 'One page', pageSchema)
+  @ApiProblems('invalid_request', 'database_unavailable', 'log_halted')
+  async listEntries(
+    @Query({ schema: querySchema })
+    { after = -1, limit = DEFAULT_PAGE, ...filter }: z.output<typeof querySchema>,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const { entries, next } = await this.entries.list(filter, { after, limit });
+    const listed = entries.map((entry) => `{${entryMembers(entry)}}`);
+    reply.type(JSON_TEXT).send(`{"entries":[${listed.join(',')}],"next":${next}}`);
+  }
+}

@@ -1,0 +1,10 @@
+import type { SecretFile } from '../storage/secret-file.js';
+
+/** What the routes need of the server's configuration. */
+export abstract class ApiSettings {
+  abstract readonly adminTokenFile: SecretFile;
+  /** Where clients reach the log, if not at the address it listens on. */
+  abstract readonly publicUrl: string | undefined;
+  /** The URL at which this machine reaches the server. */
+  abstract localUrl(port?: number): string;
+}

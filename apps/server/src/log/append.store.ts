@@ -1,0 +1,119 @@
+import type { Growth, TreeHead } from '#tlog';
+import { asciiArray, bytesArray, decodedArray, int4Array, int8Array } from '../storage/binary-array.js';
+import type { Queries } from '../storage/connections.js';
+import type { NewEntry, Submission } from './batch.js';
+import { selectEntries, type StoredEntry } from './entry.store.js';
+
+export interface Append {
+  readonly from: TreeHead;
+  readonly growth: Growth;
+  readonly time: number;
+  readonly mac: Buffer;
+  readonly entries: readonly NewEntry[];
+  /** The batch was built without a look-up, and is right only if none of its runs has a mark. */
+  readonly assumesNoMarks: boolean;
+}
+
+const UNIQUE_VIOLATION = '23505';
+
+// One statement, and so one round trip and one transaction: no row is inserted unless the head moves.
+const APPEND = `
+  WITH moved AS (
+    UPDATE head SET size = $3, tree_hash = $4, time = $5, mac = $6
+    WHERE only_row AND size = $1 AND tree_hash = $2 AND NOT ($7 AND EXISTS (
+      SELECT FROM unnest($10::integer[], $13::text[]) AS claim(recorder, run)
+      CROSS JOIN LATERAL (
+        SELECT FROM entries WHERE run = claim.run AND recorder = claim.recorder AND events IS NOT NULL LIMIT 1
+      ) mark
+    ))
+    RETURNING size
+  ), new_entries AS (
+    INSERT INTO entries (idx, time, previous, events, recorder, root_key, manifest_key, run, root, manifest, signature)
+    SELECT generate_series($1::bigint, $3::bigint - 1), $5, unnest($8::bigint[]), unnest($9::bigint[]),
+           unnest($10::integer[]), unnest($11::integer[]), unnest($12::integer[]), unnest($13::text[]),
+           unnest($14::bytea[]), unnest($15::bytea[]), unnest($16::bytea[])
+    FROM moved
+  ), new_tiles AS (
+    INSERT INTO tiles (level, idx, hash, hashes)
+    SELECT unnest($17::integer[]), unnest($18::bigint[]), unnest($19::bytea[]), unnest($20::bytea[]) FROM moved
+  )
+  SELECT size FROM moved`;
+
+/** False, with nothing written, if the head had moved, a slot was taken, or a run had a mark after all. */
+export async function append(queries: Queries, change: Append): Promise<boolean> {
+  const { from, growth, entries } = change;
+  const values = [
+    from.size,
+    Buffer.from(from.hash),
+    growth.edge.size,
+    Buffer.from(growth.edge.hash),
+    change.time,
+    change.mac,
+    change.assumesNoMarks,
+    int8Array(entries.map(({ entry }) => entry.previous)),
+    int8Array(entries.map(({ entry }) => entry.events)),
+    int4Array(entries.map(({ submission }) => submission.recorder.id)),
+    int4Array(entries.map(({ submission }) => submission.rootKey)),
+    int4Array(entries.map(({ submission }) => submission.manifestKey)),
+    asciiArray(entries.map(({ entry }) => entry.run)),
+    decodedArray(
+      entries.map(({ entry }) => entry.root),
+      'hex',
+    ),
+    decodedArray(
+      entries.map(({ entry }) => entry.manifest),
+      'hex',
+    ),
+    decodedArray(
+      entries.map(({ entry }) => entry.signature),
+      'base64',
+    ),
+    int4Array(growth.filled.map(({ level }) => level)),
+    int8Array(growth.filled.map(({ index }) => index)),
+    bytesArray(growth.filled.map(({ tile }) => tile.hash)),
+    bytesArray(growth.filled.map(({ tile }) => tile.bytes())),
+  ];
+  try {
+    return (await queries.query(APPEND, values)).length === 1;
+  } catch (error) {
+    if ((error as { code?: string }).code === UNIQUE_VIOLATION) return false;
+    throw error;
+  }
+}
+
+// BETWEEN where = would do: the ORDER BY then stays, and only the intended index can give it.
+const RELATED = `
+  unnest($1::integer[], $2::text[], $3::bigint[], $4::bytea[], $5::bytea[]) AS claim(recorder, run, events, root, manifest)
+  CROSS JOIN LATERAL (
+    (SELECT * FROM entries WHERE run = claim.run AND recorder = claim.recorder AND events IS NULL LIMIT 1)
+    UNION ALL
+    (SELECT * FROM entries
+     WHERE run = claim.run AND recorder = claim.recorder AND events BETWEEN claim.events AND claim.events
+     ORDER BY events LIMIT 1)
+    UNION ALL
+    (SELECT * FROM entries
+     WHERE run = claim.run AND recorder BETWEEN claim.recorder AND claim.recorder AND events IS NOT NULL
+     ORDER BY recorder DESC, idx DESC LIMIT 1)
+    UNION ALL
+    (SELECT * FROM entries
+     WHERE run IS NULL AND root = claim.root AND recorder = claim.recorder
+       AND coalesce(manifest, '') = coalesce(claim.manifest, '') LIMIT 1)
+  ) e`;
+
+/** The entries in these submissions' slots, and the seal and the latest mark of each of their runs. */
+export function readRelated(queries: Queries, submissions: readonly Submission[]): Promise<StoredEntry[]> {
+  const unnamed = submissions.map(({ claim }) => (claim.run === undefined ? claim : undefined));
+  return selectEntries(queries, RELATED, [
+    int4Array(submissions.map(({ recorder }) => recorder.id)),
+    asciiArray(submissions.map(({ claim }) => claim.run)),
+    int8Array(submissions.map(({ claim }) => claim.events)),
+    decodedArray(
+      unnamed.map((claim) => claim?.root),
+      'hex',
+    ),
+    decodedArray(
+      unnamed.map((claim) => claim?.manifest),
+      'hex',
+    ),
+  ]);
+}

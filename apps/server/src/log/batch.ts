@@ -1,0 +1,120 @@
+import { formatEntry, isMark, isRepeat, runSlot, slotOf, type Entry, type SignedClaim } from '#anchor';
+import type { CheckedEntry } from './entries.js';
+import type { LookupKeys, StoredEntry } from './entry.store.js';
+
+/** What the log needs to know of a recorder. */
+export interface Submitter {
+  readonly id: number;
+  readonly name: string;
+  /** Null for no limit. */
+  readonly ratePerSecond: number | null;
+}
+
+/** A valid claim by an authenticated recorder, with all that can be worked out before its turn comes. */
+export interface Submission {
+  readonly recorder: Submitter;
+  readonly claim: SignedClaim;
+  readonly slot: string;
+  readonly rootKey: number;
+  readonly manifestKey: number | undefined;
+}
+
+export function toSubmission(recorder: Submitter, claim: SignedClaim, keys: LookupKeys): Submission {
+  const { root, manifest } = claim;
+  return {
+    recorder,
+    claim,
+    slot: slotOf(claim),
+    rootKey: isMark(claim) ? keys.mark(root) : keys.seal(root),
+    manifestKey: manifest === undefined ? undefined : keys.manifest(root, manifest),
+  };
+}
+
+export interface NewEntry extends CheckedEntry {
+  readonly outcome: 'appended';
+  readonly submission: Submission;
+}
+
+/** What became of a submission. */
+export type Placement =
+  | NewEntry
+  | { readonly outcome: 'repeat' | 'conflict' | 'run_sealed'; readonly original: StoredEntry }
+  | { readonly outcome: 'rate_limited'; readonly recorder: Submitter };
+
+export interface BatchBasis {
+  readonly firstIndex: number;
+  readonly time: number;
+  /** The entries in the submissions' slots, and each of their runs' seal and latest mark. */
+  readonly related: readonly StoredEntry[];
+  allowance(recorder: Submitter): number;
+}
+
+/** Gives each submission its place after a given head, by the rule of one run, one root. Does no I/O. */
+export class Batch {
+  readonly placements: Placement[];
+  readonly entries: NewEntry[] = [];
+  /** The new entries of each recorder, by its id. */
+  readonly usage = new Map<number, { recorder: Submitter; allowance: number; entries: number }>();
+  private readonly slots = new Map<string, StoredEntry>();
+  /** By the slot of the run's seal. */
+  private readonly latestMarks = new Map<string, number>();
+
+  constructor(
+    submissions: readonly Submission[],
+    private readonly basis: BatchBasis,
+  ) {
+    for (const stored of basis.related) this.fill(slotOf(stored.entry), stored);
+    this.placements = submissions.map((submission) => this.place(submission));
+  }
+
+  private place(submission: Submission): Placement {
+    const { claim, slot, recorder } = submission;
+    const original = this.slots.get(slot);
+    if (original !== undefined)
+      return { outcome: isRepeat(original.entry, claim) ? 'repeat' : 'conflict', original };
+
+    const sealSlot = isMark(claim) ? runSlot(claim.recorder, claim.run) : slot;
+    const seal = this.slots.get(sealSlot);
+    if (seal !== undefined) return { outcome: 'run_sealed', original: seal };
+    if (!this.spend(recorder)) return { outcome: 'rate_limited', recorder };
+
+    const { run, events, root, manifest, signature } = claim;
+    const previous = this.latestMarks.get(sealSlot);
+    const entry: Entry = {
+      time: this.basis.time,
+      previous,
+      recorder: claim.recorder,
+      run,
+      events,
+      root,
+      manifest,
+      signature,
+    };
+    const index = this.basis.firstIndex + this.entries.length;
+    const added: NewEntry = { outcome: 'appended', index, entry, text: formatEntry(entry), submission };
+    this.entries.push(added);
+    this.fill(slot, added);
+    return added;
+  }
+
+  private fill(slot: string, stored: StoredEntry): void {
+    this.slots.set(slot, stored);
+    const { entry, index } = stored;
+    if (!isMark(entry)) return;
+    const sealSlot = runSlot(entry.recorder, entry.run);
+    this.latestMarks.set(sealSlot, Math.max(index, this.latestMarks.get(sealSlot) ?? 0));
+  }
+
+  private spend(recorder: Submitter): boolean {
+    let usage = this.usage.get(recorder.id);
+    if (usage === undefined) {
+      this.usage.set(
+        recorder.id,
+        (usage = { recorder, allowance: this.basis.allowance(recorder), entries: 0 }),
+      );
+    }
+    if (usage.entries >= usage.allowance) return false;
+    usage.entries++;
+    return true;
+  }
+}

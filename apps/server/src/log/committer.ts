@@ -1,0 +1,177 @@
+import { Injectable } from '@nestjs/common';
+import { isMark } from '#anchor';
+import { cacheTile, leafHash, TiledTree, type Growth } from '#tlog';
+import type { Queries } from '../storage/connections.js';
+import { Database } from '../storage/database.js';
+import { append, readRelated } from './append.store.js';
+import { Batch, type Placement, type Submission, type Submitter } from './batch.js';
+import { Clock } from './clock.js';
+import { Entries } from './entries.js';
+import type { StoredEntry } from './entry.store.js';
+import { Halt, NO_BLOCK } from './halt.js';
+import { HeadFollower, type CommittedHead } from './head-follower.js';
+import type { Snapshot } from './head.js';
+import { Publisher } from './publisher.js';
+import { MacKey } from './signer.js';
+import { StoredTiles } from './tiles.js';
+
+/** How long a way of committing is passed over after it would have failed. */
+const BACK_OFF_MS = 1000;
+
+export interface Commit {
+  /** Covers every entry that the placements name. */
+  readonly snapshot: Snapshot;
+  readonly growth: Growth;
+  readonly placements: readonly Placement[];
+}
+
+interface Written {
+  readonly base: CommittedHead;
+  readonly batch: Batch;
+  readonly growth: Growth;
+  readonly time: number;
+}
+
+/**
+ * Commits one batch, in the cheapest of three ways that works. The database decides each time, by the head row
+ * and the slots' unique indexes; what is remembered here only saves attempts that would fail.
+ */
+@Injectable()
+export class Committer {
+  private readonly rates = new RateLimits();
+  private lookUpUntil = 0;
+  private lockUntil = 0;
+
+  constructor(
+    private readonly database: Database,
+    private readonly follower: HeadFollower,
+    private readonly publisher: Publisher,
+    private readonly macKey: MacKey,
+    private readonly tiles: StoredTiles,
+    private readonly entries: Entries,
+    private readonly halt: Halt,
+    private readonly clock: Clock,
+  ) {}
+
+  /**
+   * If this throws, the batch may or may not be committed, and no checkpoint over it was released. The next batch
+   * finds out from the head row, and a client's retry is at worst a repeat.
+   */
+  async commit(submissions: readonly Submission[]): Promise<Commit> {
+    this.halt.check();
+    // While checkpoints cannot be published, this throws before more entries are committed without a receipt.
+    await this.publisher.publishIfNewer(this.follower.current);
+    const { base, batch, growth, time } =
+      (await this.assumingAllNew(submissions)) ??
+      (await this.afterLookUp(submissions)) ??
+      (await this.underLock(submissions));
+
+    // A crash from here on leaves the entries committed and unacknowledged.
+    for (const { recorder, entries } of batch.usage.values()) this.rates.spend(recorder, entries);
+    for (const { tile } of growth.filled) cacheTile(this.tiles.over(this.database.writer), tile);
+    const head = batch.entries.length === 0 ? base : await this.follower.appended(growth.edge, time, base);
+    // Sign only after COMMIT: a signature on a tree that was then rolled back would prove a fork.
+    return { snapshot: await this.publisher.publish(head), growth, placements: batch.placements };
+  }
+
+  /** One round trip, for the usual batch: seals of runs that the log has not heard of. */
+  private async assumingAllNew(submissions: readonly Submission[]): Promise<Written | undefined> {
+    if (performance.now() < Math.max(this.lookUpUntil, this.lockUntil)) return undefined;
+    if (submissions.some(({ claim }) => isMark(claim))) return undefined;
+    return this.write(this.database.writer, this.follower.current, submissions, undefined);
+  }
+
+  private async afterLookUp(submissions: readonly Submission[]): Promise<Written | undefined> {
+    if (performance.now() < this.lockUntil) return undefined;
+    const { writer } = this.database;
+    const base = this.follower.current;
+    const related = await this.lookUp(writer, submissions);
+    if (related.some(({ index }) => index >= base.tree.size)) return undefined;
+    return this.write(writer, base, submissions, related);
+  }
+
+  /** Another instance is writing: wait for the head row, and build on whatever it then holds. */
+  private underLock(submissions: readonly Submission[]): Promise<Written> {
+    return this.database.writer.transaction(async (transaction) => {
+      const known = this.follower.current;
+      const base = await this.follower.lock(transaction);
+      if (base !== known) this.lockUntil = performance.now() + BACK_OFF_MS;
+      const written = await this.write(
+        transaction,
+        base,
+        submissions,
+        await this.lookUp(transaction, submissions),
+      );
+      if (written !== undefined) return written;
+      throw this.halt.damaged({
+        block: NO_BLOCK,
+        cause: `it holds rows that are not part of its tree of size ${base.tree.size}`,
+      });
+    });
+  }
+
+  private async lookUp(queries: Queries, submissions: readonly Submission[]): Promise<StoredEntry[]> {
+    const related = await readRelated(queries, submissions);
+    if (related.length > 0) this.lookUpUntil = performance.now() + BACK_OFF_MS;
+    return related;
+  }
+
+  /** Undefined if the batch does not fit the database, and so must be built again. */
+  private async write(
+    queries: Queries,
+    base: CommittedHead,
+    submissions: readonly Submission[],
+    related: readonly StoredEntry[] | undefined,
+  ): Promise<Written | undefined> {
+    // A mark's index goes into a signed entry as `previous`, so the tree must vouch for the mark first.
+    const marks = related?.filter(({ entry }) => isMark(entry)) ?? [];
+    if (marks.length > 0)
+      await this.entries.check(new TiledTree(base.tree.edge, this.tiles.over(queries)), marks);
+
+    const time = this.clock.timeAfter(base.time);
+    const batch = new Batch(submissions, {
+      firstIndex: base.tree.size,
+      time,
+      related: related ?? [],
+      allowance: (recorder) => this.rates.allowance(recorder),
+    });
+    const assumesNoMarks = related === undefined;
+    // Without a look-up, what is over the rate might be a repeat, and those are free.
+    if (assumesNoMarks && batch.placements.some(({ outcome }) => outcome === 'rate_limited'))
+      return undefined;
+
+    const { entries } = batch;
+    const growth = base.tree.edge.append(entries.map(({ text }) => leafHash(text)));
+    if (entries.length > 0) {
+      const mac = this.macKey.headMac(growth.edge, time);
+      const appended = await append(queries, { from: base.tree, growth, time, mac, entries, assumesNoMarks });
+      if (!appended) return undefined;
+    }
+    return { base, batch, growth, time };
+  }
+}
+
+/** A token bucket for each recorder, holding one second's worth. Only new entries spend from it. */
+export class RateLimits {
+  private readonly buckets = new Map<number, { tokens: number; at: number }>();
+
+  /** How many new entries the recorder may make now. */
+  allowance(recorder: Submitter): number {
+    return Math.floor(this.refilled(recorder).tokens);
+  }
+
+  spend(recorder: Submitter, entries: number): void {
+    this.refilled(recorder).tokens -= entries;
+  }
+
+  private refilled({ id, ratePerSecond }: Submitter): { tokens: number } {
+    if (ratePerSecond === null) return { tokens: Infinity };
+    // Monotonic: stepping the wall clock neither grants nor takes any rate.
+    const now = performance.now();
+    const before = this.buckets.get(id) ?? { tokens: ratePerSecond, at: now };
+    const tokens = Math.min(ratePerSecond, before.tokens + ((now - before.at) / 1000) * ratePerSecond);
+    const bucket = { tokens, at: now };
+    this.buckets.set(id, bucket);
+    return bucket;
+  }
+}

@@ -1,0 +1,85 @@
+import { Injectable } from '@nestjs/common';
+import { formatEntry } from '#anchor';
+import { equalBytes, leafHash, type TiledTree } from '#tlog';
+import { Database } from '../storage/database.js';
+import {
+  findEntries,
+  LookupKeys,
+  readEntryRange,
+  readRecorderEntries,
+  type EntryFilter,
+  type Page,
+  type StoredEntry,
+} from './entry.store.js';
+import { blockOfEntry, Halt } from './halt.js';
+import { LogHead } from './head.js';
+
+export interface CheckedEntry extends StoredEntry {
+  /** The leaf, whose hash is in the tree at this index. */
+  readonly text: string;
+}
+
+/** Stands between the database and every use of an entry: one that is not the tree's halts the log. */
+@Injectable()
+export class Entries {
+  constructor(
+    private readonly database: Database,
+    private readonly head: LogHead,
+    private readonly keys: LookupKeys,
+    private readonly halt: Halt,
+  ) {}
+
+  /** `next` is the `after` of the following page, if there is one. */
+  async list(
+    filter: EntryFilter,
+    { after, limit }: Page,
+  ): Promise<{ entries: CheckedEntry[]; next: number | null }> {
+    const { tree } = await this.head.refresh();
+    if (Object.values(filter).every((value) => value === undefined)) {
+      const end = Math.min(tree.size, after + 1 + limit);
+      return { entries: await this.range(tree, after + 1, end), next: end < tree.size ? end - 1 : null };
+    }
+    const found = (await this.find(filter, { after, limit: limit + 1 })).filter(
+      ({ index }) => index < tree.size,
+    );
+    const entries = await this.check(tree, found.slice(0, limit));
+    return { entries, next: found.length > limit ? entries.at(-1)!.index : null };
+  }
+
+  async range(tree: TiledTree, start: number, end: number): Promise<CheckedEntry[]> {
+    if (start >= end) return [];
+    const stored = await readEntryRange(this.database.readers, start, end);
+    for (let index = start; index < end; index++) {
+      if (stored[index - start]?.index !== index)
+        throw this.halt.damaged({ block: blockOfEntry(index), cause: `entry ${index} is missing` });
+    }
+    return this.check(tree, stored);
+  }
+
+  check(tree: TiledTree, stored: readonly StoredEntry[]): Promise<CheckedEntry[]> {
+    return this.halt.onDamage(async () => {
+      const checked: CheckedEntry[] = [];
+      for (const { index, entry } of stored) {
+        const text = formatEntry(entry);
+        const inTree =
+          index >= 0 && index < tree.size && equalBytes(leafHash(text), await tree.leafHash(index));
+        if (!inTree)
+          throw this.halt.damaged({
+            block: blockOfEntry(index),
+            cause: `entry ${index} is not the one in the tree`,
+          });
+        checked.push({ index, entry, text });
+      }
+      return checked;
+    });
+  }
+
+  private async find(filter: EntryFilter, page: Page): Promise<StoredEntry[]> {
+    const { readers } = this.database;
+    if (filter.root === undefined && filter.run === undefined)
+      return readRecorderEntries(readers, filter.recorder!, page);
+    const seals = await findEntries(readers, this.keys, 'seal', filter, page);
+    const marks = await findEntries(readers, this.keys, 'mark', filter, page);
+    return [...seals, ...marks].sort((a, b) => a.index - b.index);
+  }
+}

@@ -1,0 +1,180 @@
+import { hash } from 'node:crypto';
+import type { Entry } from '#anchor';
+import type { Queries } from '../storage/connections.js';
+
+/** An entry as the database has it. It is believed only once its hash is found in the tree. */
+export interface StoredEntry {
+  readonly index: number;
+  readonly entry: Entry;
+}
+
+export interface EntryFilter {
+  readonly root?: string;
+  readonly recorder?: string;
+  readonly run?: string;
+  /** Needs `root`. */
+  readonly manifest?: string;
+}
+
+export interface Page {
+  /** −1 to start at the first entry. */
+  readonly after: number;
+  readonly limit: number;
+}
+
+interface EntryRow {
+  idx: number;
+  time: number;
+  previous: number | null;
+  recorder: string;
+  run: string | null;
+  events: number | null;
+  root: string;
+  manifest: string | null;
+  signature: Buffer | null;
+}
+
+/** Runs a query whose `from` clause yields rows of `entries` under the name `e`. */
+export async function selectEntries(
+  queries: Queries,
+  from: string,
+  values: readonly unknown[],
+): Promise<StoredEntry[]> {
+  const rows = await queries.query<EntryRow>(
+    `SELECT e.idx, e.time, e.previous, (SELECT name FROM recorders WHERE id = e.recorder) AS recorder, e.run, e.events,
+            encode(e.root, 'hex') AS root, encode(e.manifest, 'hex') AS manifest, e.signature
+     FROM ${from}`,
+    values,
+  );
+  return rows.map((row) => ({
+    index: row.idx,
+    entry: {
+      time: row.time,
+      previous: row.previous ?? undefined,
+      recorder: row.recorder,
+      run: row.run ?? undefined,
+      events: row.events ?? undefined,
+      root: row.root,
+      manifest: row.manifest ?? undefined,
+      signature: row.signature?.toString('base64'),
+    },
+  }));
+}
+
+export function readEntryRange(queries: Queries, start: number, end: number): Promise<StoredEntry[]> {
+  return selectEntries(queries, 'entries e WHERE e.idx >= $1 AND e.idx < $2 ORDER BY e.idx', [start, end]);
+}
+
+export function readRecorderEntries(
+  queries: Queries,
+  recorder: string,
+  { after, limit }: Page,
+): Promise<StoredEntry[]> {
+  // The index orders blocks of 256 entries, not the entries within: a block more at each end covers the page.
+  return selectEntries(
+    queries,
+    `recorders r CROSS JOIN LATERAL (
+       SELECT * FROM entries
+       WHERE (recorder::bigint << 40) + (idx >> 8) >= (r.id::bigint << 40) + least(($2::bigint + 1) >> 8, 1::bigint << 40)
+         AND (recorder::bigint << 40) + (idx >> 8) < (r.id::bigint + 1) << 40
+       ORDER BY (recorder::bigint << 40) + (idx >> 8) LIMIT $3::integer + 512
+     ) e WHERE r.name = $1 AND e.idx > $2 ORDER BY e.idx LIMIT $3`,
+    [recorder, after, limit],
+  );
+}
+
+/**
+ * The seals, or the marks, that fit a filter with a run or a root. Each index ends in (recorder, idx), so the
+ * cost grows with the recorders that hold a key, and not with the entries that share it.
+ */
+export function findEntries(
+  queries: Queries,
+  keys: LookupKeys,
+  kind: 'seal' | 'mark',
+  { root, recorder, run, manifest }: EntryFilter,
+  { after, limit }: Page,
+): Promise<StoredEntry[]> {
+  const values: unknown[] = [after, limit];
+  const bind = (value: unknown): string => `$${values.push(value)}`;
+  const isKind = kind === 'seal' ? 'events IS NULL' : 'events IS NOT NULL';
+
+  let indexed: string;
+  if (run !== undefined) indexed = `run = ${bind(run)} AND ${isKind}`;
+  else if (manifest !== undefined) indexed = `manifest_key = ${bind(keys.manifest(root!, manifest))}`;
+  else indexed = `root_key = ${bind(keys[kind](root!))}`;
+
+  const confirmed = [isKind];
+  if (root !== undefined) confirmed.push(`root = decode(${bind(root)}, 'hex')`);
+  if (manifest !== undefined) confirmed.push(`manifest = decode(${bind(manifest)}, 'hex')`);
+
+  const holders =
+    recorder === undefined
+      ? `WITH RECURSIVE holder(id) AS (
+           SELECT 0 UNION ALL
+           SELECT (SELECT recorder FROM entries WHERE ${indexed} AND recorder > holder.id ORDER BY recorder LIMIT 1)
+           FROM holder WHERE id IS NOT NULL
+         ) SELECT id FROM holder WHERE id > 0`
+      : `SELECT id FROM recorders WHERE name = ${bind(recorder)}`;
+
+  // A range on (recorder, idx), where an equality would let the planner walk the primary key instead.
+  return selectEntries(
+    queries,
+    `(${holders}) holder CROSS JOIN LATERAL (
+       SELECT * FROM entries
+       WHERE ${indexed} AND (recorder, idx) > (holder.id, $1) AND recorder <= holder.id AND ${confirmed.join(' AND ')}
+       ORDER BY recorder, idx LIMIT $2
+     ) e ORDER BY e.idx LIMIT $2`,
+    values,
+  );
+}
+
+/**
+ * The texts of a range of entries, printed by the database as one value: a row an entry costs this process several
+ * times as much. Like all that the database says, they are believed only once their hashes are found in the tree.
+ */
+export async function readEntryTexts(queries: Queries, start: number, end: number): Promise<string[]> {
+  const [row] = await queries.query<{ texts: string | null }>(
+    `SELECT array_to_string(ARRAY(
+       SELECT concat(
+         E'holdfast/entry/v1\\ntime ', e.time, E'\\nprevious ' || e.previous,
+         E'\\nrecorder ', (SELECT name FROM recorders WHERE id = e.recorder),
+         E'\\nrun ' || e.run, E'\\nevents ' || e.events, E'\\nroot ', encode(e.root, 'hex'),
+         E'\\nmanifest ' || encode(e.manifest, 'hex'),
+         E'\\nsignature ' || replace(encode(e.signature, 'base64'), E'\\n', ''), E'\\n')
+       FROM entries e WHERE e.idx >= $1 AND e.idx < $2 ORDER BY e.idx
+     ), E'\\t') AS texts`,
+    [start, end],
+  );
+  return row?.texts?.split('\t') ?? [];
+}
+
+/**
+ * Four-byte index keys for roots and manifests. They are salted, so entries that share a prefix do not
+ * share a key; and short, so every hit is confirmed against the entry.
+ */
+export class LookupKeys {
+  constructor(private readonly salt: string) {}
+
+  seal(root: string): number {
+    return this.key('s', root);
+  }
+
+  /** Apart from seals: every run with one seed opens on the same root. */
+  mark(root: string): number {
+    return this.key('m', root);
+  }
+
+  manifest(root: string, manifest: string): number {
+    return this.key('f', root + manifest);
+  }
+
+  private key(kind: string, digits: string): number {
+    const digest = hash('sha256', this.salt + kind + digits, 'binary');
+    return (
+      (digest.charCodeAt(0) << 24) |
+      (digest.charCodeAt(1) << 16) |
+      (digest.charCodeAt(2) << 8) |
+      digest.charCodeAt(3)
+    );
+  }
+}

@@ -1,0 +1,25 @@
+/** Why the log cannot do something now. Each is safe to retry: a submission that is sent again makes no second entry. */
+export type LogErrorCode =
+  | 'log_halted'
+  | 'queue_full'
+  | 'shutting_down'
+  | 'database_unavailable'
+  | 'clock_wrong'
+  | 'witness_ahead'
+  | 'awaiting_witnesses';
+
+/** A refusal by the log. Its message is fit to show to a client. */
+export class LogError extends Error {
+  override readonly name = 'LogError';
+
+  constructor(
+    readonly code: LogErrorCode,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function shuttingDown(): LogError {
+  return new LogError('shutting_down', 'this instance is shutting down; send the request again');
+}

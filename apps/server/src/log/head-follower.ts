@@ -1,0 +1,159 @@
+import { timingSafeEqual } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { equalBytes, TiledTree, type TreeEdge, type TreeHead } from '#tlog';
+import type { Queries } from '../storage/connections.js';
+import { Database } from '../storage/database.js';
+import { Halt } from './halt.js';
+import { LogIdentity } from './identity.js';
+import { MacKey } from './signer.js';
+import { StoredTiles } from './tiles.js';
+import {
+  lockHead,
+  readHead,
+  readLatestCheckpoint,
+  readLostCheckpoint,
+  storeLostCheckpoint,
+  type StoredHead,
+} from './tree.store.js';
+
+/**
+ * A tree that is committed, was built by a holder of the log's key, and is consistent with every other one that this
+ * instance has seen. Only the follower makes one, and only such a tree is ever signed.
+ */
+class CommittedHead {
+  /** Keeps a look-alike object from passing for one. */
+  declare private readonly checked: true;
+
+  /** @param time of the newest entry. */
+  constructor(
+    readonly tree: TiledTree,
+    readonly time: number,
+  ) {}
+}
+
+export type { CommittedHead };
+
+/** Follows the database's head row, which any instance may move, and halts the log if that ever contradicts itself. */
+@Injectable()
+export class HeadFollower {
+  /** The largest tree seen. */
+  current!: CommittedHead;
+
+  constructor(
+    private readonly database: Database,
+    private readonly identity: LogIdentity,
+    private readonly macKey: MacKey,
+    private readonly tiles: StoredTiles,
+    private readonly halt: Halt,
+  ) {}
+
+  /** Reads the head for the first time. It must contain `released`, and the checkpoints that the database has. */
+  async open(released: TreeHead | undefined): Promise<void> {
+    const { control } = this.database;
+    // Read before the head, which then cannot honestly be behind them. A new instance has no other evidence.
+    const stored = this.identity.ownCheckpoint(await readLatestCheckpoint(control));
+    const lost = this.identity.ownCheckpoint(await readLostCheckpoint(control));
+    const head = this.authenticate(await readHead(control));
+    const { edge } = await this.halt.onDamage(() => TiledTree.open(head, this.tiles.over(control)));
+    for (const older of [released, stored, lost])
+      if (older !== undefined) await this.requireExtends(edge, older, control);
+    this.current = this.committed(edge, head.time);
+  }
+
+  /** Catches up with what other instances have committed. */
+  follow(queries: Queries): Promise<CommittedHead> {
+    return this.read(readHead, queries);
+  }
+
+  /** Locks the head row for this transaction, and catches up with it. */
+  lock(transaction: Queries): Promise<CommittedHead> {
+    return this.read(lockHead, transaction);
+  }
+
+  /** Takes note of this instance's own append. Call only after COMMIT. */
+  async appended(edge: TreeEdge, time: number, builtOn: CommittedHead): Promise<CommittedHead> {
+    if (this.current === builtOn) return (this.current = this.committed(edge, time));
+    return this.reconcile(edge, time, this.database.writer);
+  }
+
+  /** The edge of the committed tree, without following it. Throws `bad_tile` if its rows do not make it. */
+  async readEdge(queries: Queries): Promise<TreeEdge> {
+    const { tree } = this.current;
+    const head = this.authenticate(await readHead(queries));
+    if (head.size > tree.size) return (await TiledTree.open(head, this.tiles.over(queries, tree.edge))).edge;
+    if (!equalBytes(head.hash, tree.hash)) throw this.rolledBack(head, tree);
+    return tree.edge;
+  }
+
+  /**
+   * Halts every instance, and throws, if this note is a checkpoint of the log's that the database does not contain.
+   * The head is read after the note was, so a newer checkpoint of another instance is always part of it.
+   */
+  async requireCheckpoint(note: string): Promise<void> {
+    const signed = this.identity.ownCheckpoint(note);
+    if (signed === undefined) return;
+    const { control } = this.database;
+    const edge = await this.halt.onDamage(() => this.readEdge(control));
+    if (await this.extends(edge, signed, control)) return;
+    const halted = this.rolledBack(edge, signed);
+    await storeLostCheckpoint(control, note);
+    throw halted;
+  }
+
+  private async read(readRow: typeof readHead, queries: Queries): Promise<CommittedHead> {
+    // Taken before the read: an append of our own may finish while the answer is on its way.
+    const known = this.current;
+    const head = this.authenticate(await readRow(queries));
+    if (head.size <= known.tree.size) {
+      if (equalBytes(head.hash, known.tree.hash)) return known;
+      throw this.rolledBack(head, known.tree);
+    }
+    if (equalBytes(head.hash, this.current.tree.hash)) return this.current;
+    const { edge } = await this.halt.onDamage(() =>
+      TiledTree.open(head, this.tiles.over(queries, known.tree.edge)),
+    );
+    return this.reconcile(edge, head.time, queries);
+  }
+
+  /** For a committed tree that may be older or newer than the current one, which may move meanwhile. */
+  private async reconcile(edge: TreeEdge, time: number, queries: Queries): Promise<CommittedHead> {
+    for (;;) {
+      const known = this.current;
+      const isNewer = edge.size > known.tree.size;
+      await (isNewer
+        ? this.requireExtends(edge, known.tree, queries)
+        : this.requireExtends(known.tree.edge, edge, queries));
+      // A halted instance builds on nothing new.
+      this.halt.check();
+      if (!isNewer) return this.committed(edge, time);
+      if (this.current === known) return (this.current = this.committed(edge, time));
+    }
+  }
+
+  private committed(edge: TreeEdge, time: number): CommittedHead {
+    return new CommittedHead(new TiledTree(edge, this.tiles.over(this.database.readers)), time);
+  }
+
+  private authenticate(head: StoredHead | undefined): StoredHead {
+    if (head !== undefined) {
+      const mac = this.macKey.headMac(head, head.time);
+      if (mac.length === head.mac.length && timingSafeEqual(mac, head.mac)) return head;
+    }
+    throw this.halt.because("the database's head row was not written by a holder of the log's key");
+  }
+
+  private extends(newer: TreeEdge, older: TreeHead, queries: Queries): Promise<boolean> {
+    return this.halt.onDamage(() => new TiledTree(newer, this.tiles.over(queries)).extends(older));
+  }
+
+  private async requireExtends(newer: TreeEdge, older: TreeHead, queries: Queries): Promise<void> {
+    if (!(await this.extends(newer, older, queries))) throw this.rolledBack(newer, older);
+  }
+
+  private rolledBack(stored: TreeHead, released: TreeHead): Error {
+    return this.halt.because(
+      `the database was rolled back: its tree of size ${stored.size} does not contain the checkpoint of size ` +
+        `${released.size} that was already released`,
+    );
+  }
+}

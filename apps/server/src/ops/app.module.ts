@@ -1,0 +1,70 @@
+import { Module, type DynamicModule } from '@nestjs/common';
+import { ApiModule } from '../api/api.module.js';
+import { RequestLog } from '../api/http/request-log.js';
+import { LogIdentity } from '../log/identity.js';
+import { LogModule } from '../log/log.module.js';
+import { MacKey, Signer } from '../log/signer.js';
+import { DataFolder } from '../storage/data-folder.js';
+import { Database } from '../storage/database.js';
+import type { Storage } from '../storage/open-storage.js';
+import { WitnessingModule } from '../witnessing/witnessing.module.js';
+import { Config } from './config.js';
+import { HealthController } from './health/health.controller.js';
+import { Readiness } from './health/readiness.js';
+import { WriteProbe } from './health/write-probe.js';
+import { Jobs } from './jobs/jobs.js';
+import { InstanceMetrics } from './metrics/instance.metrics.js';
+import { Metrics, MetricsController } from './metrics/metrics.js';
+import { WitnessMetrics } from './metrics/witness.metrics.js';
+import { WriterMetrics } from './metrics/writer.metrics.js';
+import type { OpenLog } from './open-log.js';
+import { DamagePoller } from './self-audit/damage-poller.js';
+import { Inspector } from './self-audit/inspector.js';
+import { SelfAudit } from './self-audit/self-audit.js';
+
+/** What was opened before Nest starts, for every module to inject. */
+@Module({})
+class OpenedModule {}
+
+/** The whole server. Nest starts the imports in their order and then this module, and stops them in reverse. */
+@Module({})
+export class AppModule {
+  static forLog(
+    config: Config,
+    { files, database }: Storage,
+    { identity, keys }: OpenLog,
+    requestLog: RequestLog,
+  ): DynamicModule {
+    const { readOnly } = config;
+    const opened = [
+      { provide: DataFolder, useValue: files },
+      { provide: Database, useValue: database },
+      { provide: LogIdentity, useValue: identity },
+      { provide: RequestLog, useValue: requestLog },
+      ...(keys === undefined
+        ? []
+        : [
+            { provide: Signer, useValue: keys.signer },
+            { provide: MacKey, useValue: keys.macKey },
+          ]),
+    ];
+    return {
+      module: AppModule,
+      imports: [
+        { module: OpenedModule, global: true, providers: opened, exports: opened },
+        LogModule.forRoot(readOnly),
+        WitnessingModule.forRoot(readOnly, config.witnesses),
+        ApiModule.forRoot(readOnly, config),
+      ],
+      controllers: [HealthController, MetricsController],
+      providers: [
+        { provide: Config, useValue: config },
+        Readiness,
+        Metrics,
+        InstanceMetrics,
+        WitnessMetrics,
+        ...(readOnly ? [] : [WriteProbe, WriterMetrics, Jobs, SelfAudit, Inspector, DamagePoller]),
+      ],
+    };
+  }
+}

@@ -1,0 +1,65 @@
+import {
+  formatTrustFile,
+  formatVerifierKey,
+  NO_QUORUM,
+  parseTrustFile,
+  TlogError,
+  type TrustFile,
+} from '#tlog';
+import type { LogIdentity } from '../log/identity.js';
+import type { DataFolder } from '../storage/data-folder.js';
+import type { Config } from './config.js';
+
+const LOOPBACK_URL = /http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):\d+/;
+const NO_WITNESSES: TrustFile = { logs: [], witnesses: [], groups: [], quorum: NO_QUORUM };
+
+/** Whether trust.txt asks for other witnesses than the log does. It is never rewritten, since receipts rest on it. */
+export function trustFileDiffers(files: DataFolder, witnesses = NO_WITNESSES): boolean {
+  const demands = (trust: TrustFile): string =>
+    formatTrustFile({
+      ...trust,
+      logs: [],
+      witnesses: trust.witnesses.map(({ name, key }) => ({ name, key })),
+    });
+  try {
+    return demands(parseTrustFile(files.read('trust.txt') ?? '')) !== demands(witnesses);
+  } catch (error) {
+    if (!(error instanceof TlogError)) throw error;
+    return true;
+  }
+}
+
+export function writeClientEnv(files: DataFolder, url: string, token: string): void {
+  const variables = { HOLDFAST_URL: url, HOLDFAST_TRUST: files.path('trust.txt'), HOLDFAST_TOKEN: token };
+  const lines = Object.entries(variables).map(([name, value]) => `export ${name}=${shellWord(value)}\n`);
+  files.write('client.env', lines.join(''));
+}
+
+/**
+ * Makes trust.txt if it is missing, and points it and client.env at the port that is now in use.
+ * Only a loopback URL is replaced: anything else in these files is the operator's.
+ */
+export function refreshClientFiles(
+  files: DataFolder,
+  identity: LogIdentity,
+  config: Config,
+  port: number,
+): void {
+  const localUrl = config.localUrl(port);
+  const url = config.publicUrl ?? localUrl;
+  if (!files.has('trust.txt')) files.write('trust.txt', identity.trustFile(url, config.witnesses.file));
+  repoint(files, 'trust.txt', formatVerifierKey(identity.key), url);
+  repoint(files, 'client.env', 'HOLDFAST_URL=', localUrl);
+}
+
+function repoint(files: DataFolder, file: 'trust.txt' | 'client.env', marker: string, url: string): void {
+  const text = files.read(file);
+  const updated = text?.replace(/^.+$/gm, (line) =>
+    line.includes(marker) ? line.replace(LOOPBACK_URL, () => url) : line,
+  );
+  if (updated !== undefined && updated !== text) files.write(file, updated);
+}
+
+function shellWord(value: string): string {
+  return /^[\w./:@-]+$/.test(value) ? value : `'${value.replaceAll("'", `'\\''`)}'`;
+}
