@@ -1,5 +1,4 @@
 export * from './entry.js';
-export * from './entry-time.js';
 export * from './errors.js';
 export * from './log-reader.js';
 export * from './names.js';

@@ -8,7 +8,7 @@ export const RECORDER_NAME_RULE = 'up to 63 of a-z 0-9 . _ -, starting with a le
 export const RUN_NAME_RULE = 'up to 200 of A-Z a-z 0-9 . _ : / @ = -, starting with a letter or digit';
 
 /** Every token is this prefix and 43 characters of base64url. */
-export const TOKEN_PREFIX = 'holdfast_';
+const TOKEN_PREFIX = 'holdfast_';
 const TOKEN = new RegExp(`${TOKEN_PREFIX}[\\w-]{43}`, 'g');
 
 export function newToken(): string {

@@ -26,7 +26,7 @@ export interface Receipt {
   readonly checkpoint: string;
 }
 
-/** An entry that is proved to be in a checkpoint, and whose recorder signature, if any, holds. */
+/** An entry that is proved to be in a checkpoint, and whose recorder signature, if any, is valid. */
 export interface ProvedEntry<Proved extends SignedCheckpoint = VerifiedCheckpoint> {
   readonly index: number;
   readonly entry: Entry;

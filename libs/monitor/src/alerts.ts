@@ -21,7 +21,7 @@ export type FindingCode =
 export type NoticeCode = 'new_entry' | 'run_open' | 'log_stalled' | 'rollback_ended' | 'time_ahead';
 
 /** What a poll could not establish or deliver. */
-export interface Doubt {
+export interface PollProblem {
   readonly code: string;
   readonly message: string;
 }

@@ -41,8 +41,8 @@ export interface Witness {
   readonly url?: string;
 }
 
-export type WitnessView = { readonly witness: string } & (
-  { readonly checkpoint: SignedCheckpoint } | { readonly trouble: string }
+type WitnessView = { readonly witness: string } & (
+  { readonly checkpoint: SignedCheckpoint } | { readonly reason: string }
 );
 
 export interface WitnessRequest {
@@ -57,7 +57,7 @@ export function askWitnesses(
   origin: string,
   { signal, timeoutMs }: WitnessRequest,
 ): Promise<WitnessView[]> {
-  const patience = {
+  const retries = {
     timeoutMs: timeoutMs ?? WITNESS_TIMEOUT_MS,
     noReplyTimeoutMs: timeoutMs ?? 0,
     silenceMs: WITNESS_SILENCE_MS,
@@ -65,24 +65,24 @@ export function askWitnesses(
   };
   const request = { signal, cache: 'no-cache' } as const;
   const ask = async ({ name: witness, url: prefix }: Witness): Promise<WitnessView> => {
-    if (prefix === undefined) return { witness, trouble: 'the trust file gives no URL for it' };
+    if (prefix === undefined) return { witness, reason: 'the trust file gives no URL for it' };
     const url = `${prefix.replace(/\/+$/, '')}/${witnessedCheckpointPath(origin)}`;
-    if (!URL.canParse(url)) return { witness, trouble: 'its URL in the trust file is not valid' };
+    if (!URL.canParse(url)) return { witness, reason: 'its URL in the trust file is not valid' };
     try {
-      const { status, text } = await exchangeWithRetries(new URL(url), request, patience);
+      const { status, text } = await exchangeWithRetries(new URL(url), request, retries);
       if (status === 404 || status === 405)
         return {
           witness,
-          trouble: 'it shows no checkpoint of this log; many witnesses have no route for that',
+          reason: 'it shows no checkpoint of this log; many witnesses have no route for that',
         };
-      if (status !== 200) return { witness, trouble: `it answered HTTP ${status}` };
+      if (status !== 200) return { witness, reason: `it answered HTTP ${status}` };
       const checkpoint = signedByLog(text, trust);
       return checkpoint.origin === origin
         ? { witness, checkpoint }
-        : { witness, trouble: 'it shows the checkpoint of another log' };
+        : { witness, reason: 'it shows the checkpoint of another log' };
     } catch (error) {
       if (error instanceof ExchangeError || error instanceof TlogError)
-        return { witness, trouble: error.message };
+        return { witness, reason: error.message };
       throw error;
     }
   };

@@ -1,4 +1,7 @@
-export type MonitorErrorCode = 'wrong_log' | 'state_damaged' | 'invalid_webhook' | 'log_too_large';
+import { LogUnavailableError } from '#anchor';
+import { TlogError } from '#tlog';
+
+type MonitorErrorCode = 'wrong_log' | 'state_damaged' | 'invalid_webhook' | 'log_too_large';
 
 /** Something that whoever runs the monitor must put right. It says nothing against the log. */
 export class MonitorError extends Error {
@@ -17,4 +20,11 @@ export function damaged(folder: string, cause: string): MonitorError {
     'state_damaged',
     `the state folder ${folder} is damaged: ${cause}; delete monitor/slots in it, and the next run fetches the log again`,
   );
+}
+
+export type LogFault = TlogError | LogUnavailableError;
+
+/** Whether the error is about what the log sent or failed to send, and not about this machine. */
+export function isLogFault(error: unknown): error is LogFault {
+  return error instanceof TlogError || error instanceof LogUnavailableError;
 }

@@ -1,5 +1,8 @@
 import {
+  BadEntryError,
+  BadTileError,
   equalBytes,
+  formatTilePath,
   openTree,
   quote,
   toBase64,
@@ -8,9 +11,10 @@ import {
   type SignedCheckpoint,
   type TiledTree,
 } from '#tlog';
+import type { LogFault } from './errors.js';
 import type { StateFolder } from './state-folder.js';
 
-/** Holds checkpoints against the one history that the monitor follows. */
+/** Compares checkpoints with the one history that the monitor follows. */
 export class History {
   /** It may lack the quorum, and so not be followed: that is just what a log's second history looks like. */
   largest?: SignedCheckpoint;
@@ -32,7 +36,7 @@ export class History {
   }
 
   /**
-   * Whether `other` lies on the same history, earlier or later. If not, the log is accused and the proof kept.
+   * Whether `other` lies on the same history, earlier or later. If not, that is recorded as a finding, with its proof.
    * Throws if the log's tiles are needed and are not to be had, or are false.
    */
   async agrees(other: SignedCheckpoint, witness?: string): Promise<boolean> {
@@ -45,15 +49,15 @@ export class History {
 
     let proof: Uint8Array[] | undefined;
     if (ours.size === other.size) proof = equalBytes(ours.hash, other.hash) ? undefined : [];
-    else if (isMirrored) proof = await mirror.ask((tree) => disprove(tree, other));
-    else if (other.size < ours.size) proof = await disprove(await this.treeOf(ours), other);
-    else proof = await disprove(await this.treeOf(other), ours);
+    else if (isMirrored) proof = await mirror.ask((tree) => proveFork(tree, other));
+    else if (other.size < ours.size) proof = await proveFork(await this.treeOf(ours), other);
+    else proof = await proveFork(await this.treeOf(other), ours);
 
-    if (proof !== undefined) this.accuse(ours, other, proof, witness);
+    if (proof !== undefined) this.recordFork(ours, other, proof, witness);
     return proof === undefined;
   }
 
-  private accuse(
+  private recordFork(
     ours: SignedCheckpoint,
     other: SignedCheckpoint,
     proof: Uint8Array[],
@@ -69,7 +73,7 @@ export class History {
       ...(proof.length > 0 && { consistency: proof.map((hash) => `${toBase64(hash)}\n`).join('') }),
     });
     const source = witness === undefined ? 'it has shown' : `witness ${quote(witness)} shows`;
-    this.folder.accuse(
+    this.folder.recordFinding(
       {
         code,
         subject: witness === undefined ? name.slice(code.length + 1) : `${witness}/${other.size}`,
@@ -85,7 +89,27 @@ export class History {
 }
 
 /** If `larger` does not extend `smaller`: the tree hash that it had at that size, then the proof of that. */
-async function disprove(larger: TiledTree, smaller: SignedCheckpoint): Promise<Uint8Array[] | undefined> {
+async function proveFork(larger: TiledTree, smaller: SignedCheckpoint): Promise<Uint8Array[] | undefined> {
   if (await larger.extends(smaller)) return undefined;
   return [await larger.hashAt(smaller.size), ...(await larger.proveConsistency(smaller.size))];
+}
+
+/** For a `bad_tile`: the log served something other than what it signed in `checkpoint`. */
+export function recordBadTile(folder: StateFolder, checkpoint: SignedCheckpoint, error: LogFault): void {
+  const { origin, note, size } = checkpoint;
+  if (error instanceof BadEntryError) {
+    const { index, leaf, message } = error;
+    const evidence = folder.keepEvidence(`bad_entry-${index}`, {
+      'signed.checkpoint': note,
+      'served.entry': leaf,
+    });
+    folder.recordFinding({ code: 'bad_entry', message, index, evidence }, origin);
+  } else if (error instanceof BadTileError) {
+    const { index } = error;
+    const message = `at index ${index}, ${error.message}`;
+    folder.recordFinding({ code: 'bad_tile', subject: formatTilePath(error.tile), message, index }, origin);
+  } else {
+    // No one tile explains it.
+    folder.recordFinding({ code: 'bad_tile', subject: `size-${size}`, message: error.message }, origin);
+  }
 }

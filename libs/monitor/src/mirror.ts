@@ -44,7 +44,7 @@ export class Mirror {
   add({ id, firstIndex, bytes, leaves, tile }: ScannedBundle): void {
     this.files.write(formatTilePath({ ...id, level: 'entries' }), bytes);
     this.files.write(formatTilePath(id), tile.bytes());
-    // Cached only once it is asked for: most bundles never are, and holding them burdens the collector.
+    // The cache may hold a shorter version of it.
     this.bundles.delete(id.index);
     this.held = firstIndex + leaves.length;
   }

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { isDiskFull } from '#service/durable-file';
 import { lockDataFolder, type FolderLock } from '#service/lock';
 import { withStrictestQuorums, type LogFiles, type Trust } from '#tlog';
-import type { Alert, Doubt } from './alerts.js';
+import type { Alert, PollProblem } from './alerts.js';
 import { Clock } from './clock.js';
 import type { Outbox } from './outbox.js';
 import { Poll, type PollOptions } from './poll.js';
@@ -30,9 +30,9 @@ export interface PollReport {
   /** Of this poll and of all before it: the first few of each code. */
   readonly findings: readonly Alert[];
   /** What this poll could not establish or deliver. */
-  readonly doubts: readonly Doubt[];
+  readonly doubts: readonly PollProblem[];
   readonly notes: readonly string[];
-  /** What keeps a report with no finding and no doubt from meaning that all is well. Each is a clause about the log. */
+  /** What keeps a report with no `findings` and no `doubts` from meaning that all is well. Each is a clause about the log. */
   readonly unchecked: readonly string[];
 }
 
@@ -82,7 +82,7 @@ export class Monitor {
       await this.print();
     });
     await poll.run();
-    const { doubts, notes, unchecked } = poll;
+    const { problems: doubts, notes, unchecked } = poll;
     doubts.push(...(await this.print()), ...(await this.post()));
     if (folder.hasUnposted) unchecked.push('alerts wait for a webhook, and none was given');
     const { origin, mirror, state } = folder;
@@ -102,7 +102,7 @@ export class Monitor {
     return this.lock.release();
   }
 
-  private async print(): Promise<Doubt[]> {
+  private async print(): Promise<PollProblem[]> {
     try {
       if (this.options.print !== undefined) await this.unprinted.deliver(this.options.print);
       return [];
@@ -113,7 +113,7 @@ export class Monitor {
     }
   }
 
-  private async post(): Promise<Doubt[]> {
+  private async post(): Promise<PollProblem[]> {
     const { webhook, signal } = this.options;
     try {
       await this.folder.webhookOutbox?.deliver((alerts) => webhook!.post(alerts, signal));

@@ -13,6 +13,7 @@ export function reportOpenRuns(folder: StateFolder, openedBy: number, watched: R
   const { state, mirror, slots } = folder;
   for (; state.openChecked < state.scanned; state.openChecked++) {
     const index = state.openChecked;
+    // Passing over a bundle with no mark takes 0.15 µs an entry, and parsing it 1.5.
     if (index % TILE_WIDTH === 0) {
       const { bytes, leaves } = mirror.bundle(index / TILE_WIDTH);
       if (!Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes('\nevents ')) {

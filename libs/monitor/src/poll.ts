@@ -9,7 +9,7 @@ import {
   type SignedCheckpoint,
   type Trust,
 } from '#tlog';
-import type { Doubt } from './alerts.js';
+import type { PollProblem } from './alerts.js';
 import {
   askWitnesses,
   signedByLog,
@@ -18,15 +18,21 @@ import {
   type WitnessRequest,
 } from './checkpoints.js';
 import type { Clock } from './clock.js';
-import { MonitorError } from './errors.js';
-import { History } from './history.js';
-import { accuseOfFalseTile, isLogFault, type LogFault } from './log-faults.js';
+import { isLogFault, MonitorError, type LogFault } from './errors.js';
+import { History, recordBadTile } from './history.js';
 import { reportOpenRuns, reportStall } from './overdue.js';
-import { checkLag, checkToldSizes, endRollback, noteSize, shownBy, type WitnessedTree } from './rollback.js';
+import {
+  checkLag,
+  checkReportedSizes,
+  endRollback,
+  noteSize,
+  shownBy,
+  type WitnessedTree,
+} from './rollback.js';
 import { scan, type ScanHooks } from './scan.js';
 import type { StateFolder } from './state-folder.js';
 import { checkTimes } from './time-ahead.js';
-import { askForSizes } from './told-sizes.js';
+import { askForSizes } from './reported-sizes.js';
 
 const DEFAULT_MAX_LAG_MS = 5 * 60_000;
 
@@ -39,11 +45,11 @@ export interface PollOptions extends Omit<ScanHooks, 'save'>, WitnessRequest {
 }
 
 /**
- * One look at the log and its witnesses. What the log does wrong ends in a finding or a doubt, never in an error,
+ * One look at the log and its witnesses. What the log does wrong ends in a finding or a problem, never in an error,
  * and so does a full disk.
  */
 export class Poll {
-  readonly doubts: Doubt[] = [];
+  readonly problems: PollProblem[] = [];
   readonly notes: string[] = [];
   readonly unchecked: string[] = [];
   /** The names of the witnesses that showed no checkpoint. */
@@ -73,8 +79,8 @@ export class Poll {
     const shown = await this.attempt(() => this.readCheckpoint());
     const isFollowed = shown && (await this.attempt(() => this.follow(shown), shown));
     const isCurrent = isFollowed && (await this.attempt(() => this.catchUp(), folder.head));
-    const doubt = this.checkTimes();
-    if (doubt !== undefined) this.doubts.push(doubt);
+    const problem = this.checkTimes();
+    if (problem !== undefined) this.problems.push(problem);
     const witnessed = await this.compareWithWitnesses();
     if (isFollowed) endRollback(folder, shown, this.trust);
     if (shown !== undefined && isFollowed !== false)
@@ -86,7 +92,7 @@ export class Poll {
     await this.attempt(this.save);
   }
 
-  /** `tilesOf` is the checkpoint that the step holds the log's tiles to. */
+  /** `tilesOf` is the checkpoint that the step checks the log's tiles by. */
   private async attempt<Result>(
     step: () => Result | Promise<Result>,
     tilesOf?: SignedCheckpoint,
@@ -96,22 +102,21 @@ export class Poll {
     } catch (error) {
       if (isDiskFull(error)) this.rewind(error);
       else if (!isLogFault(error)) throw error;
-      else if (error.code === 'bad_tile' && tilesOf !== undefined)
-        accuseOfFalseTile(this.folder, tilesOf, error);
-      else this.doubts.push({ code: error.code, message: error.message });
+      else if (error.code === 'bad_tile' && tilesOf !== undefined) recordBadTile(this.folder, tilesOf, error);
+      else this.problems.push({ code: error.code, message: error.message });
       return undefined;
     }
   }
 
   private rewind(error: Error): void {
     this.folder.rewind();
-    if (this.doubts.some(({ code }) => code === 'disk_full')) return;
+    if (this.problems.some(({ code }) => code === 'disk_full')) return;
     // Without the file's name, so that a monitor that keeps trying says it once.
     const message = `the state folder ${this.folder.path} cannot be written (${error.message.split(',')[0]}), so new entries are not checked and nothing is saved; free some space, and the next poll goes on`;
-    this.doubts.push({ code: 'disk_full', message });
+    this.problems.push({ code: 'disk_full', message });
   }
 
-  private checkTimes(): Doubt | undefined {
+  private checkTimes(): PollProblem | undefined {
     const { head } = this.folder;
     return head && checkTimes(this.folder, withCosignatures(head.note, this.trust) ?? head, this.clock.now());
   }
@@ -122,12 +127,14 @@ export class Poll {
     isMoving: boolean,
   ): Promise<void> {
     const { folder, trust, now, allowanceMs } = this;
-    const circumstances = { shown, trust, now, allowanceMs, signal: this.options.signal };
+    const context = { shown, trust, now, allowanceMs, signal: this.options.signal };
     const witnesses = witnessesOf(shown.origin, trust).filter(({ name }) => this.uncompared.has(name));
-    const told = await askForSizes(folder.state, witnesses, circumstances);
-    const facts = { ...circumstances, isMoving, witnessed, told };
-    const { lag, doubt } = checkLag(folder, facts);
-    this.doubts.push(...[doubt, checkToldSizes(folder, facts)].filter((found) => found !== undefined));
+    const reported = await askForSizes(folder.state, witnesses, context);
+    const facts = { ...context, isMoving, witnessed, reported };
+    const { lag, problem } = checkLag(folder, facts);
+    this.problems.push(
+      ...[problem, checkReportedSizes(folder, facts)].filter((found) => found !== undefined),
+    );
     if (lag === undefined) return;
     this.unchecked.push(lag);
     // A busy log is behind its witnesses at most polls, and a note at each would drown the others.
@@ -187,7 +194,7 @@ export class Poll {
     const { state, mirror } = folder;
     const head = folder.head!;
     if (state.tiled < head.size || mirror.checkpoint?.size !== head.size) {
-      // Saved first, so that a log that forks after a crash here is still held to this head.
+      // Saved first, so that a log that forks after a crash here is still compared with this head.
       if (!state.partialSizes.includes(head.size)) state.partialSizes.push(head.size);
       await save();
       const tree = await this.history.treeOf(head);
@@ -220,28 +227,28 @@ export class Poll {
       }
       this.uncompared.add(view.witness);
       this.unchecked.push(`witness ${quote(view.witness)} was not compared`);
-      this.notes.push(`witness ${quote(view.witness)} was not compared: ${view.trouble}`);
+      this.notes.push(`witness ${quote(view.witness)} was not compared: ${view.reason}`);
     }
 
     const kept = new Map<string | undefined, WitnessedTree>();
-    const doubts = new Map<string | undefined, Doubt>();
+    const problems = new Map<string | undefined, PollProblem>();
     for (const tree of trees) {
       const { witness, checkpoint } = tree;
       const result = await this.compare(witness, checkpoint);
       if (result === 'settled') continue;
       const isLost = result !== 'ahead' && result.code === 'missing_tile';
       if (!kept.has(witness)) kept.set(witness, { ...tree, isLost });
-      if (result === 'ahead' || doubts.has(witness)) continue;
-      doubts.set(witness, {
+      if (result === 'ahead' || problems.has(witness)) continue;
+      problems.set(witness, {
         code: witness === undefined ? result.code : 'behind_witness',
         message:
           `${shownBy(witness)} a checkpoint of size ${checkpoint.size} that ${this.log.location} does not ` +
           `account for (${result.message}); it is kept, and compared again with each poll`,
       });
     }
-    this.doubts.push(...doubts.values());
+    this.problems.push(...problems.values());
     const unsettled = [...kept.values()];
-    // One that lacks the quorum is not followed, but the log has signed it, and is held to it from now on.
+    // One that lacks the quorum is not followed, but the log has signed it, and must account for it from now on.
     if (largest.size > (folder.head?.size ?? 0) && !kept.has(undefined))
       kept.set(undefined, { checkpoint: largest, at: now, isLost: false });
     folder.state.unsettled = [...kept.values()].map(({ witness, checkpoint, at }) => ({
@@ -252,7 +259,7 @@ export class Poll {
     return unsettled;
   }
 
-  /** `ahead`: the log's tiles bear it out, but the log's checkpoint is smaller. */
+  /** `ahead`: the log's tiles agree with it, but the log's checkpoint is smaller. */
   private async compare(
     witness: string | undefined,
     checkpoint: SignedCheckpoint,

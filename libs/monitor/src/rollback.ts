@@ -1,9 +1,9 @@
 import { demandsWitnesses, quorumTime, quote, type SignedCheckpoint, type Trust } from '#tlog';
-import { formatTime, type Doubt } from './alerts.js';
+import { formatTime, type PollProblem } from './alerts.js';
 import { filesListing, withCosignatures, witnessesOf } from './checkpoints.js';
 import type { StateFolder } from './state-folder.js';
 import type { State } from './state.js';
-import { areQuorum, cosignatureTime, type ToldSize } from './told-sizes.js';
+import { areQuorum, cosignatureTime, type ReportedSize } from './reported-sizes.js';
 
 /** Sizes seen within this share of the allowance count as seen together, which keeps the list short. */
 const RESOLUTION = 1 / 30;
@@ -18,13 +18,13 @@ export interface WitnessedTree {
   readonly isLost: boolean;
 }
 
-export interface LagFacts {
+interface LagFacts {
   /** What the log serves now. */
   readonly shown: SignedCheckpoint;
   /** It has grown since the last poll. */
   readonly isMoving: boolean;
   readonly witnessed: readonly WitnessedTree[];
-  readonly told: readonly ToldSize[];
+  readonly reported: readonly ReportedSize[];
   readonly trust: Trust;
   readonly now: number;
   readonly allowanceMs: number;
@@ -42,10 +42,10 @@ export function noteSize({ sizesSeen }: State, size: number, now: number, allowa
 }
 
 /**
- * Accuses a log that serves less than it is known to have had for longer than the allowance. Short of that it says
+ * Records a rollback if the log serves less than it is known to have had for longer than the allowance. Short of that it says
  * how far the log lags, if at all.
  */
-export function checkLag(folder: StateFolder, facts: LagFacts): { lag?: string; doubt?: Doubt } {
+export function checkLag(folder: StateFolder, facts: LagFacts): { lag?: string; problem?: PollProblem } {
   const { shown, now, allowanceMs, trust } = facts;
   const isOverdue = (time?: number): boolean => time !== undefined && now - time >= allowanceMs;
   const { head, state } = folder;
@@ -55,7 +55,7 @@ export function checkLag(folder: StateFolder, facts: LagFacts): { lag?: string; 
       at: state.advancedAt,
     };
     if (!isOverdue(seen.at)) return { lag: `it serves size ${shown.size} after size ${head.size}` };
-    accuse(folder, facts, head, `it had served size ${seen.size} by ${formatTime(seen.at)}`);
+    recordRollback(folder, facts, head, `it had served size ${seen.size} by ${formatTime(seen.at)}`);
     return {};
   }
 
@@ -71,23 +71,23 @@ export function checkLag(folder: StateFolder, facts: LagFacts): { lag?: string; 
   const isRollback =
     overdue.some(({ isLost }) => isLost) ||
     cosignedBy(overdue, trust) !== undefined ||
-    // The witnesses' own times let a first run judge. A busy log is always a moment behind, whatever this clock says.
+    // The witnesses' own times let a first run decide. A busy log is always a moment behind, whatever this clock says.
     (!facts.isMoving && isOverdue(cosignedBy(ahead, trust)));
   if (isRollback) {
-    accuse(folder, facts, checkpoint, gap, witness);
+    recordRollback(folder, facts, checkpoint, gap, witness);
     return {};
   }
   if (overdue.length === 0) return { lag: `it serves size ${shown.size} while ${gap}` };
   const message = `the log has stayed at size ${shown.size} while ${gap}: it may be waiting for its other witnesses, and its later entries are unchecked`;
-  return { doubt: { code: 'quorum_not_met', message } };
+  return { problem: { code: 'quorum_not_met', message } };
 }
 
-/** The same for the witnesses that only told their size. That has no date, so a first sight of it is a doubt. */
-export function checkToldSizes(folder: StateFolder, facts: LagFacts): Doubt | undefined {
+/** The same for the witnesses that only reported their size. That has no date, so a first sight of it is no finding. */
+export function checkReportedSizes(folder: StateFolder, facts: LagFacts): PollProblem | undefined {
   const { shown, now, allowanceMs, trust } = facts;
-  const told = facts.told.toSorted((a, b) => a.size - b.size);
-  const overdue = told.filter(({ at }) => now - at >= allowanceMs);
-  const nearest = overdue[0] ?? told[0];
+  const reported = facts.reported.toSorted((a, b) => a.size - b.size);
+  const overdue = reported.filter(({ at }) => now - at >= allowanceMs);
+  const nearest = overdue[0] ?? reported[0];
   if (nearest === undefined) return undefined;
   const { witness, size } = nearest;
   const gap = `witness ${quote(witness.name)} says that it has cosigned size ${size}`;
@@ -95,7 +95,13 @@ export function checkToldSizes(folder: StateFolder, facts: LagFacts): Doubt | un
     const message = `the log serves size ${shown.size}, but ${gap}; it is a rollback if a quorum of witnesses says so for ${allowanceMs / 1000} s`;
     return { code: 'behind_witness', message };
   }
-  accuse(folder, facts, { size, toldBy: overdue.map((one) => one.witness.vkey) }, gap, witness.name);
+  recordRollback(
+    folder,
+    facts,
+    { size, reportedBy: overdue.map((one) => one.witness.vkey) },
+    gap,
+    witness.name,
+  );
   return undefined;
 }
 
@@ -104,9 +110,9 @@ export function endRollback(folder: StateFolder, shown: SignedCheckpoint, trust:
   const { state } = folder;
   const { size, origin } = shown;
   if (state.rolledBackFrom === undefined || size < state.rolledBackFrom) return;
-  // A size came with no hash, so only those who told it can say that this is the same history.
-  const tellers = witnessesOf(origin, trust).filter(({ vkey }) => state.rollbackToldBy?.includes(vkey));
-  if (tellers.some(({ vkey }) => cosignatureTime(vkey, shown, trust) === undefined)) return;
+  // A size came with no hash, so only those who reported it can say that this is the same history.
+  const reporters = witnessesOf(origin, trust).filter(({ vkey }) => state.rollbackToldBy?.includes(vkey));
+  if (reporters.some(({ vkey }) => cosignatureTime(vkey, shown, trust) === undefined)) return;
   state.rolledBackFrom = state.rollbackToldBy = undefined;
   for (const { id } of folder.withdraw(({ code }) => code === 'rollback')) {
     const message = `the log serves size ${size} of the same history, so its rollback has ended`;
@@ -127,17 +133,17 @@ function cosignedBy(trees: readonly WitnessedTree[], trust: Trust): number | und
   return times.length === 0 ? undefined : Math.min(...times) * 1000;
 }
 
-function accuse(
+function recordRollback(
   folder: StateFolder,
   { shown, now, allowanceMs }: LagFacts,
-  larger: { readonly size: number; readonly note?: string; readonly toldBy?: string[] },
+  larger: { readonly size: number; readonly note?: string; readonly reportedBy?: string[] },
   cause: string,
   witness?: string,
 ): void {
   const { state } = folder;
   if (state.findings.some(({ code }) => code === 'rollback')) return;
   state.rolledBackFrom = larger.size;
-  state.rollbackToldBy = larger.toldBy;
+  state.rollbackToldBy = larger.reportedBy;
   const evidence = folder.keepEvidence(`rollback-${larger.size}-${shown.size}`, {
     ...(larger.note !== undefined && { 'larger.checkpoint': larger.note }),
     'served.checkpoint': shown.note,
@@ -146,7 +152,7 @@ function accuse(
     `the log has rolled back: it serves size ${shown.size}, but ${cause}, and a cache may lag by only ` +
     `${allowanceMs / 1000} s; tell its operator, and keep the mirror`;
   const subject = `${larger.size}-${shown.size}-${now}`;
-  folder.accuse(
+  folder.recordFinding(
     { code: 'rollback', subject, message, time: formatTime(now), witness, evidence },
     shown.origin,
   );

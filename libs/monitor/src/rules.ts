@@ -6,13 +6,14 @@ import {
   splitSignature,
   violationsOf,
   type Entry,
+  type ListedEntry,
   type Violation,
 } from '#anchor';
 import { formatTime, nameOf, type Finding, type FindingCode } from './alerts.js';
-import { SlotKey, type IndexedEntry, type SlotIndex } from './slot-index.js';
+import { SlotKey, type SlotIndex } from './slot-index.js';
 
 /** Checks each entry, in the log's order, by the log's rules and its recorder's signature. */
-export class Rules {
+export class EntryChecker {
   /** `lastTime` is that of the entry before the next one. */
   constructor(
     private readonly origin: string,
@@ -21,7 +22,7 @@ export class Rules {
     private readonly report: (finding: Finding) => void,
   ) {}
 
-  check(current: IndexedEntry): void {
+  check(current: ListedEntry): void {
     const { index, entry } = current;
     const run = SlotKey.ofRun(entry);
     const latest = this.slots.latest(run);
@@ -38,24 +39,24 @@ export class Rules {
   }
 
   /** For an entry that has a signature. Runs in the thread pool. */
-  async checkSignature(current: IndexedEntry): Promise<void> {
+  async checkSignature(current: ListedEntry): Promise<void> {
     const { publicKey, signature } = splitSignature(current.entry.signature!);
     const statement = formatStatement(this.origin, current.entry);
     if (await recorderVerifier(publicKey).verifyAsync(statement, signature)) return;
     this.found('bad_recorder_signature', current, "carries a recorder's signature that does not verify");
   }
 
-  private markInSlot(entry: Entry, latest: IndexedEntry): IndexedEntry | undefined {
+  private markInSlot(entry: Entry, latest: ListedEntry): ListedEntry | undefined {
     return latest.entry.events === entry.events ? latest : this.slots.earlierMark(new SlotKey(slotOf(entry)));
   }
 
   /** One candidate a slot, however often the log fills it. */
-  private fileEarlierMark({ index, entry }: IndexedEntry): void {
+  private fileEarlierMark({ index, entry }: ListedEntry): void {
     const slot = new SlotKey(slotOf(entry));
     if (this.slots.earlierMark(slot) === undefined) this.slots.put(slot, index);
   }
 
-  private violated(current: IndexedEntry, violation: Violation): void {
+  private violated(current: ListedEntry, violation: Violation): void {
     const { entry } = current;
     switch (violation.rule) {
       case 'time': {
@@ -97,7 +98,7 @@ export class Rules {
 
   private found(
     code: FindingCode,
-    { index, entry }: IndexedEntry,
+    { index, entry }: ListedEntry,
     cause: string,
     earlierIndex?: number,
   ): void {

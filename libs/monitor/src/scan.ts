@@ -1,9 +1,8 @@
-import { AnchorError, isMark, parseEntry, type Entry } from '#anchor';
+import { AnchorError, isMark, parseEntry, type Entry, type ListedEntry } from '#anchor';
 import { scanEntries, type LogFiles, type ScannedBundle, type TiledTree } from '#tlog';
 import { formatTime, nameOf, type NoticeCode, type Observation } from './alerts.js';
 import { MonitorError } from './errors.js';
-import { Rules } from './rules.js';
-import type { IndexedEntry } from './slot-index.js';
+import { EntryChecker } from './rules.js';
 import { MAX_INDEX } from './slot-table.js';
 import type { StateFolder } from './state-folder.js';
 
@@ -26,7 +25,9 @@ export async function scan(
   hooks: ScanHooks,
 ): Promise<void> {
   const { state } = folder;
-  const rules = new Rules(folder.origin, folder.slots, state.lastTime, (finding) => folder.accuse(finding));
+  const checker = new EntryChecker(folder.origin, folder.slots, state.lastTime, (finding) =>
+    folder.recordFinding(finding),
+  );
   let savedAt = performance.now();
   for await (const bundle of scanEntries(log, tree, { start: state.scanned, checkTiles: true })) {
     hooks.signal?.throwIfAborted();
@@ -35,10 +36,10 @@ export async function scan(
       throw new MonitorError('log_too_large', `a monitor follows a log of at most ${MAX_INDEX} entries`);
     }
     folder.mirror.add(bundle);
-    await checkBundle(folder, rules, bundle, hooks.watched);
+    await checkBundle(folder, checker, bundle, hooks.watched);
     folder.spillAlerts();
     state.scanned = end;
-    state.lastTime = rules.lastTime;
+    state.lastTime = checker.lastTime;
     hooks.onProgress?.(end, tree.size);
     if (performance.now() - savedAt < SAVE_INTERVAL_MS) continue;
     await hooks.save();
@@ -48,30 +49,30 @@ export async function scan(
 
 async function checkBundle(
   folder: StateFolder,
-  rules: Rules,
-  { firstIndex, bytes, leaves }: ScannedBundle,
+  checker: EntryChecker,
+  { firstIndex, leaves }: ScannedBundle,
   watched: ReadonlySet<string>,
 ): Promise<void> {
-  // Decoded in one go, which is far cheaper than a leaf at a time.
-  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
   const signatures: Promise<void>[] = [];
   for (let index = folder.state.scanned; index < firstIndex + leaves.length; index++) {
-    const { byteOffset, length } = leaves[index - firstIndex]!;
-    const start = byteOffset - bytes.byteOffset;
-    const entry = readEntry(text.slice(start, start + length));
+    const entry = readEntry(leaves[index - firstIndex]!);
     if (entry instanceof AnchorError) {
-      folder.accuse({ code: 'malformed_entry', index, message: `at index ${index}, ${entry.message}` });
+      folder.recordFinding({
+        code: 'malformed_entry',
+        index,
+        message: `at index ${index}, ${entry.message}`,
+      });
       continue;
     }
     const current = { index, entry };
-    rules.check(current);
-    if (entry.signature !== undefined) signatures.push(rules.checkSignature(current));
+    checker.check(current);
+    if (entry.signature !== undefined) signatures.push(checker.checkSignature(current));
     if (watched.has(entry.recorder)) folder.notify(newEntry(current));
   }
   await Promise.all(signatures);
 }
 
-export function readEntry(leaf: Uint8Array | string): Entry | AnchorError {
+export function readEntry(leaf: Uint8Array): Entry | AnchorError {
   try {
     return parseEntry(leaf);
   } catch (error) {
@@ -80,10 +81,10 @@ export function readEntry(leaf: Uint8Array | string): Entry | AnchorError {
   }
 }
 
-function newEntry({ index, entry }: IndexedEntry): Observation<NoticeCode> {
+function newEntry({ index, entry }: ListedEntry): Observation<NoticeCode> {
   const { recorder, run, events, root, manifest } = entry;
   const time = formatTime(entry.time);
-  const deed = isMark(entry) ? `marks ${nameOf(entry)} at event ${events}` : `seals ${nameOf(entry)}`;
-  const message = `entry ${index} ${deed} with root ${root}, at ${time}`;
+  const action = isMark(entry) ? `marks ${nameOf(entry)} at event ${events}` : `seals ${nameOf(entry)}`;
+  const message = `entry ${index} ${action} with root ${root}, at ${time}`;
   return { code: 'new_entry', message, index, time, recorder, run, events, root, manifest };
 }

@@ -9,17 +9,12 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { sealSlotOf, slotOf, type Claim, type Entry } from '#anchor';
+import { sealSlotOf, slotOf, type Claim, type Entry, type ListedEntry } from '#anchor';
 import { SlotTable } from './slot-table.js';
 
 /** Four little-endian words: the key's two, the index, and one more than the index that it replaces, or 0. */
 const RECORD_SIZE = 16;
 const CHUNK_SIZE = 4096 * RECORD_SIZE;
-
-export interface IndexedEntry {
-  readonly index: number;
-  readonly entry: Entry;
-}
 
 /** The first 64 bits of a slot's SHA-256: too many for anyone to give a crowd of slots one key. */
 export class SlotKey {
@@ -27,6 +22,7 @@ export class SlotKey {
   readonly low: number;
 
   constructor(readonly slot: string) {
+    // As a string the key takes 0.5 µs, and as a Buffer 1.3.
     const digest = hash('sha256', slot, 'binary');
     this.high = wordAt(digest, 0);
     this.low = wordAt(digest, 4);
@@ -56,17 +52,17 @@ export class SlotIndex {
     private readonly entryAt: (index: number) => Entry,
   ) {}
 
-  static holds(path: string, bytes: number): boolean {
+  static hasJournal(path: string, bytes: number): boolean {
     return (statSync(path, { throwIfNoEntry: false })?.size ?? 0) >= bytes;
   }
 
   /** The run's seal, or else its latest mark. */
-  latest(run: SlotKey): IndexedEntry | undefined {
+  latest(run: SlotKey): ListedEntry | undefined {
     return this.find(run, sealSlotOf);
   }
 
   /** A mark that a later one has followed. */
-  earlierMark(slot: SlotKey): IndexedEntry | undefined {
+  earlierMark(slot: SlotKey): ListedEntry | undefined {
     return this.find(slot, slotOf);
   }
 
@@ -99,7 +95,7 @@ export class SlotIndex {
     return (this.savedBytes += added.length);
   }
 
-  private find({ high, low, slot }: SlotKey, filedUnder: (entry: Entry) => string): IndexedEntry | undefined {
+  private find({ high, low, slot }: SlotKey, filedUnder: (entry: Entry) => string): ListedEntry | undefined {
     return this.table.find(high, low, (index) => {
       const entry = this.entryAt(index);
       return filedUnder(entry) === slot ? { index, entry } : undefined;

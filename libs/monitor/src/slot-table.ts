@@ -9,8 +9,8 @@ const GROWTH = 1.5;
 export const MAX_INDEX = 2 ** 32 - 2;
 
 /**
- * From 64-bit keys to entry indexes, in 10 to 15 bytes a key. Only 40 salted bits of a key are kept, so a hit is a
- * candidate, no more. Each shard grows alone, so growth never holds two copies of the whole.
+ * From 64-bit keys to entry indexes, in 10 to 15 bytes a key, where a Map of the slots takes 77. Only 40 salted bits
+ * of a key are kept, so a hit is a candidate, no more. Each shard grows alone, so growth never copies the whole.
  */
 export class SlotTable {
   /** Open addressing. A cell is two words: the short key, and the index plus one, or 0 if it is free. */

@@ -61,7 +61,7 @@ export class StateFolder {
   }
 
   /** A finding that is on record is not raised again. */
-  accuse(finding: Finding, origin: string = this.origin): void {
+  recordFinding(finding: Finding, origin: string = this.origin): void {
     const alert = alertOf(origin, 'finding', finding);
     const alike = this.state.findings.filter(({ code }) => code === alert.code);
     if (alike.some(({ id }) => id === alert.id)) return;
@@ -125,7 +125,7 @@ export class StateFolder {
     const checkpointPath = join(path, 'checkpoint');
     const published = existsSync(checkpointPath) ? this.own(readFileSync(checkpointPath, 'utf8')) : undefined;
     const slotsPath = join(path, 'monitor/slots');
-    Object.assign(state, SlotIndex.holds(slotsPath, saved.slotBytes) ? progressOf(saved) : UNSCANNED);
+    Object.assign(state, SlotIndex.hasJournal(slotsPath, saved.slotBytes) ? progressOf(saved) : UNSCANNED);
     this.mirror = new Mirror(path, this.files, published, state.scanned);
     this.slots = new SlotIndex(slotsPath, state.slotBytes, (index) => this.entryAt(index));
   }

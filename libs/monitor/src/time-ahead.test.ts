@@ -57,7 +57,7 @@ it('reports one entry ahead among others that are not', async () => {
   ]);
 });
 
-it("holds nothing against the log once this machine's slow clock is set", async () => {
+it("blames the log for nothing once this machine's slow clock is set", async () => {
   const scene = sceneOf(3);
   scene.now -= YEAR;
   expect(await scene.poll()).toMatchObject(IN_DOUBT);

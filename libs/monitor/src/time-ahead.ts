@@ -1,14 +1,17 @@
 // One wrong clock drags all later entries with it, since times never fall. So only the first is reported. It is
 // found by bisecting the mirror, which costs a scan nothing and reaches what an earlier run has scanned.
-import { AnchorError, datedAfter, type TimeBounds } from '#anchor';
+import { AnchorError, datedAfter, type ListedEntry, type TimeBounds } from '#anchor';
 import type { SignedCheckpoint } from '#tlog';
-import { formatTime, nameOf, type Doubt, type Observation } from './alerts.js';
+import { formatTime, nameOf, type PollProblem, type Observation } from './alerts.js';
 import { readEntry } from './scan.js';
-import type { IndexedEntry } from './slot-index.js';
 import type { StateFolder } from './state-folder.js';
 
 /** Compares the entries that are checked with the cosignatures of `head`, which covers them, and with `now`. */
-export function checkTimes(folder: StateFolder, head: SignedCheckpoint, now: number): Doubt | undefined {
+export function checkTimes(
+  folder: StateFolder,
+  head: SignedCheckpoint,
+  now: number,
+): PollProblem | undefined {
   const { state } = folder;
   const { witnessedAt } = head;
   const disproved = firstDatedAfter(folder, { now: Infinity, witnessedAt });
@@ -19,7 +22,7 @@ export function checkTimes(folder: StateFolder, head: SignedCheckpoint, now: num
         'signed.checkpoint': head.note,
       });
       const bound = `its witnesses cosigned it at ${formatTime(witnessedAt! * 1000)}: the log's clock was ahead, or theirs behind`;
-      folder.accuse({ ...findingOf(disproved, bound), evidence });
+      folder.recordFinding({ ...findingOf(disproved, bound), evidence });
     }
     state.aheadUpTo = state.scanned;
   }
@@ -35,14 +38,14 @@ export function checkTimes(folder: StateFolder, head: SignedCheckpoint, now: num
   return { code: notice.code, message: notice.message };
 }
 
-function findingOf({ index, entry }: IndexedEntry, bound: string): Observation<'time_ahead'> {
+function findingOf({ index, entry }: ListedEntry, bound: string): Observation<'time_ahead'> {
   const { recorder, run } = entry;
   const time = formatTime(entry.time);
   const message = `entry ${index}, of ${nameOf(entry)}, is dated ${time}, well after ${bound}; the times of later entries cannot be relied on either`;
   return { code: 'time_ahead', message, index, time, recorder, run };
 }
 
-function firstDatedAfter(folder: StateFolder, bounds: TimeBounds): IndexedEntry | undefined {
+function firstDatedAfter(folder: StateFolder, bounds: TimeBounds): ListedEntry | undefined {
   const { scanned, lastTime, findings } = folder.state;
   const isAhead = (time = 0): boolean => datedAfter(time, bounds) !== undefined;
   // Where times did fall, each stretch in order is searched by itself.
@@ -66,7 +69,7 @@ function firstDatedAfter(folder: StateFolder, bounds: TimeBounds): IndexedEntry 
 }
 
 /** Passes back over leaves that are no entries. */
-function entryUpTo({ mirror }: StateFolder, last: number): IndexedEntry | undefined {
+function entryUpTo({ mirror }: StateFolder, last: number): ListedEntry | undefined {
   for (let index = last; index >= 0; index--) {
     const entry = readEntry(mirror.leaf(index));
     if (!(entry instanceof AnchorError)) return { index, entry };

@@ -49,12 +49,12 @@ export class Webhook {
     if (performance.now() < this.restUntil) throw new WebhookError('it has asked to be left alone for now');
     const body = JSON.stringify({ text: alerts.map(({ message }) => message).join('\n'), alerts });
     const request = { method: 'POST', headers: this.#headers, body, signal };
-    const patience = { timeoutMs: this.timeoutMs, silenceMs: SILENCE_MS };
+    const retries = { timeoutMs: this.timeoutMs, silenceMs: SILENCE_MS };
     const {
       status,
       location,
       retryAfterMs = 0,
-    } = await exchangeWithRetries(this.#url, request, patience).catch((error: unknown) => {
+    } = await exchangeWithRetries(this.#url, request, retries).catch((error: unknown) => {
       throw error instanceof ExchangeError ? new WebhookError(CAUSES[error.code]) : error;
     });
     if (location !== undefined) throw new WebhookError('it redirects, and redirects are not followed');

@@ -17,7 +17,7 @@ import { recorderSettings, type RecorderClientOptions } from '../flags/credentia
 import { resolveTargets } from '../flags/targets.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { planJobs, type Job, type PlanOptions } from './plan.js';
-import { prepareReceiptPath, saveReceipt, standingReceipt } from './receipt-file.js';
+import { prepareReceiptPath, saveReceipt, existingReceipt } from './receipt-file.js';
 import { report, type JobResult } from './report.js';
 import { SealCheck } from './seal-check.js';
 
@@ -32,7 +32,7 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
   for (const { receiptPath } of jobs) prepareReceiptPath(receiptPath);
 
   const results = new Map<Job, JobResult>();
-  const sound = new Map<Job, Submission>();
+  const ready = new Map<Job, Submission>();
   const resumed = new Map<Job, string>();
   const checking = new Progress('checking bundles', jobs.length);
   for (const job of jobs) {
@@ -41,26 +41,26 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
       const bundle = job.target.kind === 'bundle' ? job.target.path : undefined;
       const run = bundle && (await resumedRun(bundle, submission, credentialOf(settings)!));
       if (run) resumed.set(job, bundle);
-      sound.set(job, { ...submission, run: run ?? job.run });
+      ready.set(job, { ...submission, run: run ?? job.run });
     } catch (error) {
       results.set(job, { job, error });
     }
     checking.advance();
   }
 
-  const answers = await submit(client, [...sound.values()]);
+  const answers = await submit(client, [...ready.values()]);
   const check = new SealCheck({
     trust,
     log: new HttpLogReader(client.url, { timeoutMs: settings.timeoutMs }),
   });
-  const verifying = new Progress('verifying', sound.size);
-  for (const [position, [job, { root }]] of [...sound].entries()) {
+  const verifying = new Progress('verifying', ready.size);
+  for (const [position, [job, { root }]] of [...ready].entries()) {
     const answer = answers[position]!;
     try {
       if (!answer.ok) throw answer.error;
-      const standing = await standingReceipt(job.receiptPath, answer, trust, client);
-      const { marks, unchecked, unlisted } = await check.run(job.target, answer, standing ?? answer.receipt);
-      const keptAs = standing === undefined ? saveReceipt(job.receiptPath, answer) : undefined;
+      const existing = await existingReceipt(job.receiptPath, answer, trust, client);
+      const { marks, unchecked, unlisted } = await check.run(job.target, answer, existing ?? answer.receipt);
+      const keptAs = existing === undefined ? saveReceipt(job.receiptPath, answer) : undefined;
       // The run's name is taken out of the bundle next.
       const files = resumed.has(job)
         ? unchecked.filter(({ name }) => name !== 'unlisted' || unlisted!.length > 1)

@@ -40,7 +40,7 @@ export function prepareReceiptPath(path: string): void {
  * The receipt that is there, if it proves this entry. It stays, since its older checkpoint dates the entry more tightly.
  * Throws if it proves another entry of this log, in a tree that the log no longer has.
  */
-export async function standingReceipt(
+export async function existingReceipt(
   path: string,
   anchor: Anchor,
   trust: Trust,

@@ -4,8 +4,9 @@ import { UnverifiedError } from '#recorder';
 import type { SignedCheckpoint } from '#tlog';
 import type { Verdict } from '#verify';
 import { describeFailure, ExitStatus, worstExitStatus, type Failure } from '../output/failure.js';
-import { but, count, finish, warn, type OutputOptions } from '../output/print.js';
+import { count, finish, warn, type OutputOptions } from '../output/print.js';
 import { targetName } from '../flags/targets.js';
+import { reservations } from '../verify/report.js';
 import type { Job } from './plan.js';
 
 export interface JobResult extends Partial<Pick<Verdict, 'marks' | 'unchecked'>> {
@@ -26,7 +27,7 @@ export function report(jobResults: readonly JobResult[], several: boolean, optio
   const results = jobResults.map((result): Described => ({ ...result, failure: failureOf(result) }));
   const failures = results.flatMap(({ failure }) => failure ?? []);
   const exitStatus = worstExitStatus(failures.map((failure) => failure.exitStatus));
-  warnOfTrouble(results);
+  warnOfFailures(results);
   if (!several)
     return finish({ exitStatus, json: toJson(results[0]!), lines: details(results[0]!) }, options);
 
@@ -43,16 +44,16 @@ function failureOf({ error, anchored }: JobResult): Failure | undefined {
   return { ...failure, message: `it is entry ${anchored.index}, but ${failure.message}; ${advice}` };
 }
 
-/** A failure of the log befalls many bundles alike, and is said once. */
-function warnOfTrouble(results: readonly Described[]): void {
-  const sufferers = new Map<string, string[]>();
+/** A failure of the log affects many bundles alike, and is said once. */
+function warnOfFailures(results: readonly Described[]): void {
+  const affected = new Map<string, string[]>();
   for (const { job, keptAs, failure } of results) {
     if (keptAs !== undefined) warn(`${job.receiptPath} held a different receipt, which is now ${keptAs}`);
     if (failure === undefined) continue;
-    if (!sufferers.has(failure.message)) sufferers.set(failure.message, []);
-    sufferers.get(failure.message)!.push(targetName(job.target));
+    if (!affected.has(failure.message)) affected.set(failure.message, []);
+    affected.get(failure.message)!.push(targetName(job.target));
   }
-  for (const [message, [first, ...others]] of sufferers) {
+  for (const [message, [first, ...others]] of affected) {
     warn(`${first}${others.length > 0 ? ` and ${others.length} more` : ''}: ${message}`);
   }
 }
@@ -93,7 +94,7 @@ function details({ job, anchored, unchecked, failure }: Described): string[] {
     witnessed: checkpoint.witnessedAt === undefined ? undefined : showTime(checkpoint.witnessedAt * 1000),
     receipt: job.receiptPath,
   };
-  const where = `entry ${index} of ${checkpoint.origin}${leftOpen(unchecked)}`;
+  const where = `entry ${index} of ${checkpoint.origin}${reservations(unchecked)}`;
   return [
     created
       ? `Anchored ${name} as a new entry: ${where}`
@@ -109,11 +110,7 @@ function oneLine({ job, anchored, unchecked, failure }: Described): string {
   if (anchored === undefined || failure !== undefined) return `FAILED    ${name}: ${failure?.code}`;
   const { index, entry, created } = anchored;
   const run = entry.run === undefined ? '' : `, run ${entry.recorder}/${entry.run}`;
-  return `${created ? 'new     ' : 'already '}  ${name}: entry ${index}${run}, ${showTime(entry.time)}${leftOpen(unchecked)}`;
-}
-
-function leftOpen(unchecked: JobResult['unchecked'] = []): string {
-  return but(unchecked.map(({ message }) => message));
+  return `${created ? 'new     ' : 'already '}  ${name}: entry ${index}${run}, ${showTime(entry.time)}${reservations(unchecked)}`;
 }
 
 function summary(results: readonly Described[]): string {

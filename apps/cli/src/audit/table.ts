@@ -73,8 +73,12 @@ function verdict({ standing, summary, problems, unchecked }: AuditReport): strin
   const tally = RUN_STATUSES.filter((status) => status === 'genuine' || summary[status] > 0)
     .map((status) => `${summary[status]} ${status}`)
     .join(', ');
-  const lies = problems.some(({ code }) => code === 'log_misbehaved');
+  const misbehaves = problems.some(({ code }) => code === 'log_misbehaved');
   const misdated = problems.some(({ code }) => code === 'time_ahead');
-  const ofLog = lies ? '; the log misbehaves' : misdated ? '; the log has entries that are dated ahead' : '';
+  const ofLog = misbehaves
+    ? '; the log misbehaves'
+    : misdated
+      ? '; the log has entries that are dated ahead'
+      : '';
   return `${HEADINGS[standing]}  ${tally}${ofLog}${reservations(unchecked)}`;
 }

@@ -50,12 +50,12 @@ export function verifyOptions(flags: VerifyFlags): VerifyOptions {
     flags;
   // HOLDFAST_TRUST may be set for other commands' sake, but a flag was typed for this one.
   const trust = unanchored && flags.trust === undefined ? undefined : findTrust(flags);
-  const idle = (['receipt', 'receipts', 'log'] as const).find((name) => flags[name] !== undefined);
-  if (idle !== undefined && trust === undefined && (unanchored || expect !== undefined)) {
+  const unused = (['receipt', 'receipts', 'log'] as const).find((name) => flags[name] !== undefined);
+  if (unused !== undefined && trust === undefined && (unanchored || expect !== undefined)) {
     const cause = unanchored
       ? '--unanchored looks at no seal; drop one of the two'
       : 'there is no trust file; give --trust';
-    throw new CliError('usage', `${flagOf(idle)} would go unchecked, since ${cause}`);
+    throw new CliError('usage', `${flagOf(unused)} would go unchecked, since ${cause}`);
   }
   return {
     trust,

@@ -46,7 +46,7 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
     const verdict = await (target.kind === 'root'
       ? rootVerdict(target.root, own)
       : bundleVerdict(folderFiles(target.path), own));
-    results.push({ name: targetName(target), verdict: withIdleLog(verdict, flags) });
+    results.push({ name: targetName(target), verdict: withUnusedLog(verdict, flags) });
     progress.advance();
   }
 
@@ -65,7 +65,7 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
 }
 
 /** Whoever names a log, such as a retired one's mirror, may take a pass to mean that the seal is in it. */
-function withIdleLog(verdict: Verdict, { log }: VerifyFlags): Verdict {
+function withUnusedLog(verdict: Verdict, { log }: VerifyFlags): Verdict {
   if (log === undefined || !verdict.ok || verdict.source !== 'receipt' || verdict.marks?.count)
     return verdict;
   return { ...verdict, unchecked: [...verdict.unchecked, toUnchecked({ name: 'log' }, CLI_WORDING)] };

@@ -12,7 +12,7 @@ export interface EntryProof extends ProvedEntry<SignedCheckpoint> {
   readonly receipt: Receipt;
 }
 
-/** The log that serves the page, held against the trust files. What `reader` gives is only the log's word. */
+/** The log that serves the page, checked by the trust files. What `reader` gives is only the log's word. */
 export class ServedLog {
   readonly trust: readonly TrustFile[];
   readonly reader: HttpLogReader;
@@ -65,7 +65,7 @@ export class ServedLog {
     return listed;
   }
 
-  /** Holds each checkpoint against the largest seen. A fork is never forgotten, whatever the log says next. */
+  /** Compares each checkpoint with the largest seen. A fork is never forgotten, whatever the log says next. */
   private async link(checkpoint: SignedCheckpoint): Promise<SignedCheckpoint> {
     if (this.fork) throw this.fork;
     try {

@@ -8,9 +8,9 @@ const BASES = {
   bundle: 'The bundle’s word',
 };
 
-export type Basis = keyof typeof BASES;
+type Basis = keyof typeof BASES;
 
-export function BasisTag({ basis }: { basis: Basis }): VNode {
+function BasisTag({ basis }: { basis: Basis }): VNode {
   return (
     <span class={basis === 'proved' ? 'tag good' : 'tag'}>
       {basis === 'proved' && <Icon name="tick" />}

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { quote } from '#tlog';
-import type { DemandFields } from './messages.js';
+import type { DemandFields } from './worker-protocol.js';
 import { LABELS } from './wording.js';
 
 export const NO_DEMANDS: DemandFields = {

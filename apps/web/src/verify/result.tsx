@@ -6,7 +6,7 @@ import { Panel } from '../parts/panel.js';
 import { Checks } from './checks.js';
 import { EventList } from './event-list.js';
 import { Headline } from './headline.js';
-import type { Job } from './messages.js';
+import type { Job } from './worker-protocol.js';
 import { RunFacts } from './run-facts.js';
 import { Verification } from './verification.js';
 

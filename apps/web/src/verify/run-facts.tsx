@@ -5,7 +5,7 @@ import { entryAddress } from '../address.js';
 import { formatCount, formatMoment } from '../parts/format.js';
 import { Fact, Panel } from '../parts/panel.js';
 import { Text } from '../parts/text.js';
-import type { Job } from './messages.js';
+import type { Job } from './worker-protocol.js';
 
 export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNode {
   const { ok, root, mode, covers, policyDigest, calls } = verdict;

@@ -1,5 +1,5 @@
 import type { EventPage, EventQuery } from './events.js';
-import type { Answer, Job, Question, Report } from './messages.js';
+import type { Answer, Job, Question, Report } from './worker-protocol.js';
 
 /** The bundled worker.ts, put here by the build: a page on a disk can start a worker only from a blob. */
 declare const WORKER_SOURCE: string;

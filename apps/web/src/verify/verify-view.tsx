@@ -12,7 +12,7 @@ import { DemandForm, NO_DEMANDS } from './demand-form.js';
 import { useDrop } from './drop.js';
 import { Explanation } from './explanation.js';
 import { sortFiles, type GivenBundle } from './given-files.js';
-import type { ReachableLog } from './messages.js';
+import type { ReachableLog } from './worker-protocol.js';
 import { Result } from './result.js';
 
 interface VerifyViewProps {

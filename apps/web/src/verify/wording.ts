@@ -1,5 +1,5 @@
 import type { Wording } from '#verify';
-import type { DemandFields } from './messages.js';
+import type { DemandFields } from './worker-protocol.js';
 
 export const LABELS: Record<keyof DemandFields, string> = {
   recorder: 'Recorder',

@@ -5,7 +5,7 @@ import { MAX_PROOF_FILE_LENGTH, parseTrustFile } from '#tlog';
 import { bundleVerdict, checkOptions, parseTime, type VerifyOptions } from '#verify';
 import { readText } from '../parts/read-text.js';
 import { RunEvents, type EventPage, type EventQuery } from './events.js';
-import type { Answer, Job, Question, Report } from './messages.js';
+import type { Answer, Job, Question, Report } from './worker-protocol.js';
 import { PAGE_WORDING } from './wording.js';
 
 let verified: { files: BundleFiles; root?: string } | undefined;

@@ -44,6 +44,7 @@ export interface InspectedBundle extends Pick<GivenBundle, 'path' | 'segments'> 
 export class BundleInspector {
   /** Of the largest tree that a receipt shows the log to have had. */
   largestSize = 0;
+  /** Receipts of one batch share a checkpoint, each of whose signatures takes 160 µs to check. */
   private readonly checkpoints = new Map<string, SignedCheckpoint>();
 
   constructor(

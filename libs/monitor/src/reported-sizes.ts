@@ -17,13 +17,13 @@ import type { State } from './state.js';
 const ASKING_INTERVAL_MS = 3_600_000;
 
 /** A size that a witness gave, and since when it has been ahead of the log. */
-export interface ToldSize {
+export interface ReportedSize {
   readonly witness: Witness;
   readonly size: number;
   readonly at: number;
 }
 
-interface Circumstances {
+interface Context {
   /** What the log serves now. */
   readonly shown: SignedCheckpoint;
   readonly trust: Trust;
@@ -36,30 +36,32 @@ interface Circumstances {
 export async function askForSizes(
   { toldSizes }: State,
   witnesses: readonly Witness[],
-  { shown, trust, now, allowanceMs, signal }: Circumstances,
-): Promise<ToldSize[]> {
-  const ask = async (witness: Witness): Promise<ToldSize[]> => {
+  { shown, trust, now, allowanceMs, signal }: Context,
+): Promise<ReportedSize[]> {
+  const ask = async (witness: Witness): Promise<ReportedSize[]> => {
     const { vkey, url } = witness;
     const cosignedAt = cosignatureTime(vkey, shown, trust);
-    let told = toldSizes[vkey];
+    let reported = toldSizes[vkey];
     // The log can leave a cosignature out, so only a fresh one takes back what the witness said.
     const hasStopped =
-      cosignedAt === undefined ? (told?.size ?? 0) > shown.size : now - cosignedAt * 1000 >= allowanceMs;
-    if (told !== undefined && cosignedAt !== undefined && !hasStopped) told.size = 0;
-    if (hasStopped && Math.abs(now - (told?.askedAt ?? -Infinity)) >= ASKING_INTERVAL_MS) {
-      const size = (await sizeAt(url, shown, signal)) ?? told?.size ?? 0;
-      const earlier = told !== undefined && told.size > shown.size ? told : { size, at: now };
-      told = toldSizes[vkey] = { size: Math.min(size, earlier.size), at: earlier.at, askedAt: now };
+      cosignedAt === undefined ? (reported?.size ?? 0) > shown.size : now - cosignedAt * 1000 >= allowanceMs;
+    if (reported !== undefined && cosignedAt !== undefined && !hasStopped) reported.size = 0;
+    if (hasStopped && Math.abs(now - (reported?.askedAt ?? -Infinity)) >= ASKING_INTERVAL_MS) {
+      const size = (await sizeAt(url, shown, signal)) ?? reported?.size ?? 0;
+      const earlier = reported !== undefined && reported.size > shown.size ? reported : { size, at: now };
+      reported = toldSizes[vkey] = { size: Math.min(size, earlier.size), at: earlier.at, askedAt: now };
     }
-    return told !== undefined && told.size > shown.size ? [{ witness, size: told.size, at: told.at }] : [];
+    return reported !== undefined && reported.size > shown.size
+      ? [{ witness, size: reported.size, at: reported.at }]
+      : [];
   };
   return (await Promise.all(witnesses.map(ask))).flat();
 }
 
-/** Whether these witnesses are a quorum of one of the files. Fewer could frame the log. */
-export function areQuorum(told: readonly ToldSize[], origin: string, trust: Trust): boolean {
+/** Whether these witnesses are a quorum of one of the files. Fewer could blame an honest log. */
+export function areQuorum(reported: readonly ReportedSize[], origin: string, trust: Trust): boolean {
   return filesListing(origin, trust).some((file) => {
-    const members = told.flatMap(({ witness }): Cosigned[] => {
+    const members = reported.flatMap(({ witness }): Cosigned[] => {
       const name = nameIn(file, witness.vkey);
       return name === undefined ? [] : [{ witness: name, time: 0 }];
     });
