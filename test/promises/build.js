@@ -43,6 +43,11 @@ export class Build {
     return { ...printed, stop: (signal = 'SIGTERM') => (child.kill(signal), ended) };
   }
 
+  /** Runs agent.js with this build's recorder. `runOptions` are those of `startRun`. */
+  agent(mode, runOptions, options) {
+    return this.script(join(import.meta.dirname, 'agent.js'), [mode, JSON.stringify(runOptions)], options);
+  }
+
   /** Runs `node script <the folder of this build> ...args`, and gives the JSON that it prints. */
   async script(path, args, options) {
     const { stdout, stderr } = await startNode([path, this.folder, ...args], options).ended;
@@ -54,12 +59,14 @@ export class Build {
 export const today = new Build(join(import.meta.dirname, '../..'));
 
 /** With none of the developer's settings. */
-function startNode(args, { env, cwd, input } = {}) {
+function startNode(args, { env, cwd } = {}) {
   const { PATH, SystemRoot, TMPDIR } = process.env;
-  const child = spawn(process.execPath, args, { cwd, env: { PATH, SystemRoot, TMPDIR, ...env } });
+  const child = spawn(process.execPath, args, {
+    cwd,
+    env: { PATH, SystemRoot, TMPDIR, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
   running.add(child);
-  // The program may exit without reading its input.
-  child.stdin.on('error', () => {}).end(input);
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])
     child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));

@@ -1,11 +1,13 @@
 // Freezes a release: node test/promises/freeze.js <a built checkout of it> [surface|stored]
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { homedir, hostname, tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { startPostgres } from '../support/postgres.js';
 import { Build } from './build.js';
 import { releases, RELEASES_FOLDER } from './releases.js';
+import { ARCHIVE, pack } from './stored/archive.js';
+import { makeStored } from './stored/make.js';
 import { extractSurface } from './surface/extract.js';
 import { Surface } from './surface/surface.js';
 
@@ -27,11 +29,19 @@ const workplace = async () => ({
   databaseUrl: await postgres.createDatabase(),
 });
 try {
+  mkdirSync(folder, { recursive: true });
   if (only !== 'stored') {
     const surface = await extractSurface(build, await workplace());
     const texts = earlier.map((release) => readFileSync(join(release.folder, 'surface.txt'), 'utf8'));
-    mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, 'surface.txt'), surface.without(Surface.parse(...texts)).toString());
+  }
+  if (only !== 'surface') {
+    const place = await workplace();
+    await makeStored(build, place);
+    // A short name would be found in any database, by chance or as a word.
+    const names = [hostname(), userInfo().username].filter((name) => name.length > 5);
+    const paths = [scratch, build.folder, import.meta.dirname, `${homedir()}/`];
+    pack(place.cwd, join(folder, ARCHIVE), [...names, ...paths]);
   }
 } finally {
   await postgres.stop();

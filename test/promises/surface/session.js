@@ -1,7 +1,6 @@
-import { once } from 'node:events';
 import { appendFileSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { withUnreachableLog } from '../unreachable-log.js';
 import { addMetrics, addOpenApi, addOtherRoutes } from './http.js';
 import { fieldsOf } from './surface.js';
 
@@ -76,12 +75,12 @@ async function useLog(shell, log) {
   await shell.run('recover runs/one');
   await shell.run('record --out recorded --', { args: [process.execPath, '--eval', ''], json: false });
 
-  const broken = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
-  await once(broken, 'listening');
-  const args = ['--log', `http://127.0.0.1:${broken.address().port}`, '--timeout', '0'];
-  await shell
-    .run(`anchor ${otherRoot}`, { args, when: 'when the log hangs up' })
-    .finally(() => broken.close());
+  await withUnreachableLog((url) =>
+    shell.run(`anchor ${otherRoot}`, {
+      args: ['--log', url, '--timeout', '0'],
+      when: 'when the log hangs up',
+    }),
+  );
 
   await shell.run('recorder revoke ci');
   await shell.run('recorder list');

@@ -29,7 +29,9 @@ export class Surface {
 
   /** A line for each subject. */
   toString() {
-    const lines = [...this.#subjects].map(([subject, all]) => `${subject}: ${[...all].sort().join(' | ')}\n`);
+    const lines = [...this.#subjects].map(
+      ([subject, all]) => `${subject}: ${Array.from(all, String).sort().join(' | ')}\n`,
+    );
     return lines.sort().join('');
   }
 }
