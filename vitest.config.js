@@ -1,5 +1,7 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { configDefaults, defineConfig } from 'vitest/config';
 import manifest from './package.json' with { type: 'json' };
 
 // The package's own "#…" imports point into dist; tests read the source they are built from.
@@ -10,7 +12,22 @@ const alias = Object.entries(manifest.imports).map(([name, target]) => ({
   ),
 }));
 
-const project = (name, include, options) => ({ extends: true, test: { name, include, ...options } });
+// Test files share processes, which halves the time of the unit tests. One that replaces a module needs its own.
+const mocking = ['apps', 'libs']
+  .flatMap((top) =>
+    readdirSync(join(import.meta.dirname, top), { recursive: true }).map((path) => join(top, path)),
+  )
+  .filter((path) => path.endsWith('.test.ts'))
+  .filter((path) => readFileSync(join(import.meta.dirname, path), 'utf8').includes('vi.mock('));
+
+const PGLITE = 'test/support/pglite.setup.js';
+const PROGRAM = 'test/support/packed-program.setup.js';
+const POSTGRES = 'test/support/postgres.setup.js';
+
+const project = (name, include, globalSetup, options) => ({
+  extends: true,
+  test: { name, include, globalSetup, ...options },
+});
 
 export default defineConfig({
   resolve: { alias },
@@ -18,10 +35,18 @@ export default defineConfig({
     // Only to end a test that hangs: many start several processes, which is slow on a busy machine.
     testTimeout: 300_000,
     hookTimeout: 300_000,
-    maxWorkers: 2,
-    globalSetup: ['test/support/pglite.setup.js'],
+    // More than CI's two cores, since many tests mostly wait.
+    maxWorkers: 4,
+    isolate: false,
+    setupFiles: ['test/support/each-file.setup.ts'],
+    // See test/support/packed-loader.cjs.
+    execArgv: ['--wasm-tiering-budget=2000000000'],
     projects: [
-      project('unit', ['{apps,libs}/**/*.test.ts']),
+      project('unit', ['{apps,libs}/**/*.test.ts'], [PGLITE], {
+        exclude: [...configDefaults.exclude, ...mocking],
+      }),
+      project('unit-mocking', mocking, [], { isolate: true }),
+      project('e2e', ['test/e2e/**/*.test.ts'], [PROGRAM]),
       project(
         'postgres',
         [
@@ -29,21 +54,14 @@ export default defineConfig({
           'test/postgres/**/*.test.ts',
           'apps/server/src/{storage,ops/jobs}/*.test.ts',
         ],
-        {
-          globalSetup: ['test/support/postgres.setup.js'],
-        },
+        [PROGRAM, POSTGRES],
       ),
-      project('faults', ['test/faults/**/*.test.ts'], {
-        globalSetup: ['test/support/postgres.setup.js'],
-      }),
-      project('e2e', ['test/e2e/**/*.test.ts']),
-      project('interop', ['test/interop/**/*.test.ts'], { globalSetup: ['test/interop/programs.js'] }),
-      project('browser', ['test/browser/**/*.test.ts'], { globalSetup: ['test/browser/scene.setup.js'] }),
-      project('deploy', ['test/deploy/**/*.test.ts']),
-      project('promises', ['test/promises/**/*.test.ts'], {
-        globalSetup: ['test/support/postgres.setup.js'],
-      }),
-      project('package', ['test/package/**/*.test.ts'], { testTimeout: 600_000 }),
+      project('faults', ['test/faults/**/*.test.ts'], [PROGRAM, POSTGRES]),
+      project('interop', ['test/interop/**/*.test.ts'], [PROGRAM, 'test/interop/programs.js']),
+      project('browser', ['test/browser/**/*.test.ts'], [PROGRAM, 'test/browser/scene.setup.js']),
+      project('deploy', ['test/deploy/**/*.test.ts'], [PROGRAM], { isolate: true }),
+      project('promises', ['test/promises/**/*.test.ts'], [PROGRAM, POSTGRES]),
+      project('package', ['test/package/**/*.test.ts'], [], { testTimeout: 600_000 }),
     ],
   },
 });

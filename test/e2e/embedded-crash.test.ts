@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
+import { copyEmptyDatabase } from '../support/empty-database.js';
 import { openDatabase, scratchFolder } from '../support/open-database.js';
 import { builtModule, startScript } from '../support/script-process.js';
 
@@ -9,7 +10,7 @@ const opening = (dataFolder) => `
   const database = await Database.open({ dataFolder: ${JSON.stringify(dataFolder)} });`;
 
 it('keeps every acknowledged commit, and no half of one, through kill -9', async () => {
-  const dataFolder = scratchFolder();
+  const dataFolder = copyEmptyDatabase(scratchFolder());
   const acknowledged = [];
   for (let round = 0; round < 2; round++) {
     const writer = startScript(`${opening(dataFolder)}
@@ -34,20 +35,20 @@ it('keeps every acknowledged commit, and no half of one, through kill -9', async
 it('starts afresh after a first start was killed half-way', async () => {
   const dataFolder = scratchFolder();
   const draft = join(dataFolder, 'database.new');
-  const first = startScript(opening(dataFolder), { TEST_PGLITE_TEMPLATE: '' });
+  const first = startScript(opening(dataFolder));
   await vi.waitUntil(() => existsSync(draft) && readdirSync(draft).length > 0, {
     timeout: 50_000,
     interval: 5,
   });
   await first.kill();
   expect(readdirSync(dataFolder)).toEqual(['database.new']);
-  const database = await openDatabase({ dataFolder });
+  const database = await openDatabase({ dataFolder, firstStart: true });
   expect(await database.writer.query('SELECT 1 AS n')).toEqual([{ n: 1 }]);
   expect(readdirSync(dataFolder)).toEqual(['database']);
 });
 
 it('lets the process end with its own status once closed', async () => {
-  const script = startScript(`process.exitCode = 7; ${opening(scratchFolder())}
+  const script = startScript(`process.exitCode = 7; ${opening(copyEmptyDatabase(scratchFolder()))}
     await database.writer.query('SELECT 1 / 0').catch(() => {});
     await database.close();`);
   expect(await script.exited).toBe(7);

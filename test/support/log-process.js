@@ -4,9 +4,14 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-export const HOLDFAST_BIN = join(import.meta.dirname, '../../dist/bin/holdfast.cjs');
+/** The program as it is shipped. */
+export const SHIPPED_BIN = join(import.meta.dirname, '../../dist/bin/holdfast.cjs');
+/** In a test, the copy that starts a log quickly (see packed-program.setup.js). A benchmark gets the shipped one. */
+export const programFolder = () => process.env.TEST_PACKED_PROGRAM ?? join(import.meta.dirname, '../..');
+const testedProgram = () => join(programFolder(), 'dist/bin/holdfast.cjs');
+export const HOLDFAST_BIN = testedProgram();
 
-const START_TIMEOUT_MS = 50_000;
+const START_TIMEOUT_MS = 200_000;
 const KEPT_OUTPUT = 1024 * 1024;
 
 const running = new Set();
@@ -14,16 +19,16 @@ process.once('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
 /** Without the developer's own DATABASE_URL, HOLDFAST_… and the like. */
 export function cleanEnvironment(env = {}) {
-  const { PATH, SystemRoot, TMPDIR, TEST_PGLITE_TEMPLATE } = process.env;
-  return { PATH, SystemRoot, TMPDIR, TEST_PGLITE_TEMPLATE, ...env };
+  const { PATH, SystemRoot, TMPDIR } = process.env;
+  return { PATH, SystemRoot, TMPDIR, ...env };
 }
 
 /**
  * Starts the built `holdfast serve`. Without `dataFolder` it makes one, which `remove()` deletes.
  * If the program exits instead, the error carries its `status`, `stdout` and `stderr`.
  */
-export function startLog({ dataFolder, port = 0, env = {}, flags = [] } = {}) {
-  return new LogProcess({ command: ['serve'], dataFolder, port, env, flags }).startOrRemove();
+export function startLog({ dataFolder, port = 0, env = {}, flags = [], program } = {}) {
+  return new LogProcess({ program, command: ['serve'], dataFolder, port, env, flags }).startOrRemove();
 }
 
 /** A `holdfast` command that has a data folder and listens on a port. */
@@ -59,8 +64,8 @@ export class ServiceProcess {
 
   /** On the same port and folder as before. `env` and `flags`, if given, replace the earlier ones. */
   async start(options = {}) {
-    const { command, env, flags } = Object.assign(this.#options, options);
-    const args = [HOLDFAST_BIN, ...command, '--data', this.dataFolder, '--port', String(this.port), ...flags];
+    const { program = testedProgram(), command, env, flags } = Object.assign(this.#options, options);
+    const args = [program, ...command, '--data', this.dataFolder, '--port', String(this.port), ...flags];
     const child = spawn(process.execPath, args, {
       env: cleanEnvironment(env),
       stdio: ['ignore', 'pipe', 'pipe'],

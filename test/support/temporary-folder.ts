@@ -1,14 +1,12 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll } from 'vitest';
 
 const folders = [];
 
-// Importing this file registers the hook first, so it runs after the test file's own.
-afterAll(() => {
+export function removeTemporaryFolders() {
   for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-});
+}
 
 /** An empty folder that is removed when the test file ends. */
 export function temporaryFolder() {

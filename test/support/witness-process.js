@@ -6,11 +6,11 @@ import { ServiceProcess } from './log-process.js';
  * Starts the built `holdfast witness` for the logs of the trust file at the path `logs`. It has a log process's
  * `url`, `dataFolder`, `stop()`, `kill()`, `start()`, `restart()` and `remove()`.
  */
-export function startWitness({ logs, dataFolder, port = 0, name, keyType, env = {}, flags = [] }) {
+export function startWitness({ logs, dataFolder, port = 0, name, keyType, env = {}, flags = [], program }) {
   const command = ['witness', '--logs', logs];
   if (name) command.push('--name', name);
   if (keyType) command.push('--key-type', keyType);
-  return new WitnessProcess({ command, dataFolder, port, env, flags }).startOrRemove();
+  return new WitnessProcess({ program, command, dataFolder, port, env, flags }).startOrRemove();
 }
 
 class WitnessProcess extends ServiceProcess {

@@ -7,6 +7,7 @@ import { ed25519Signer, fromBase64, parseTrustFile, toBase64, verifyCheckpoint }
 import request from 'supertest';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { temporaryFolder } from '../../support/cli.ts';
+import { copyEmptyDatabase } from '../../support/empty-database.js';
 import { testDatabaseUrl } from '../../support/test-database.ts';
 
 export const newRoot = () => randomBytes(32).toString('hex');
@@ -24,6 +25,7 @@ export class ApiLog {
 
   async start(options = {}) {
     this.env ??= { DATABASE_URL: await testDatabaseUrl() };
+    if (!this.env.DATABASE_URL) copyEmptyDatabase(this.data);
     this.server = await startServer({ data: this.data, port: '0', logLevel: 'error', ...options }, this.env);
     return this;
   }

@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
-import { cleanEnvironment, startLog } from '../../support/log-process.js';
+import { holdfast, temporaryFolder } from '../../support/cli.js';
+import { cleanEnvironment, SHIPPED_BIN, startLog } from '../../support/log-process.js';
 
 async function serve(dataFolder) {
-  const log = await startLog({ dataFolder });
+  const log = await startLog({ dataFolder, program: SHIPPED_BIN });
   onTestFinished(() => log.remove());
   return log;
 }
@@ -21,7 +21,7 @@ test('the first start prints steps that work and no secret, and a signal ends it
   // From a clone the steps would leave a receipt in it, so this one goes elsewhere.
   const steps = log.stdout.match(/^ {2}(source|npx) .+/gm);
   const npx = `npx() { shift; "$NODE" "$BIN" "$@" --receipts "$RECEIPTS"; }`;
-  const env = cleanEnvironment({ NODE: process.execPath, BIN: HOLDFAST_BIN, RECEIPTS: temporaryFolder() });
+  const env = cleanEnvironment({ NODE: process.execPath, BIN: SHIPPED_BIN, RECEIPTS: temporaryFolder() });
   const { stdout } = await promisify(execFile)('bash', ['-ec', [npx, ...steps].join('\n')], { env });
   expect([steps.length, stdout]).toEqual([3, expect.stringContaining('Anchored examples/refund-run')]);
 

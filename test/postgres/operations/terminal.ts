@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
+import { programFolder } from '../../support/log-process.js';
 import { makeBundle } from '../../support/make-bundle.js';
 import { freePort, postgresProgram } from '../../support/postgres.js';
 import { PROJECT, runShell, startShell } from '../../support/shell.js';
@@ -19,7 +20,7 @@ function pathWith(program) {
 function versionWith(changeMigrations) {
   const folder = temporaryFolder();
   for (const name of ['dist', 'migrations', 'package.json'])
-    cpSync(join(PROJECT, name), join(folder, name), { recursive: true });
+    cpSync(join(programFolder(), name), join(folder, name), { recursive: true });
   symlinkSync(join(PROJECT, 'node_modules'), join(folder, 'node_modules'));
   changeMigrations(join(folder, 'migrations'));
   return pathWith(join(folder, 'dist/bin/holdfast.cjs'));

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
@@ -9,10 +9,7 @@ export async function createCluster(folder: string): Promise<void> {
   const draft = `${folder}.new`;
   rmSync(draft, { recursive: true, force: true });
   mkdirSync(draft, { recursive: true, mode: 0o700 });
-  // initdb takes seconds, so the test suite runs it once and has each new log copy the result.
-  const template = process.env.TEST_PGLITE_TEMPLATE;
-  if (template && existsSync(template)) cpSync(template, draft, { recursive: true });
-  else await initialise(draft);
+  await initialise(draft);
   for (const name of readdirSync(draft, { recursive: true, encoding: 'utf8' })) syncPath(join(draft, name));
   syncPath(draft);
   renameSync(draft, folder);

@@ -1,0 +1,24 @@
+// Part of the packed program (see packed-program.setup.js): runs one pack from the code that V8 compiled for it.
+const { existsSync, readFileSync, writeFileSync } = require('node:fs');
+const { join } = require('node:path');
+const { pathToFileURL } = require('node:url');
+const v8 = require('node:v8');
+const { Script } = require('node:vm');
+
+// Optimising PGlite's WebAssembly takes 2.4 s of CPU at each start, which a short test never gets back.
+v8.setFlagsFromString('--wasm-tiering-budget=2000000000');
+
+module.exports = function loadPack(name) {
+  const filename = join(__dirname, `${name}.pack.js`);
+  const cache = join(__dirname, `${name}.cache`);
+  const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
+  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+  if (cachedData === undefined) {
+    // V8 takes a cache only under the flags that it was made with, and the server changes some.
+    v8.setFlagsFromString = () => {};
+    process.once('exit', () => writeFileSync(cache, script.createCachedData()));
+  }
+  const pack = {};
+  script.runInThisContext()(pack, require, pathToFileURL(filename).href);
+  return pack.exports;
+};

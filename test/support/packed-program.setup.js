@@ -1,0 +1,103 @@
+// A global set-up: a copy of the built program that starts a log or a witness in a fraction of the time.
+// Node takes 2.3 s to load their modules one by one, and the suites start hundreds. So the copy has the same compiled
+// code, and the same dependencies, packed into one file for each, with V8's code cache. Its one other
+// difference is that a new embedded database is copied, not made. `SHIPPED_BIN` is for the tests of those two things.
+import { copyFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { cachedFolder, PROJECT } from './cached-folder.js';
+import { startLog } from './log-process.js';
+import setUpDatabase, { CLUSTER_SOURCE } from './pglite.setup.js';
+import { startWitness } from './witness-process.js';
+
+const LOADER = join(import.meta.dirname, 'packed-loader.cjs');
+const MANIFEST = join(PROJECT, 'package.json');
+const COPIED = ['dist/bin', 'dist/web', 'examples', 'migrations'];
+// PGlite reads files beside its own. The others are what Nest would load if they were installed.
+const UNPACKED = [
+  '@electric-sql/pglite',
+  '@fastify/multipart',
+  '@fastify/view',
+  '@nestjs/microservices',
+  '@nestjs/platform-express',
+  '@nestjs/websockets',
+  'class-transformer',
+  'class-validator',
+];
+
+const copyNewDatabases = {
+  name: 'copy-new-databases',
+  setup(build) {
+    const built = join(PROJECT, 'dist', CLUSTER_SOURCE.replace(/\.ts$/, '.js'));
+    const contents = `import { cpSync, renameSync } from 'node:fs';
+      import { fileURLToPath } from 'node:url';
+      export async function createCluster(folder) {
+        cpSync(fileURLToPath(new URL('empty-database', import.meta.url)), folder + '.new', { recursive: true });
+        renameSync(folder + '.new', folder);
+      }`;
+    build.onLoad({ filter: /cluster\.js$/ }, ({ path }) => (path === built ? { contents } : undefined));
+  },
+};
+
+export default async function setUp() {
+  await setUpDatabase();
+  const built = ['dist', 'examples', 'migrations']
+    .flatMap((path) => readdirSync(join(PROJECT, path), { recursive: true, withFileTypes: true }))
+    .filter((entry) => entry.isFile() && !entry.name.endsWith('.cache'))
+    .map((entry) => join(entry.parentPath, entry.name));
+  const inputs = [import.meta.filename, LOADER, MANIFEST, join(PROJECT, 'package-lock.json'), ...built];
+  process.env.TEST_PACKED_PROGRAM = await cachedFolder('program', inputs, makeProgram);
+}
+
+async function makeProgram(folder) {
+  for (const path of COPIED) cpSync(join(PROJECT, path), join(folder, path), { recursive: true });
+  cpSync(process.env.TEST_EMPTY_DATABASE, join(folder, 'dist/empty-database'), { recursive: true });
+  copyFileSync(LOADER, join(folder, 'dist/loader.cjs'));
+
+  const manifest = JSON.parse(readFileSync(MANIFEST, 'utf8'));
+  await Promise.all(['server', 'witness'].map((name) => pack(name, manifest.imports[`#${name}`], folder)));
+  const imports = { '#server': './dist/server.js', '#witness': './dist/witness.js' };
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, imports }));
+  await fillCodeCaches(join(folder, 'dist/bin/holdfast.cjs'));
+}
+
+async function pack(name, entry, folder) {
+  const options = { absWorkingDir: PROJECT, entryPoints: [entry], platform: 'node', logLevel: 'warning' };
+  await build({
+    ...options,
+    outfile: join(folder, `dist/${name}.pack.js`),
+    bundle: true,
+    format: 'cjs',
+    external: UNPACKED,
+    plugins: [copyNewDatabases],
+    // Nest and the OpenAPI document go by the names of classes.
+    keepNames: true,
+    minifyWhitespace: true,
+    // A script from a code cache cannot import.
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.url': 'packUrl' },
+    banner: { js: '(function (module, require, packUrl) { "use strict";' },
+    footer: { js: '})' },
+  });
+  const { metafile } = await build({ ...options, format: 'esm', write: false, metafile: true });
+  const names = Object.values(metafile.outputs)[0].exports.join(', ');
+  const source = `import loadPack from './loader.cjs';\nexport const { ${names} } = loadPack('${name}');\n`;
+  writeFileSync(join(folder, `dist/${name}.js`), source);
+}
+
+/** V8 compiles a function when it is first called, so each cache is written as a real run ends. */
+async function fillCodeCaches(program) {
+  const log = await startLog({ program });
+  try {
+    const witness = await startWitness({ program, logs: log.trustPath });
+    await fetch(`${log.url}/roots`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${log.token}`, 'content-type': 'application/json' },
+      body: JSON.stringify({ root: '0'.repeat(64) }),
+    });
+    await Promise.all([log.stop(), witness.stop()]);
+    await witness.remove();
+  } finally {
+    await log.remove();
+  }
+}
