@@ -12,7 +12,7 @@ function place(claims, { related = [], allowance = Infinity } = {}) {
   const submissions = claims
     .map(claim)
     .map((each) => ({ recorder: RECORDERS[each.recorder], claim: each, slot: slotOf(each) }));
-  return new Batch(submissions, { firstIndex: 10, time: 5, related, allowance: () => allowance });
+  return new Batch(submissions, { firstIndex: 10, lastTime: 1, now: 5, related, allowance: () => allowance });
 }
 
 const outcomes = ({ placements }) =>
@@ -59,4 +59,12 @@ it("spends a recorder's allowance on new entries alone, and leaves no gap for on
     'repeat 10',
     'appended 11',
   ]);
+});
+
+it('dates no entry before the last one', () => {
+  const submissions = [{ recorder: RECORDERS.ci, claim: claim({}), slot: 'free' }];
+  const timeAt = (now) =>
+    new Batch(submissions, { firstIndex: 1, lastTime: 7, now, related: [], allowance: () => 1 }).entries[0]
+      .entry.time;
+  expect([6, 7, 8].map(timeAt)).toEqual([7, 7, 8]);
 });

@@ -1,4 +1,4 @@
-import { formatEntry, isMark, isRepeat, runSlot, slotOf, type Entry, type SignedClaim } from '#anchor';
+import { formatEntry, isMark, slotOf, type Entry, type SignedClaim } from '#anchor';
 import type { CheckedEntry } from './entries.js';
 import type { LookupKeys, StoredEntry } from './entry.store.js';
 
@@ -38,18 +38,20 @@ export interface NewEntry extends CheckedEntry {
 /** What became of a submission. */
 export type Placement =
   | NewEntry
-  | { readonly outcome: 'repeat' | 'conflict' | 'run_sealed'; readonly original: StoredEntry }
+  | { readonly outcome: Refusal; readonly original: StoredEntry }
   | { readonly outcome: 'rate_limited'; readonly recorder: Submitter };
 
 export interface BatchBasis {
   readonly firstIndex: number;
-  readonly time: number;
+  /** Of the log's last entry. */
+  readonly lastTime: number;
+  readonly now: number;
   /** The entries in the submissions' slots, and each of their runs' seal and latest mark. */
   readonly related: readonly StoredEntry[];
   allowance(recorder: Submitter): number;
 }
 
-/** Gives each submission its place after a given head, by the rule of one run, one root. Does no I/O. */
+/** Gives each submission its place after a given head, by the log's rules and the recorders' rates. Does no I/O. */
 export class Batch {
   readonly placements: Placement[];
   readonly entries: NewEntry[] = [];
@@ -69,27 +71,19 @@ export class Batch {
 
   private place(submission: Submission): Placement {
     const { claim, slot, recorder } = submission;
-    const original = this.slots.get(slot);
-    if (original !== undefined)
-      return { outcome: isRepeat(original.entry, claim) ? 'repeat' : 'conflict', original };
-
-    const sealSlot = isMark(claim) ? runSlot(claim.recorder, claim.run) : slot;
-    const seal = this.slots.get(sealSlot);
-    if (seal !== undefined) return { outcome: 'run_sealed', original: seal };
+    const sealSlot = isMark(claim) ? sealSlotOf(claim) : slot;
+    const prior = {
+      occupant: this.slots.get(slot),
+      seal: this.slots.get(sealSlot),
+      latestMark: this.latestMarks.get(sealSlot),
+      lastTime: this.basis.lastTime,
+    };
+    const { outcome, original, previous, time } = applyRules(claim, prior, this.basis.now);
+    if (outcome !== 'append') return { outcome, original };
     if (!this.spend(recorder)) return { outcome: 'rate_limited', recorder };
 
     const { run, events, root, manifest, signature } = claim;
-    const previous = this.latestMarks.get(sealSlot);
-    const entry: Entry = {
-      time: this.basis.time,
-      previous,
-      recorder: claim.recorder,
-      run,
-      events,
-      root,
-      manifest,
-      signature,
-    };
+    const entry: Entry = { time, previous, recorder: claim.recorder, run, events, root, manifest, signature };
     const index = this.basis.firstIndex + this.entries.length;
     const added: NewEntry = { outcome: 'appended', index, entry, text: formatEntry(entry), submission };
     this.entries.push(added);
@@ -101,7 +95,7 @@ export class Batch {
     this.slots.set(slot, stored);
     const { entry, index } = stored;
     if (!isMark(entry)) return;
-    const sealSlot = runSlot(entry.recorder, entry.run);
+    const sealSlot = sealSlotOf(entry);
     this.latestMarks.set(sealSlot, Math.max(index, this.latestMarks.get(sealSlot) ?? 0));
   }
 

@@ -54,14 +54,14 @@ export class Clock implements OnModuleInit, OnApplicationBootstrap, OnModuleDest
     clearInterval(this.timer);
   }
 
-  /** The time for entries that follow one of `lastEntryTime`. Throws while the log takes no writes. */
-  timeAfter(lastEntryTime: number): number {
+  /** The time, if it is fit to date an entry. Throws while the log takes no writes. */
+  now(): number {
     const now = Date.now();
     // A review reads a file, so a batch waits for one only if something has changed.
     const hasJumped = Math.abs(now - performance.now() - this.offset) > INTERVAL_MS;
-    if (hasJumped || lastEntryTime > now + INTERVAL_MS) this.review(now);
+    if (hasJumped || this.follower.current.time > now + INTERVAL_MS) this.review(now);
     this.writePause.check();
-    return Math.max(now, lastEntryTime);
+    return now;
   }
 
   /** `seconds` is the time of a cosignature that has just arrived. */

@@ -128,10 +128,10 @@ export class Committer {
     if (marks.length > 0)
       await this.entries.check(new TiledTree(base.tree.edge, this.tiles.over(queries)), marks);
 
-    const time = this.clock.timeAfter(base.time);
     const batch = new Batch(submissions, {
       firstIndex: base.tree.size,
-      time,
+      lastTime: base.time,
+      now: this.clock.now(),
       related: related ?? [],
       allowance: (recorder) => this.rates.allowance(recorder),
     });
@@ -141,6 +141,7 @@ export class Committer {
       return undefined;
 
     const { entries } = batch;
+    const time = entries.at(-1)?.entry.time ?? base.time;
     const growth = base.tree.edge.append(entries.map(({ text }) => leafHash(text)));
     if (entries.length > 0) {
       const mac = this.macKey.headMac(growth.edge, time);

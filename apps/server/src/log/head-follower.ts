@@ -22,7 +22,7 @@ import {
  */
 class CommittedHead {
   /** Keeps a look-alike object from passing for one. */
-  declare private readonly checked: true;
+  declare protected readonly checked: true;
 
   /** @param time of the newest entry. */
   constructor(

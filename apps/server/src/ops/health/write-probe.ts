@@ -40,7 +40,7 @@ export class WriteProbe {
     await this.publisher.catchUp(this.database.control);
     this.halt.check();
     // Throws while writes are paused.
-    this.clock.timeAfter(this.follower.current.time);
+    this.clock.now();
     const now = performance.now();
     const failure = this.sequencer.lastFailure;
     if (failure !== undefined && now - failure.at < FAILED_MS) throw writesFail();
@@ -68,7 +68,7 @@ export class WriteProbe {
     // The append is undone, but the transaction commits its row lock, and so waits for the disk as an append does.
     await this.database.writer.transaction(async (transaction) => {
       const { tree, time } = await this.follower.lock(transaction);
-      const basis = { firstIndex: tree.size, time, related: [], allowance: () => count };
+      const basis = { firstIndex: tree.size, lastTime: time, now: time, related: [], allowance: () => count };
       const { entries } = new Batch(submissions, basis);
       const growth = tree.edge.append(entries.map(() => randomBytes(32)));
       // No real MAC: whoever read it from the dead row could get this tree signed.
