@@ -1,4 +1,13 @@
-import { formatEntry, isMark, slotOf, type Entry, type SignedClaim } from '#anchor';
+import {
+  applyRules,
+  formatEntry,
+  isMark,
+  sealSlotOf,
+  slotOf,
+  type Entry,
+  type Refusal,
+  type SignedClaim,
+} from '#anchor';
 import type { CheckedEntry } from './entries.js';
 import type { LookupKeys, StoredEntry } from './entry.store.js';
 

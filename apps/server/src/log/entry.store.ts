@@ -169,12 +169,7 @@ export class LookupKeys {
   }
 
   private key(kind: string, digits: string): number {
-    const digest = hash('sha256', this.salt + kind + digits, 'binary');
-    return (
-      (digest.charCodeAt(0) << 24) |
-      (digest.charCodeAt(1) << 16) |
-      (digest.charCodeAt(2) << 8) |
-      digest.charCodeAt(3)
-    );
+    // The first four bytes, as Postgres's signed integer.
+    return parseInt(hash('sha256', this.salt + kind + digits).slice(0, 8), 16) | 0;
   }
 }
