@@ -1,3 +1,3 @@
-export type { WitnessFlags } from './config.js';
-export { startWitness, type RunningWitness } from './start-witness.js';
-export { readLogs } from './log-list.js';
+export type { WitnessFlags } from './startup/config.js';
+export { startWitness, type RunningWitness } from './startup/start-witness.js';
+export { readLogs } from './startup/log-list.js';

@@ -55,7 +55,7 @@ export class ProofsService {
     return this.prove(snapshot, entry!);
   }
 
-  /** The earliest witnessed checkpoint gives the tightest time that is not the log's word. */
+  /** The earliest witnessed checkpoint gives the tightest time that does not rest on the log's clock. */
   private async proveWitnessed(entry: CheckedEntry, waitMs?: number): Promise<Anchor> {
     const witnessed = await this.witnessed.covering(entry.index, waitMs);
     return this.prove(witnessed ?? this.head.current, entry, witnessed?.size);

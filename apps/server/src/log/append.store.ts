@@ -4,7 +4,7 @@ import type { Queries } from '../storage/connections.js';
 import type { NewEntry, Submission } from './batch.js';
 import { selectEntries, type StoredEntry } from './entry.store.js';
 
-export interface Append {
+interface Append {
   readonly from: TreeHead;
   readonly growth: Growth;
   readonly time: number;

@@ -50,7 +50,7 @@ export type Placement =
   | { readonly outcome: Refusal; readonly original: StoredEntry }
   | { readonly outcome: 'rate_limited'; readonly recorder: Submitter };
 
-export interface BatchBasis {
+interface BatchBasis {
   readonly firstIndex: number;
   /** Of the log's last entry. */
   readonly lastTime: number;

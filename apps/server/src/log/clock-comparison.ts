@@ -2,7 +2,7 @@ import { seeRunbook } from '#service';
 
 /** Far above the error of a clock that is kept in time, and well within what verifiers allow. */
 const TOLERANCE_MS = 60_000;
-/** The least time that a jump which nothing confirms must last before it is believed. */
+/** The least time that a jump which nothing confirms must last before it is accepted. */
 const MIN_SETTLE_MS = 30_000;
 /** A false jump forward holds the log's time for as long as the jump is, so a larger one must last longer. */
 const SETTLE_SHARE = 0.01;
@@ -25,13 +25,13 @@ const differ = (one: number, other: number): boolean => Math.abs(one - other) > 
 export class ClockComparison {
   private database: number | undefined;
   private readonly witnesses = new Map<string, number>();
-  /** The offsets when this machine's clock was last believed. One that was refused is never the measure of a jump. */
-  private believed: { own?: number; database?: number } = {};
+  /** The offsets when this machine's clock was last accepted. One that was refused is never the measure of a jump. */
+  private accepted: { own?: number; database?: number } = {};
   private jump: { offset: number; since: number } | undefined;
 
   noteDatabase(reading: Reading): void {
     this.database = offsetOf(reading);
-    this.believed.database ??= this.database;
+    this.accepted.database ??= this.database;
   }
 
   noteWitness(name: string, reading: Reading): void {
@@ -63,20 +63,20 @@ export class ClockComparison {
 
     // A database on this machine jumps with it, and so confirms nothing.
     const isConfirmed =
-      majority > 0 || (this.database !== undefined && !differ(this.database, this.believed.database!));
+      majority > 0 || (this.database !== undefined && !differ(this.database, this.accepted.database!));
     const unsettled = isConfirmed ? undefined : this.unsettledJump(own);
     if (unsettled !== undefined) return unsettled;
-    this.believed = { own: offset, database: this.database };
+    this.accepted = { own: offset, database: this.database };
     this.jump = undefined;
     return undefined;
   }
 
   private unsettledJump(own: Reading): string | undefined {
     const offset = offsetOf(own);
-    if (this.believed.own === undefined || !differ(offset, this.believed.own)) return undefined;
+    if (this.accepted.own === undefined || !differ(offset, this.accepted.own)) return undefined;
     if (this.jump === undefined || differ(offset, this.jump.offset))
       this.jump = { offset, since: own.monotonic };
-    const size = offset - this.believed.own;
+    const size = offset - this.accepted.own;
     const left = this.jump.since + Math.max(MIN_SETTLE_MS, size * SETTLE_SHARE) - own.monotonic;
     if (left <= 0) return undefined;
     return (

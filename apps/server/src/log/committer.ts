@@ -123,7 +123,7 @@ export class Committer {
     submissions: readonly Submission[],
     related: readonly StoredEntry[] | undefined,
   ): Promise<Written | undefined> {
-    // A mark's index goes into a signed entry as `previous`, so the tree must vouch for the mark first.
+    // A mark's index goes into a signed entry as `previous`, so the mark is first checked against the tree.
     const marks = related?.filter(({ entry }) => isMark(entry)) ?? [];
     if (marks.length > 0)
       await this.entries.check(new TiledTree(base.tree.edge, this.tiles.over(queries)), marks);

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import type { Entry } from '#anchor';
 import type { Queries } from '../storage/connections.js';
 
-/** An entry as the database has it. It is believed only once its hash is found in the tree. */
+/** An entry as the database has it. It is trusted only once its hash is found in the tree. */
 export interface StoredEntry {
   readonly index: number;
   readonly entry: Entry;
@@ -130,7 +130,7 @@ export function findEntries(
 
 /**
  * The texts of a range of entries, printed by the database as one value: a row an entry costs this process several
- * times as much. Like all that the database says, they are believed only once their hashes are found in the tree.
+ * times as much. Like all that the database says, they are trusted only once their hashes are found in the tree.
  */
 export async function readEntryTexts(queries: Queries, start: number, end: number): Promise<string[]> {
   const [row] = await queries.query<{ texts: string | null }>(

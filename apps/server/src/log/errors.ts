@@ -1,5 +1,5 @@
 /** Why the log cannot do something now. Each is safe to retry: a submission that is sent again makes no second entry. */
-export type LogErrorCode =
+type LogErrorCode =
   | 'log_halted'
   | 'queue_full'
   | 'shutting_down'

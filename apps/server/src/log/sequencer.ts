@@ -10,13 +10,13 @@ const ENTRIES_A_TURN = 1000;
 /** Sending a reply costs about as much as writing this many entries into one. */
 const ENTRIES_A_REPLY = 15;
 
-export interface Sequenced {
+interface Sequenced {
   readonly commit: Commit;
   /** Of this request's submissions, in order. */
   readonly placements: readonly Placement[];
 }
 
-export interface CommitFigures {
+interface CommitFigures {
   readonly submissions: number;
   readonly appended: number;
   /** By the oldest submission, in the queue. */

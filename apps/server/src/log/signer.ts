@@ -17,7 +17,7 @@ export abstract class Signer {
 }
 
 /** A signer whose key is in this process. */
-export class LocalSigner extends Signer {
+class LocalSigner extends Signer {
   readonly verifierKey: string;
   private readonly key: SignerKey;
 

@@ -7,7 +7,7 @@ import { serverAddress } from './postgres/url.js';
 import type { SecretFile } from './secret-file.js';
 import { sessionSetUp, SILENCE_MS, type Role } from './session-settings.js';
 
-export interface DatabaseOptions {
+interface DatabaseOptions {
   /** A Postgres URL. Without one, the embedded database is used; lock the data folder first. */
   url?: string;
   /** For a URL that has no password. */

@@ -47,7 +47,7 @@ export interface WitnessState {
   readonly failuresInARow: number;
 }
 
-export interface WitnessContext {
+interface WitnessContext {
   readonly origin: string;
   readonly quorum: Quorum;
   readonly settings: WitnessSettings;

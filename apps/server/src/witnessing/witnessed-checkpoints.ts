@@ -13,7 +13,7 @@ import { readAbove, readAboveBy, readCosignerSets, readUpTo } from './witnessed.
 /** How many rows that fail their check one look-up passes over. */
 const ROWS_TRIED = 8;
 
-export interface WitnessedCheckpoint {
+interface WitnessedCheckpoint {
   readonly size: number;
   /** A signed note. */
   readonly checkpoint: string;
@@ -110,7 +110,7 @@ export class WitnessedCheckpoints extends EventEmitter<{ wanted: [] }> implement
     return this.quorum.isMetBy(named.map(({ name }) => name));
   }
 
-  /** Whoever can write to the database is not believed: the note is rebuilt from the lines that verify. */
+  /** Whoever can write to the database is not trusted: the note is rebuilt from the lines that verify. */
   private async check(
     tree: TiledTree,
     size: number,

@@ -1,6 +1,6 @@
 import type { Queries } from '../storage/connections.js';
 
-export interface WitnessedRow {
+interface WitnessedRow {
   readonly size: number;
   readonly note: string;
   readonly refreshed: string | null;

@@ -11,7 +11,7 @@ import {
   TlogError,
   type SignerKey,
 } from '#tlog';
-import type { WitnessConfig } from '../config.js';
+import type { WitnessConfig } from '../startup/config.js';
 import { CheckpointStore } from './checkpoint-store.js';
 
 /** Reads the witness's key, or makes a new witness if the folder holds no trace of one. */

@@ -67,7 +67,7 @@ export async function readRecorders(
   return [...byId.values()];
 }
 
-export interface FoundCredential extends Recorder, Pick<Credential, 'material' | 'mac'> {
+interface FoundCredential extends Recorder, Pick<Credential, 'material' | 'mac'> {
   readonly credential: string;
   readonly revoked: boolean;
 }

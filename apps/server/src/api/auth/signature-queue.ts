@@ -36,7 +36,7 @@ export class SignatureQueue {
 
   check(group: SignatureGroup, verify: () => Promise<boolean>): Promise<Verdict> {
     return new Promise((resolve, reject) => {
-      // Batches may fill only half of the room.
+      // Batches may fill only half of the queue.
       if (this.waiting >= (group.waiting.length === 0 ? this.maxWaiting : this.maxWaiting / 2))
         throw new Problem(
           'queue_full',

@@ -4,7 +4,7 @@ import { Problem } from './problem.js';
 
 export const MAX_BODY_BYTES = 16 * 1024;
 /** A thousand submissions with every member at its longest, indented, take a third of this. */
-export const MAX_BATCH_BODY_BYTES = 2 * 1024 * 1024;
+const MAX_BATCH_BODY_BYTES = 2 * 1024 * 1024;
 const MAX_DEPTH = 8;
 
 const decoder = new TextDecoder();

@@ -15,7 +15,7 @@ const IDS_A_DRAW = 1024;
 const QUOTING: readonly ProblemCode[] = ['invalid_request', 'not_found'];
 
 /** A request, and what is logged of it. */
-export interface LoggedRequest {
+interface LoggedRequest {
   readonly id: string;
   /** Absent for bytes that were not HTTP. */
   readonly request: IncomingMessage | undefined;

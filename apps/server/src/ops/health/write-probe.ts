@@ -13,9 +13,9 @@ import { Publisher } from '../../log/publisher.js';
 import { Sequencer } from '../../log/sequencer.js';
 import { Database } from '../../storage/database.js';
 
-/** How long a dry run that worked is believed. */
+/** How long a dry run that worked is remembered. */
 const PASSED_MS = 5000;
-/** How long a write or a dry run that failed is believed. */
+/** How long a write or a dry run that failed is remembered. */
 const FAILED_MS = 500;
 /** No recorder has this id. */
 const NOBODY: Submitter = { id: 0, name: 'dry-run', ratePerSecond: null };

@@ -24,7 +24,7 @@ import {
   lockTables,
 } from './copy.store.js';
 
-export interface MovedLog {
+interface MovedLog {
   readonly origin: string;
   /** What the embedded database holds. */
   readonly size: number;
@@ -33,7 +33,7 @@ export interface MovedLog {
   readonly rows?: Record<string, number>;
 }
 
-export type MoveProgress = Record<'copying' | 'checking', (done: number, total: number) => void>;
+type MoveProgress = Record<'copying' | 'checking', (done: number, total: number) => void>;
 
 /** Moves the log in a data folder's embedded database to the Postgres of DATABASE_URL. It needs no private key. */
 export function moveLog(

@@ -19,7 +19,7 @@ import { Database } from '../../storage/database.js';
 import { findStrayRow, readLookupKeys, readStoredCheckpoint, readTileRow } from './self-audit.store.js';
 
 interface StartedInspection {
-  /** Of the newest tree that the log's key vouches for. */
+  /** Of the newest tree that has a valid MAC. */
   readonly inspection: Inspection;
   /** In the tree's last tiles, the stored checkpoint, or rows outside the tree. */
   readonly damage: Damage | undefined;
@@ -65,7 +65,7 @@ export class Inspector {
   }
 }
 
-/** One look at the stored rows, against an edge that is believed. It shares no cache, so keep it briefly. */
+/** One look at the stored rows, against an edge that is trusted. It shares no cache, so keep it briefly. */
 export class Inspection {
   readonly tree: TiledTree;
   /** The `hash` column of each tile that was read, by its path. */
@@ -90,7 +90,7 @@ export class Inspection {
   async checkBlock(block: number): Promise<Damage | undefined> {
     if (block < 0 || block * TILE_WIDTH >= this.tree.size) return undefined;
     try {
-      // From the top, so that an entry is blamed only once the tree has vouched for its tile.
+      // From the top, so that an entry is blamed only once its tile is known to be right.
       for (let level = this.tree.edge.tiles.length - 1; level >= 0; level--) {
         const damage = await this.checkTile(level, Math.floor(block / TILE_WIDTH ** level));
         if (damage !== undefined) return damage;

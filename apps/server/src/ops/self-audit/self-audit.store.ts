@@ -10,7 +10,7 @@ export interface Progress {
   readonly finishedAt: number | undefined;
 }
 
-export interface StoredKeys {
+interface StoredKeys {
   readonly roots: number[] | null;
   readonly manifests: (number | null)[] | null;
 }

@@ -19,7 +19,7 @@ const UNPACED_MS = 1000;
 const LONGEST_WAIT_MS = 60_000;
 
 /** Five seconds for a small log, and a second for every 4,000 entries, up to a day. */
-export function defaultIntervalMs(size: number): number {
+function defaultIntervalMs(size: number): number {
   return Math.min(Math.max(5000, size / 4), 86_400_000);
 }
 

@@ -14,7 +14,7 @@ interface ServerFacts {
   standby: boolean;
 }
 
-export interface ServerOptions {
+interface ServerOptions {
   readOnly: boolean;
   allowsFsyncOff: boolean;
   onWarning: (message: string) => void;

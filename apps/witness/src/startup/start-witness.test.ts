@@ -16,13 +16,13 @@ import {
   signNote,
   verifyCheckpoint,
 } from '#tlog';
-import { MemoryLog, witnessKey } from '../../../test/support/memory-log.ts';
-import { temporaryFolder } from '../../../test/support/temporary-folder.ts';
-import { typedError } from '../../../test/support/typed-error.ts';
-import { forkOf, grow, lastCosigned, offer, post } from '../../../test/support/witness-requests.ts';
-import { originHash } from './data-folder/checkpoint-store.js';
-import { MAX_EVIDENCE_FILES } from './data-folder/evidence-store.js';
-import { startWitness } from './index.js';
+import { MemoryLog, witnessKey } from '../../../../test/support/memory-log.ts';
+import { temporaryFolder } from '../../../../test/support/temporary-folder.ts';
+import { typedError } from '../../../../test/support/typed-error.ts';
+import { forkOf, grow, lastCosigned, offer, post } from '../../../../test/support/witness-requests.ts';
+import { originHash } from '../data-folder/checkpoint-store.js';
+import { MAX_EVIDENCE_FILES } from '../data-folder/evidence-store.js';
+import { startWitness } from '../index.js';
 
 logger.level = 'silent';
 afterEach(() => vi.useRealTimers());

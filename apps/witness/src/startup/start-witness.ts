@@ -11,11 +11,11 @@ import {
 } from '#service';
 import { canCosign, formatVerifierKey, quote, type VerifierKey } from '#tlog';
 import { readConfig, type WitnessConfig, type WitnessFlags } from './config.js';
-import { Cosigner } from './cosigning/cosigner.js';
-import { CheckpointStore } from './data-folder/checkpoint-store.js';
-import { EvidenceStore } from './data-folder/evidence-store.js';
-import { openWitnessKey } from './data-folder/witness-key.js';
-import { createApp } from './http/create-app.js';
+import { Cosigner } from '../cosigning/cosigner.js';
+import { CheckpointStore } from '../data-folder/checkpoint-store.js';
+import { EvidenceStore } from '../data-folder/evidence-store.js';
+import { openWitnessKey } from '../data-folder/witness-key.js';
+import { createApp } from '../http/create-app.js';
 import type { WitnessedLog } from './log-list.js';
 
 export interface RunningWitness {
