@@ -76,6 +76,13 @@ it('agrees with Holdfast on the example bundle', async () => {
   expect(verifyInPython([REFUND_RUN])).toEqual([{ ...(await verifyInHoldfast(REFUND_RUN)), problems: [] }]);
 });
 
+it.each(['meta.json/', 'gone/../meta.json'])('like the file system, finds nothing at %s', async (path) => {
+  const edit = { bundle: 'empty', file: 'witness_manifest.json', find: '_json":"meta.json"' };
+  const folder = folderOf(editedFiles({ ...edit, replace: `_json":"${path}"` }));
+  const missing = { root: null, problems: ['missing_file'] };
+  expect([...verifyInPython([folder]), await verifyInHoldfast(folder)]).toEqual([missing, missing]);
+});
+
 it('finds the root and manifest hash that the recorder sealed', async () => {
   const out = join(temporaryFolder(), 'run');
   const run = await startRun({ out, log: false, policy: REFUND_POLICY });

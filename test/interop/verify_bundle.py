@@ -8,6 +8,7 @@ leaves out the limits on size, and does not guard against a folder that changes 
 
 import hashlib
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -225,7 +226,7 @@ def sha256(data):
 
 def file_problems(manifest, paths):
     listed = manifest["artifact_hashes"]
-    present = [path for path in paths.values() if path.exists()]
+    present = [path for path in paths.values() if path]
     hashes = {path.name: sha256(path.read_bytes()) for path in present}
     problems = set()
     if len(present) < len(paths):
@@ -247,14 +248,17 @@ def file_problems(manifest, paths):
 
 
 def locate(folder, name):
+    """The resolved path, or None if nothing is there."""
     path = (folder / name).resolve()
     require(not re.match(r"([A-Za-z]:)?[/\\]", name) and path.is_relative_to(folder), "unsafe_path")
-    require(path.is_file() or not path.exists(), "unsafe_path")
+    if not os.path.exists(os.path.join(folder, name)):  # pathlib would find "meta.json/" and "gone/../meta.json".
+        return None
+    require(path.is_file(), "unsafe_path")
     return path
 
 
 def read(path):
-    require(path.exists(), "missing_file")
+    require(path, "missing_file")
     return path.read_bytes()
 
 
@@ -283,7 +287,7 @@ def read_trace_run(folder, problems):
     paths = {STANDARD_NAMES[name]: locate(folder, name) for name in ("meta.json", "witness_root.txt")}
     witnessed = conform(parse_json(read(paths["meta_json"])), META, problems)["witnessed"]
     require(witnessed["schema_version"] == 3, "unsupported_schema")
-    if not paths["witness_root_txt"].exists():
+    if not paths["witness_root_txt"]:
         problems.add("missing_file")
     return paths, hash_chain(witnessed, trace_events(read(locate(folder, "trace.jsonl")), problems))
 
@@ -292,15 +296,14 @@ def verify(folder):
     problems = set()
     try:
         manifest_path = locate(folder, "witness_manifest.json")
-        manifest = read(manifest_path) if manifest_path.exists() else None
+        manifest = manifest_path and read(manifest_path)
         is_trace = manifest is None
         paths, chain = read_trace_run(folder, problems) if is_trace else read_agent_run(folder, manifest, problems)
     except NoRoot as error:
         return {"root": None, "problems": [str(error)]}
     root_file = paths.get("witness_root_txt")
-    if root_file and root_file.exists():
-        if read(root_file).decode("utf-8-sig", "replace").strip(WHITE_SPACE).lower() != chain[-1]:
-            problems.add("root_mismatch")
+    if root_file and read(root_file).decode("utf-8-sig", "replace").strip(WHITE_SPACE).lower() != chain[-1]:
+        problems.add("root_mismatch")
     for path in folder.iterdir():
         role = STANDARD_NAMES.get(path.name.lower())
         if role and not path.is_dir() and path.resolve() != paths.get(role):
