@@ -179,7 +179,7 @@ it('follows an empty log to ten million entries in few requests, and keeps a for
   for (const tree of ['forked', 'large']) {
     head.hash = sha256(tree);
     await Promise.all([page.waitForResponse('**/checkpoint/latest'), page.clock.fastForward(10_000)]);
-    await expectText(page.getByRole('main'), /^The log The reply .* does not hold/);
+    await expectText(page.getByRole('main'), /^The log The reply .* failed verification/);
   }
 });
 

@@ -109,7 +109,7 @@ describe('a log that is written by the rules', () => {
     }),
   );
   const requests = fc.array(fc.tuple(claim, fc.nat(1000)), { minLength: 1, maxLength: 40, size: 'max' });
-  const check = (property) => fc.assert(property, { seed: 6962, numRuns: 200 });
+  const check = (predicate) => fc.assert(fc.property(requests, predicate), { seed: 6962, numRuns: 200 });
 
   const priorOf = (log, claim) => ({
     occupant: log.find(({ entry }) => slotOf(entry) === slotOf(claim)),
@@ -130,41 +130,37 @@ describe('a log that is written by the rules', () => {
   }
 
   it('has rising times, and runs that are a chain of distinct marks with any seal last', () => {
-    check(
-      fc.property(requests, (requests) => {
-        const log = write(requests);
-        const times = log.map(({ entry }) => entry.time);
-        expect(times).toEqual(times.toSorted((a, b) => a - b));
-        for (const [{ recorder, run }] of requests.filter(([{ run }]) => run !== undefined)) {
-          const chain = log.filter(({ entry }) => entry.recorder === recorder && entry.run === run);
-          const asked = requests.filter(([claim]) => claim.recorder === recorder && claim.run === run);
-          const slots = [...new Set(asked.map(([{ events }]) => events))];
-          const end = slots.includes(undefined) ? slots.indexOf(undefined) + 1 : slots.length;
-          expect(chain.map(({ entry }) => entry.events)).toEqual(slots.slice(0, end));
-          expect(chain.map(({ entry }) => entry.previous)).toEqual(chain.map((_, i) => chain[i - 1]?.index));
-        }
-      }),
-    );
+    check((requests) => {
+      const log = write(requests);
+      const times = log.map(({ entry }) => entry.time);
+      expect(times).toEqual(times.toSorted((a, b) => a - b));
+      for (const [{ recorder, run }] of requests.filter(([{ run }]) => run !== undefined)) {
+        const chain = log.filter(({ entry }) => entry.recorder === recorder && entry.run === run);
+        const asked = requests.filter(([claim]) => claim.recorder === recorder && claim.run === run);
+        const slots = [...new Set(asked.map(([{ events }]) => events))];
+        const end = slots.includes(undefined) ? slots.indexOf(undefined) + 1 : slots.length;
+        expect(chain.map(({ entry }) => entry.events)).toEqual(slots.slice(0, end));
+        expect(chain.map(({ entry }) => entry.previous)).toEqual(chain.map((_, i) => chain[i - 1]?.index));
+      }
+    });
   });
 
   it('shows a reader no violation, and one for each change to an entry', () => {
-    check(
-      fc.property(requests, (requests) => {
-        const log = write(requests);
-        const broken = (entry, size) =>
-          violationsOf(entry, priorOf(log.slice(0, size), entry)).map(({ rule }) => rule);
-        for (const { index, entry } of log) {
-          expect(broken(entry, index)).toEqual([]);
-          expect(broken({ ...entry, previous: index }, index)).toEqual(['previous']);
-          expect(broken({ ...entry, time: (log[index - 1]?.entry.time ?? 0) - 1 }, index)).toEqual(['time']);
-          expect(broken(entry, log.length)).toContain('repeat');
-          if (entry.run === undefined) continue;
-          expect(broken({ ...entry, root: 'c'.repeat(64) }, log.length)).toContain('conflict');
-          if (entry.events === undefined)
-            expect(broken({ ...entry, events: 9 }, log.length)).toContain('run_sealed');
-        }
-      }),
-    );
+    check((requests) => {
+      const log = write(requests);
+      const broken = (entry, size) =>
+        violationsOf(entry, priorOf(log.slice(0, size), entry)).map(({ rule }) => rule);
+      for (const { index, entry } of log) {
+        expect(broken(entry, index)).toEqual([]);
+        expect(broken({ ...entry, previous: index }, index)).toEqual(['previous']);
+        expect(broken({ ...entry, time: (log[index - 1]?.entry.time ?? 0) - 1 }, index)).toEqual(['time']);
+        expect(broken(entry, log.length)).toContain('repeat');
+        if (entry.run === undefined) continue;
+        expect(broken({ ...entry, root: 'c'.repeat(64) }, log.length)).toContain('conflict');
+        if (entry.events === undefined)
+          expect(broken({ ...entry, events: 9 }, log.length)).toContain('run_sealed');
+      }
+    });
   });
 });
 
