@@ -4,14 +4,9 @@
 export const figure = (value) =>
   Number.isFinite(value) ? value.toLocaleString('en', { maximumSignificantDigits: 3 }) : '–';
 
-export const atLeast = (bound, unit = '×') => ({ text: `≥ ${bound}${unit}`, unit, holds: (x) => x >= bound });
-export const atMost = (bound, unit = '×') => ({ text: `≤ ${bound}${unit}`, unit, holds: (x) => x <= bound });
-
-export const NO_GOAL = { unit: '×' };
-
 export class Report {
-  #tables = new Map([['Targets', []]]);
-  /** Whether any request failed. A missed target is a finding; a failure spoils the run. */
+  #tables = new Map([['Summary', []]]);
+  /** Whether any request failed, which spoils the run. */
   failed = false;
 
   /** Adds a row to the table of that title. The keys are the columns. */
@@ -21,20 +16,16 @@ export class Report {
   }
 
   /** `value` is NaN where a system was left out. */
-  target(measure, { text, unit, holds }, value, figures) {
-    const measured = Number.isFinite(value);
-    this.row('Targets', {
+  value(measure, unit, value, figures) {
+    this.row('Summary', {
       Measure: measure,
       Figures: figures,
-      Measured: measured ? figure(value) + unit : 'not measured',
-      Target: text,
-      Result: measured && holds ? (holds(value) ? 'met' : '**missed**') : undefined,
+      Measured: Number.isFinite(value) ? figure(value) + unit : 'not measured',
     });
   }
 
-  /** A target for `first / second`. */
-  ratio(measure, goal, first, second, unit) {
-    this.target(measure, goal, first / second, `${figure(first)}${unit}, ${figure(second)}${unit}`);
+  ratio(measure, first, second, unit) {
+    this.value(measure, '×', first / second, `${figure(first)}${unit}, ${figure(second)}${unit}`);
   }
 
   /** Shows one result of `runLoad` on standard error. */

@@ -1,4 +1,3 @@
-import { NO_GOAL } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { compareAt256 } from './limit.js';
 
@@ -7,5 +6,5 @@ export async function instances(bench) {
     { start: () => startHoldfast(bench, { name: 'One instance' }) },
     { start: () => startHoldfast(bench, { name: 'Two instances', instances: 2 }) },
   ]);
-  bench.report.ratio('256 clients: rate of two instances against one', NO_GOAL, two.rate, one.rate, '/s');
+  bench.report.ratio('256 clients: rate of two instances against one', two.rate, one.rate, '/s');
 }

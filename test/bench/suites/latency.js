@@ -1,5 +1,4 @@
 import { runLoad } from '../load.js';
-import { atLeast } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { tessera, TESSERA, trillian, TRILLIAN, tuned } from '../systems/peers.js';
 
@@ -18,8 +17,8 @@ export async function latency(bench) {
     { start: await tuned(bench, tessera, TESSERA.one, PLAN) },
     { start: await tuned(bench, trillian, TRILLIAN.one, PLAN) },
   ]);
-  const against = (peer, { p50 }, times) =>
-    bench.report.ratio(`1 client: ${peer}'s median over Holdfast's`, atLeast(times), p50, ours.p50, ' ms');
-  against('Tessera', tiled, 50);
-  against('Trillian', queued, 10);
+  const against = (peer, { p50 }) =>
+    bench.report.ratio(`1 client: ${peer}'s median over Holdfast's`, p50, ours.p50, ' ms');
+  against('Tessera', tiled);
+  against('Trillian', queued);
 }

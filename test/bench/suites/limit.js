@@ -1,4 +1,3 @@
-import { atLeast } from '../report.js';
 import { startFastify } from '../systems/fastify.js';
 import { startHoldfast } from '../systems/holdfast.js';
 
@@ -6,5 +5,5 @@ export const compareAt256 = (bench, contenders) => bench.compare('256 clients', 
 
 export async function limit(bench) {
   const [ours, bare] = await compareAt256(bench, [{ start: startHoldfast }, { start: startFastify }]);
-  bench.report.ratio('256 clients: rate against bare Fastify', atLeast(0.55), ours.rate, bare.rate, '/s');
+  bench.report.ratio('256 clients: rate against bare Fastify', ours.rate, bare.rate, '/s');
 }

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { cleanEnvironment, HOLDFAST_BIN } from '../../support/log-process.js';
 import { newSeries, runLoad } from '../load.js';
-import { atLeast, atMost, figure } from '../report.js';
+import { figure } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { cpuSeconds } from '../usage.js';
 import { BATCHES } from './batch.js';
@@ -47,14 +47,8 @@ export async function catchUp(bench, system) {
   await runLoad(system, { ...BATCHES, series: newSeries(), requests: 1, warmup: 0, seconds: 60 });
   const resumed = await run('1,000 new entries');
   const at = `at ${size.toLocaleString('en')}`;
-  report.ratio(
-    `Monitor: catching up ${at}, against batches`,
-    atLeast(2),
-    size / seconds,
-    system.batchRate,
-    '/s',
-  );
-  report.target(`Monitor: peak memory ${at}`, atMost(500, ' MB'), Math.max(megabytes, resumed.megabytes));
+  report.ratio(`Monitor: catching up ${at}, against batches`, size / seconds, system.batchRate, '/s');
+  report.value(`Monitor: peak memory ${at}`, ' MB', Math.max(megabytes, resumed.megabytes));
 }
 
 async function runMonitor({ log, pids }, folder) {

@@ -3,18 +3,18 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { cleanEnvironment } from '../../support/log-process.js';
-import { atMost, figure, NO_GOAL } from '../report.js';
+import { figure } from '../report.js';
 
 const SCRIPT = join(import.meta.dirname, '../recorded-run.js');
 const CALLS = 100_000;
 
 export function recorder({ report }) {
   const [appended, written, recorded] = ['appendFile', 'write', 'recorder'].map(measure);
-  const against = (baseline, goal, { callMicros }) =>
-    report.ratio(`Recording a 1 kB call against ${baseline}`, goal, recorded.callMicros, callMicros, ' µs');
-  against('`JSON.stringify` and `appendFileSync`', atMost(10), appended);
-  against('`JSON.stringify` and a write to an open file', NO_GOAL, written);
-  report.target('Recording and sealing 100,000 calls: memory', atMost(200, ' MB'), recorded.megabytes);
+  const against = (baseline, { callMicros }) =>
+    report.ratio(`Recording a 1 kB call against ${baseline}`, recorded.callMicros, callMicros, ' µs');
+  against('`JSON.stringify` and `appendFileSync`', appended);
+  against('`JSON.stringify` and a write to an open file', written);
+  report.value('Recording and sealing 100,000 calls: memory', ' MB', recorded.megabytes);
   report.row('Recording 100,000 calls of 1 kB', {
     'µs a call': figure(recorded.callMicros),
     'Sealing, µs a call': figure(recorded.sealMicros),

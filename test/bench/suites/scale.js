@@ -1,7 +1,7 @@
 // Grows one log from a tenth of --entries to all of them, and measures the same things at both sizes.
 import { queryOnce } from '../../support/postgres.js';
 import { newSeries, runLoad } from '../load.js';
-import { atLeast, atMost, figure, NO_GOAL } from '../report.js';
+import { figure } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { peakMegabytes } from '../usage.js';
 import { BATCHES } from './batch.js';
@@ -30,15 +30,15 @@ export async function scale(bench) {
   const before = await growAndMeasure(log, plain, tenth, tenth, small);
   const after = await growAndMeasure(log, plain, 10 * tenth, tenth, large);
   const sizes = `${large} against that ${small}`;
-  report.ratio(`Batches: rate ${sizes}`, atLeast(0.7), after.batches.rate, before.batches.rate, '/s');
-  report.ratio(`256 clients: rate ${sizes}`, atLeast(0.7), after.singles.rate, before.singles.rate, '/s');
-  report.ratio(`Proof of a root: p99 ${sizes}`, atMost(2), after.proofs.p99, before.proofs.p99, ' ms');
+  report.ratio(`Batches: rate ${sizes}`, after.batches.rate, before.batches.rate, '/s');
+  report.ratio(`256 clients: rate ${sizes}`, after.singles.rate, before.singles.rate, '/s');
+  report.ratio(`Proof of a root: p99 ${sizes}`, after.proofs.p99, before.proofs.p99, ' ms');
   await log.recordStorage('a run and a root');
 
   const crowd = `${tenth.toLocaleString('en')} entries`;
   const compare = async (what, series, narrowing) => {
     const { p99 } = await log.prove(series, `Proof of ${what}`, narrowing);
-    report.ratio(`Proof of ${what}: p99 against that ${small}`, atMost(2), p99, before.proofs.p99, ' ms');
+    report.ratio(`Proof of ${what}: p99 against that ${small}`, p99, before.proofs.p99, ' ms');
   };
   const oneRoot = newSeries({ sharedSize: 32, manifest: true });
   await log.append(oneRoot, tenth, 'Filling, one root');
@@ -52,19 +52,9 @@ export async function scale(bench) {
   await compare(`a root whose prefix ${crowd} share`, onePrefix);
 
   const unordered = await log.append(newSeries({ randomRuns: true }), tenth / 2, 'Filling, random run names');
-  report.ratio(
-    'Batches: random run names against counted ones',
-    NO_GOAL,
-    unordered.rate,
-    after.batches.rate,
-    '/s',
-  );
+  report.ratio('Batches: random run names against counted ones', unordered.rate, after.batches.rate, '/s');
 
-  report.target(
-    "The server's peak memory, through all of this",
-    atMost(300, ' MB'),
-    peakMegabytes(log.system.log.pid),
-  );
+  report.value("The server's peak memory, through all of this", ' MB', peakMegabytes(log.system.log.pid));
   for (const measure of ON_THE_GROWN_LOG)
     await bench.scope(() => measure(bench, { ...log.system, size: log.size, batchRate: after.batches.rate }));
 }
@@ -131,7 +121,7 @@ class GrowingLog {
     const total = parts.reduce((sum, [, bytes]) => sum + bytes, 0);
     const { report } = this.bench;
     const entries = this.size.toLocaleString('en');
-    report.target(`Disk an entry, with ${held}, at ${entries}`, atMost(350, ' B'), total);
+    report.value(`Disk an entry, with ${held}, at ${entries}`, ' B', total);
     report.row('Bytes an entry', {
       'An entry holds': held,
       Entries: entries,

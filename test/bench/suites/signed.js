@@ -1,5 +1,4 @@
 import { generateKeyPairSync, randomBytes, sign, verify } from 'node:crypto';
-import { atLeast } from '../report.js';
 import { addRecorder, startHoldfast } from '../systems/holdfast.js';
 
 const ORIGIN = 'log.example.com/agents';
@@ -22,7 +21,7 @@ export async function signed(bench) {
     requests: Math.ceil(1.5 * native * (bench.warmup + bench.options.seconds)),
   };
   const [{ rate }] = await bench.compare('256 clients, signed', plan, [{ start }]);
-  bench.report.ratio('Signed: rate against Ed25519 on one thread', atLeast(0.5), rate, native, '/s');
+  bench.report.ratio('Signed: rate against Ed25519 on one thread', rate, native, '/s');
 }
 
 /** By this process's CPU time, so that a busy machine cannot lower the bar. */

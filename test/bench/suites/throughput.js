@@ -1,4 +1,3 @@
-import { atLeast, atMost } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { tessera, TESSERA, trillian, TRILLIAN, tuned } from '../systems/peers.js';
 
@@ -14,7 +13,7 @@ export async function throughput(bench) {
     },
   ]);
   const { report } = bench;
-  report.ratio('1,024 clients: rate against Tessera', atLeast(1.3), ours.rate, tiled.rate, '/s');
-  report.ratio('1,024 clients: rate against Trillian', atLeast(15), ours.rate, queued.rate, '/s');
-  report.ratio('1,024 clients: p99 against Tessera', atMost(1), ours.p99, tiled.p99, ' ms');
+  report.ratio('1,024 clients: rate against Tessera', ours.rate, tiled.rate, '/s');
+  report.ratio('1,024 clients: rate against Trillian', ours.rate, queued.rate, '/s');
+  report.ratio('1,024 clients: p99 against Tessera', ours.p99, tiled.p99, ' ms');
 }

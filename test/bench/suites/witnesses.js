@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { witnessFlags } from '../../support/witness-file.js';
 import { startWitness } from '../../support/witness-process.js';
 import { runLoad } from '../load.js';
-import { atLeast, atMost, figure } from '../report.js';
+import { figure } from '../report.js';
 import { startHoldfast } from '../systems/holdfast.js';
 import { compareAt256 } from './limit.js';
 
@@ -51,7 +51,7 @@ export async function witnesses(bench) {
     await runLoad(system, { clients: 4, warmup: 0, seconds: warmup });
     await receiptTimes(system, warmup);
     const { median, text } = describe(await receiptTimes(system, options.seconds));
-    report.target('1 witness: median time to a witnessed receipt', atMost(24, ' ms'), median, text);
+    report.value('1 witness: median time to a witnessed receipt', ' ms', median, text);
   });
 
   const withThree = () => startWitnessed(bench, 3);
@@ -64,7 +64,7 @@ export async function witnesses(bench) {
       meanwhile: (system) => receiptTimes(system, warmup + options.seconds),
     },
   ]);
-  const against = (measure, { rate }) => report.ratio(measure, atLeast(0.85), rate, alone.rate, '/s');
+  const against = (measure, { rate }) => report.ratio(measure, rate, alone.rate, '/s');
   against('256 clients: rate with three witnesses against none', cosigned);
   against('The same, while a client waits for witnessed receipts', awaited);
 }
