@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { AdminClient } from '#client';
 import { migrate } from '../../apps/server/src/storage/migrations.js';
-import { MacKey } from '../../apps/server/src/log/signer.js';
+import { MacKey } from '../../apps/server/src/log/keys.js';
 import { Authenticator } from '../../apps/server/src/api/auth/authenticator.js';
 import {
   insertCredential,

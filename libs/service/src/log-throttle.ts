@@ -6,7 +6,7 @@ const REFILL_MS = 1000;
 export const REPEAT_AFTER_MS = 60_000;
 
 /** Keeps one kind of log line from filling a disk: a hundred at once, and then one a second. */
-export class LogThrottle {
+export class LineThrottle {
   private left = BURST;
   private countedAt = performance.now();
   private omitted = 0;

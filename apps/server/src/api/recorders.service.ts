@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { newToken } from '#anchor';
-import { MacKey } from '../log/signer.js';
+import { MacKey } from '../log/keys.js';
 import type { Queries } from '../storage/connections.js';
 import { Database } from '../storage/database.js';
 import { Authenticator } from './auth/authenticator.js';

@@ -12,7 +12,7 @@ import { bearerToken, JSON_TEXT } from './http/headers.js';
 import { ApiJson, ApiProblems, openApiSchema, problemSchema } from './http/openapi.js';
 import { problemHeaders, toProblem } from './http/problem.filter.js';
 import { Problem } from './http/problem.js';
-import { loggedRequestOf, REQUEST_ID, RequestLog } from './http/request-log.js';
+import { loggedRequestOf, REQUEST_ID, RequestLogger } from './http/request-logger.js';
 import {
   MAX_BATCH_ROOTS,
   parseBatch,
@@ -51,7 +51,7 @@ export class RootsController {
 
   constructor(
     private readonly roots: RootsService,
-    private readonly requestLog: RequestLog,
+    private readonly requestLogger: RequestLogger,
   ) {}
 
   @Post()
@@ -88,7 +88,7 @@ export class RootsController {
     const { checkpoint, results } = await this.roots.submitBatch(roots, bearer);
 
     const problems = results.filter((result) => result instanceof Problem);
-    this.requestLog.refusedInBatch(loggedRequestOf(reply), problems);
+    this.requestLogger.refusedInBatch(loggedRequestOf(reply), problems);
     if (problems.some(({ code }) => code === 'rate_limited')) reply.header('retry-after', 1);
     reply.code(200).type(JSON_TEXT).send(batchJson(checkpoint, results));
   }
@@ -109,7 +109,7 @@ export class FastRoute implements OnModuleInit {
   constructor(
     private readonly host: HttpAdapterHost,
     private readonly roots: RootsService,
-    private readonly requestLog: RequestLog,
+    private readonly requestLogger: RequestLogger,
   ) {}
 
   onModuleInit(): void {
@@ -128,7 +128,7 @@ export class FastRoute implements OnModuleInit {
 
   private async answer(request: IncomingMessage, body: Buffer, response: ServerResponse): Promise<void> {
     const { headers } = request;
-    const logged = this.requestLog.begin(request, ROUTE);
+    const logged = this.requestLogger.begin(request, ROUTE);
     try {
       const { status, anchor } = await anchorRoot(this.roots, { headers, url: ROUTE, query: {}, body });
       const json = anchorJson(anchor);
@@ -142,7 +142,7 @@ export class FastRoute implements OnModuleInit {
       response.end(json, 'latin1');
     } catch (error) {
       const problem = toProblem(error);
-      this.requestLog.refused(logged, problem);
+      this.requestLogger.refused(logged, problem);
       const json = JSON.stringify(problem);
       response.writeHead(problem.status, {
         ...problemHeaders(problem),
@@ -151,7 +151,7 @@ export class FastRoute implements OnModuleInit {
       });
       response.end(json);
     }
-    this.requestLog.answered(logged, response.statusCode);
+    this.requestLogger.answered(logged, response.statusCode);
   }
 }
 

@@ -4,15 +4,16 @@ import { cacheTile, leafHash, TiledTree, type Growth } from '#tlog';
 import type { Queries } from '../storage/connections.js';
 import { Database } from '../storage/database.js';
 import { append, readRelated } from './append.store.js';
-import { Batch, type Placement, type Submission, type Submitter } from './batch.js';
+import { Batch, type Placement, type Submission } from './batch.js';
 import { Clock } from './clock.js';
 import { Entries } from './entries.js';
 import type { StoredEntry } from './entry.store.js';
 import { Halt, NO_BLOCK } from './halt.js';
 import { HeadFollower, type CommittedHead } from './head-follower.js';
 import type { Snapshot } from './head.js';
+import { MacKey } from './keys.js';
 import { Publisher } from './publisher.js';
-import { MacKey } from './signer.js';
+import { RateLimits } from './rate-limits.js';
 import { StoredTiles } from './tiles.js';
 
 /** How long a way of committing is passed over after it would have failed. */
@@ -59,8 +60,7 @@ export class Committer {
    */
   async commit(submissions: readonly Submission[]): Promise<Commit> {
     this.halt.check();
-    // While checkpoints cannot be published, this throws before more entries are committed without a receipt.
-    await this.publisher.publishIfNewer(this.follower.current);
+    if (this.follower.current.tree.size > this.publisher.current.tree.size) await this.publishBacklog();
     const { base, batch, growth, time } =
       (await this.assumingAllNew(submissions)) ??
       (await this.afterLookUp(submissions)) ??
@@ -72,6 +72,14 @@ export class Committer {
     const head = batch.entries.length === 0 ? base : await this.follower.appended(growth.edge, time, base);
     // Sign only after COMMIT: a signature on a tree that was then rolled back would prove a fork.
     return { snapshot: await this.publisher.publish(head), growth, placements: batch.placements };
+  }
+
+  /**
+   * A committed head has no checkpoint. If it still cannot get one, this throws before more entries join it.
+   * The head is read again, since the database may have lost it meanwhile.
+   */
+  private async publishBacklog(): Promise<void> {
+    await this.publisher.publishIfNewer(await this.follower.follow(this.database.writer));
   }
 
   /** One round trip, for the usual batch: seals of runs that the log has not heard of. */
@@ -149,30 +157,5 @@ export class Committer {
       if (!appended) return undefined;
     }
     return { base, batch, growth, time };
-  }
-}
-
-/** A token bucket for each recorder, holding one second's worth. Only new entries spend from it. */
-export class RateLimits {
-  private readonly buckets = new Map<number, { tokens: number; at: number }>();
-
-  /** How many new entries the recorder may make now. */
-  allowance(recorder: Submitter): number {
-    return Math.floor(this.refilled(recorder).tokens);
-  }
-
-  spend(recorder: Submitter, entries: number): void {
-    this.refilled(recorder).tokens -= entries;
-  }
-
-  private refilled({ id, ratePerSecond }: Submitter): { tokens: number } {
-    if (ratePerSecond === null) return { tokens: Infinity };
-    // Monotonic: stepping the wall clock neither grants nor takes any rate.
-    const now = performance.now();
-    const before = this.buckets.get(id) ?? { tokens: ratePerSecond, at: now };
-    const tokens = Math.min(ratePerSecond, before.tokens + ((now - before.at) / 1000) * ratePerSecond);
-    const bucket = { tokens, at: now };
-    this.buckets.set(id, bucket);
-    return bucket;
   }
 }

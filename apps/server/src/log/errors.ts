@@ -8,8 +8,18 @@ type LogErrorCode =
   | 'witness_ahead'
   | 'awaiting_witnesses';
 
+/** A refusal must cost less than the work it refuses. Without a stack trace an error takes 1 µs instead of 10. */
+export class StacklessError extends Error {
+  constructor(message: string) {
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    super(message);
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** A refusal by the log. Its message is fit to show to a client. */
-export class LogError extends Error {
+export class LogError extends StacklessError {
   override readonly name = 'LogError';
 
   constructor(

@@ -5,7 +5,7 @@ import type { Queries } from '../storage/connections.js';
 import { Database } from '../storage/database.js';
 import { Halt } from './halt.js';
 import { LogIdentity } from './identity.js';
-import { MacKey } from './signer.js';
+import { MacKey } from './keys.js';
 import { StoredTiles } from './tiles.js';
 import {
   lockHead,
@@ -150,10 +150,10 @@ export class HeadFollower {
     if (!(await this.extends(newer, older, queries))) throw this.rolledBack(newer, older);
   }
 
-  private rolledBack(stored: TreeHead, released: TreeHead): Error {
+  private rolledBack(stored: TreeHead, seen: TreeHead): Error {
     return this.halt.because(
-      `the database was rolled back: its tree of size ${stored.size} does not contain the checkpoint of size ` +
-        `${released.size} that was already released`,
+      `the database was rolled back: its tree of size ${stored.size} does not contain the tree of size ` +
+        `${seen.size} that was already committed`,
     );
   }
 }

@@ -11,7 +11,7 @@ import {
   type VerifierKey,
 } from '#tlog';
 import type { Queries } from '../storage/connections.js';
-import type { LogKeys } from './signer.js';
+import type { LogKeys } from './keys.js';
 
 /** What is public about the log that a database holds. */
 export class LogIdentity {

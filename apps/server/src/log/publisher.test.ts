@@ -12,7 +12,7 @@ import { Halt } from './halt.js';
 import { HeadFollower } from './head-follower.js';
 import { insertLog, readIdentity } from './identity.js';
 import { Publisher } from './publisher.js';
-import { parseLogKeys } from './signer.js';
+import { parseLogKeys } from './keys.js';
 import { StoredTiles } from './tiles.js';
 import { readHead } from './tree.store.js';
 
@@ -95,4 +95,22 @@ it('commits nothing more while the signer fails, and drops a signature that arri
   finish();
   await expect(late).rejects.toMatchObject({ code: 'log_halted' });
   expect(instance.sizes()).toEqual({ served: 1, guard: 1 });
+});
+
+it('never signs a head that the database lost while the signer was down', async () => {
+  const log = await newLog();
+  const { control } = log.database;
+  const instance = await startInstance(log);
+  const { size, time, hash, mac } = await readHead(control);
+  instance.sign.mockRejectedValueOnce(new Error('the signer is down'));
+  await expect(instance.seal('lost')).rejects.toThrow('the signer is down');
+  await control.query('UPDATE head SET size = $1, time = $2, tree_hash = $3, mac = $4', [
+    size,
+    time,
+    hash,
+    mac,
+  ]);
+
+  await expect(instance.seal('next')).rejects.toMatchObject({ code: 'log_halted' });
+  expect(instance.sizes()).toEqual({ served: 0, guard: 0 });
 });

@@ -16,7 +16,7 @@ import { LogIdentity } from './identity.js';
 import { readReleased, requireGuard, RollbackGuard } from './rollback-guard.js';
 import { Signer } from './signer.js';
 import { StoredTiles } from './tiles.js';
-import { readDamage, readLatestCheckpoint, storeLatestCheckpoint } from './tree.store.js';
+import { readDamage, readHead, readLatestCheckpoint, storeLatestCheckpoint } from './tree.store.js';
 
 const SAVE_INTERVAL_MS = 250;
 
@@ -26,6 +26,7 @@ export class Publisher
   extends LogHead
   implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown
 {
+  /** Behind the follower's head while that is being signed, or could not be. */
   current!: Snapshot;
   /** Told of each new checkpoint. It is on the write path, so it must return at once. */
   onGrowth: (() => void) | undefined;
@@ -89,12 +90,13 @@ export class Publisher
   }
 
   async onModuleInit(): Promise<void> {
-    for (const damage of await readDamage(this.database.control)) this.halt.damaged(damage);
+    const { control, embedded } = this.database;
+    for (const damage of await readDamage(control)) this.halt.damaged(damage);
     const released = readReleased(this.files, this.identity);
+    if (embedded && (await readHead(control))?.size) requireGuard(this.files);
     await this.follower.open(released);
-    const { tree } = this.follower.current;
-    if (this.database.embedded && tree.size > 0) requireGuard(this.files);
 
+    const { tree } = this.follower.current;
     const snapshot = this.halt.isHalted ? await this.alreadySigned(tree, released) : await this.sign(tree);
     this.guard = new RollbackGuard(this.files, snapshot.checkpoint);
     this.setCurrent(snapshot);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { logger, LogThrottle } from '#service';
+import { LineThrottle, logger } from '#service';
 import type { Placement, Submission } from './batch.js';
 import { Committer, type Commit } from './committer.js';
 import { LogError, shuttingDown } from './errors.js';
@@ -38,7 +38,7 @@ export class Sequencer implements OnModuleDestroy {
   private working: Promise<void> | undefined;
   private answering: Promise<void> | undefined;
   private draining = false;
-  private readonly failureThrottle = new LogThrottle();
+  private readonly failureThrottle = new LineThrottle();
   onCommit: ((figures: CommitFigures) => void) | undefined;
   /** The last batch that failed, unless entries have been appended since. */
   lastFailure: { readonly at: number; readonly submissions: number } | undefined;

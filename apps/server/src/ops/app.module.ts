@@ -1,9 +1,10 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { ApiModule } from '../api/api.module.js';
-import { RequestLog } from '../api/http/request-log.js';
+import { RequestLogger } from '../api/http/request-logger.js';
 import { LogIdentity } from '../log/identity.js';
+import { MacKey } from '../log/keys.js';
 import { LogModule } from '../log/log.module.js';
-import { MacKey, Signer } from '../log/signer.js';
+import { Signer } from '../log/signer.js';
 import { DataFolder } from '../storage/data-folder.js';
 import { Database } from '../storage/database.js';
 import type { Storage } from '../storage/open-storage.js';
@@ -26,21 +27,36 @@ import { SelfAudit } from './self-audit/self-audit.js';
 @Module({})
 class OpenedModule {}
 
-/** The whole server. Nest starts the imports in their order and then this module, and stops them in reverse. */
+@Module({ controllers: [HealthController, MetricsController] })
+class OpsModule {
+  static forRoot(config: Config): DynamicModule {
+    const providers = [
+      { provide: Config, useValue: config },
+      Readiness,
+      Metrics,
+      InstanceMetrics,
+      WitnessMetrics,
+      ...(config.readOnly ? [] : [WriteProbe, WriterMetrics, Jobs, SelfAudit, Inspector, DamagePoller]),
+    ];
+    return { module: OpsModule, providers };
+  }
+}
+
+/** The whole server. Nest starts the imports in their order, and stops them in reverse. */
 @Module({})
 export class AppModule {
   static forLog(
     config: Config,
     { files, database }: Storage,
     { identity, keys }: OpenLog,
-    requestLog: RequestLog,
+    requestLogger: RequestLogger,
   ): DynamicModule {
     const { readOnly } = config;
     const opened = [
       { provide: DataFolder, useValue: files },
       { provide: Database, useValue: database },
       { provide: LogIdentity, useValue: identity },
-      { provide: RequestLog, useValue: requestLog },
+      { provide: RequestLogger, useValue: requestLogger },
       ...(keys === undefined
         ? []
         : [
@@ -55,15 +71,7 @@ export class AppModule {
         LogModule.forRoot(readOnly),
         WitnessingModule.forRoot(readOnly, config.witnesses),
         ApiModule.forRoot(readOnly, config),
-      ],
-      controllers: [HealthController, MetricsController],
-      providers: [
-        { provide: Config, useValue: config },
-        Readiness,
-        Metrics,
-        InstanceMetrics,
-        WitnessMetrics,
-        ...(readOnly ? [] : [WriteProbe, WriterMetrics, Jobs, SelfAudit, Inspector, DamagePoller]),
+        OpsModule.forRoot(config),
       ],
     };
   }

@@ -4,7 +4,7 @@ import { renameDurablySync, seeRunbook, StartupError, writeDurablySync } from '#
 import { generateSignerKey, quote, TlogError } from '#tlog';
 import { hashToken, insertCredential, insertRecorder } from '../api/auth/recorder.store.js';
 import { insertLog, readIdentity, type LogIdentity } from '../log/identity.js';
-import { parseLogKeys, type LogKeys } from '../log/signer.js';
+import { parseLogKeys, type LogKeys } from '../log/keys.js';
 import { refuseUnfinishedMove } from '../storage/data-folder.js';
 import type { Storage } from '../storage/open-storage.js';
 import { SecretFile } from '../storage/secret-file.js';

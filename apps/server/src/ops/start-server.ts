@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import { closeApp, logger, logProcessWarnings, type Environment } from '#service';
 import { createApp } from '../api/http/create-app.js';
-import { RequestLog } from '../api/http/request-log.js';
+import { RequestLogger } from '../api/http/request-logger.js';
 import { LogHead } from '../log/head.js';
 import { DataFolder } from '../storage/data-folder.js';
 import { checkSchema, migrate } from '../storage/migrations.js';
@@ -62,8 +62,8 @@ async function serve(config: Config, storage: Storage): Promise<RunningServer> {
   const log = await (config.readOnly ? openLogReadOnly(config, storage) : openLog(config, storage, 'serve'));
 
   tuneGarbageCollector();
-  const requestLog = new RequestLog();
-  const app = await createApp(AppModule.forLog(config, storage, log, requestLog), requestLog);
+  const requestLogger = new RequestLogger();
+  const app = await createApp(AppModule.forLog(config, storage, log, requestLogger), requestLogger);
   await app.init();
   try {
     await app.listen({ port: config.port, host: config.host, backlog: LISTEN_BACKLOG });

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { formatStatement, splitSignature, type Claim } from '#anchor';
 import { ed25519Verifier, toBase64 } from '#tlog';
 import { LogIdentity } from '../../log/identity.js';
-import { MacKey } from '../../log/signer.js';
+import { MacKey } from '../../log/keys.js';
 import { Database } from '../../storage/database.js';
 import { Problem, RevokedProblem, type ProblemMembers } from '../http/problem.js';
 import { CredentialCache, type KnownCredential } from './credential-cache.js';

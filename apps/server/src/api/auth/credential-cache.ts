@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { logger, LogThrottle } from '#service';
+import { LineThrottle, logger } from '#service';
 import type { Ed25519Verifier } from '#tlog';
-import type { MacKey } from '../../log/signer.js';
+import type { MacKey } from '../../log/keys.js';
 import type { Queries } from '../../storage/connections.js';
 import { findCredentials, type Recorder } from './recorder.store.js';
 
@@ -38,7 +38,7 @@ interface LookUp {
 export class CredentialCache {
   /** None that is revoked: a quicker refusal would tell a stranger that it once was good. */
   private readonly cache = new LRUCache<string, Cached>({ max: MAX_CACHED });
-  private readonly forgeryLines = new LogThrottle();
+  private readonly forgeryLines = new LineThrottle();
   /** Takes more names until it begins. */
   private next: LookUp | undefined;
   /** When every look-up so far has ended, and another may begin. */

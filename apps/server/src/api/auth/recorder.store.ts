@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Submitter } from '../../log/batch.js';
-import type { MacKey } from '../../log/signer.js';
+import type { MacKey } from '../../log/keys.js';
 import type { Queries } from '../../storage/connections.js';
 
 export interface Recorder extends Submitter {

@@ -7,7 +7,7 @@ import { keepBodiesRaw, MAX_BODY_BYTES } from './body.js';
 import { addDefaultHeaders } from './headers.js';
 import { serveOpenApi } from './openapi.js';
 import { answerClientError, ProblemFilter, sendProblem } from './problem.filter.js';
-import { trackRequests, type RequestLog } from './request-log.js';
+import { trackRequests, type RequestLogger } from './request-logger.js';
 import { SchemaPipe } from './validation.js';
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -16,7 +16,7 @@ const SILENT_CONNECTION_MS = 120_000;
 
 export async function createApp(
   module: DynamicModule,
-  requestLog: RequestLog,
+  requestLogger: RequestLogger,
 ): Promise<NestFastifyApplication> {
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
@@ -28,11 +28,11 @@ export async function createApp(
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) =>
-      sendProblem(requestLog, reply, error),
-    clientErrorHandler: (error, socket) => answerClientError(requestLog, error, socket),
+      sendProblem(requestLogger, reply, error),
+    clientErrorHandler: (error, socket) => answerClientError(requestLogger, error, socket),
     skipMiddie: true,
   });
-  trackRequests(adapter.getInstance(), requestLog);
+  trackRequests(adapter.getInstance(), requestLogger);
   keepBodiesRaw(adapter.getInstance());
   addDefaultHeaders(adapter.getInstance());
   servePipelinedReadsInTurn(adapter.getInstance());
@@ -42,7 +42,7 @@ export async function createApp(
     logger: false,
     abortOnError: false,
   });
-  app.useGlobalFilters(new ProblemFilter(requestLog)).useGlobalPipes(new SchemaPipe());
+  app.useGlobalFilters(new ProblemFilter(requestLogger)).useGlobalPipes(new SchemaPipe());
   serveOpenApi(app);
   return app;
 }

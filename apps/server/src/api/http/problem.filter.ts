@@ -5,22 +5,22 @@ import type { FastifyReply } from 'fastify';
 import { LogError } from '../../log/errors.js';
 import { DatabaseUnavailableError } from '../../storage/connections.js';
 import { Problem } from './problem.js';
-import { loggedRequestOf, RequestLog } from './request-log.js';
+import { loggedRequestOf, RequestLogger } from './request-logger.js';
 
 const PROBLEM_TYPE = 'application/problem+json; charset=utf-8';
 
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  constructor(private readonly requestLog: RequestLog) {}
+  constructor(private readonly requestLogger: RequestLogger) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
-    sendProblem(this.requestLog, host.switchToHttp().getResponse<FastifyReply>(), error);
+    sendProblem(this.requestLogger, host.switchToHttp().getResponse<FastifyReply>(), error);
   }
 }
 
-export function sendProblem(requestLog: RequestLog, reply: FastifyReply, error: unknown): void {
+export function sendProblem(requestLogger: RequestLogger, reply: FastifyReply, error: unknown): void {
   const problem = toProblem(error, reply.request.routeOptions.bodyLimit);
-  requestLog.refused(loggedRequestOf(reply), problem);
+  requestLogger.refused(loggedRequestOf(reply), problem);
   // Headers meant for the answer that failed must not stick to the error.
   reply.removeHeader('content-encoding').removeHeader('etag');
   reply.code(problem.status).headers(problemHeaders(problem)).send(JSON.stringify(problem));
@@ -38,15 +38,15 @@ export function problemHeaders({ code, retryAfter }: Problem): Record<string, st
 
 /** For what Node refuses before there is a request. */
 export function answerClientError(
-  requestLog: RequestLog,
+  requestLogger: RequestLogger,
   error: NodeJS.ErrnoException,
   socket: Duplex,
 ): void {
   if (socket.writable) {
     const problem = clientProblem(error.code);
-    const logged = requestLog.begin(undefined);
-    requestLog.refused(logged, problem);
-    requestLog.answered(logged, problem.status);
+    const logged = requestLogger.begin(undefined);
+    requestLogger.refused(logged, problem);
+    requestLogger.answered(logged, problem.status);
     const body = JSON.stringify(problem);
     socket.write(
       `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nContent-Type: ${PROBLEM_TYPE}\r\n` +

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { maskTokens } from '#anchor';
+import { StacklessError } from '../../log/errors.js';
 
 export const PROBLEM_STATUS = {
   invalid_request: 400,
@@ -45,7 +46,7 @@ export interface ProblemMembers {
 }
 
 /** A refusal, as an RFC 9457 problem. */
-export class Problem extends Error {
+export class Problem extends StacklessError {
   override readonly name = 'Problem';
   readonly status: number;
   readonly retryAfter: number | undefined;
@@ -55,11 +56,7 @@ export class Problem extends Error {
     detail: string,
     private readonly members: ProblemMembers = {},
   ) {
-    // A refusal must cost less than the work it refuses. Without a stack trace an error takes 1 µs instead of 10.
-    const { stackTraceLimit } = Error;
-    Error.stackTraceLimit = 0;
     super(detail);
-    Error.stackTraceLimit = stackTraceLimit;
     this.cause = members.cause;
     this.status = PROBLEM_STATUS[code];
     this.retryAfter = RETRY_AFTER[code] ?? (this.status === 503 ? 1 : undefined);

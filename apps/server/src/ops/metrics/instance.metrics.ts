@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { packageManifest } from '#service';
-import { RequestLog } from '../../api/http/request-log.js';
+import { RequestLogger } from '../../api/http/request-logger.js';
 import { Halt } from '../../log/halt.js';
 import { LogHead } from '../../log/head.js';
 import { LogIdentity } from '../../log/identity.js';
@@ -20,7 +20,7 @@ export class InstanceMetrics {
     head: LogHead,
     halt: Halt,
     writePause: WritePause,
-    requestLog: RequestLog,
+    requestLogger: RequestLogger,
   ) {
     // The check also brings the tree up to date with the other instances.
     const isReady = (): Promise<boolean> =>
@@ -45,7 +45,7 @@ export class InstanceMetrics {
       tree_size: { help: 'Entries in the log.', read: () => head.current.tree.size },
     });
 
-    metrics.collect(() => requestLog, {
+    metrics.collect(() => requestLogger, {
       http_requests_total: {
         help: 'Requests that were answered.',
         labels: ['route', 'status'],
@@ -61,6 +61,6 @@ export class InstanceMetrics {
       },
     });
     const reads = metrics.histogram('read_duration_seconds', 'Time to answer a GET.', SECONDS, ['route']);
-    requestLog.onRead = (route, seconds) => reads.observe({ route }, seconds);
+    requestLogger.onRead = (route, seconds) => reads.observe({ route }, seconds);
   }
 }

@@ -1,6 +1,6 @@
 import type { Queries } from '../connections.js';
 
-/** What a start after a crash may have to replay, beyond what came since the last upkeep. */
+/** What a start after a crash may have to replay, beyond what came since the last maintenance. */
 const CHECKPOINT_AFTER_BYTES = 16 * 2 ** 20;
 
 // Autovacuum's three reasons: dead rows, new rows, and transaction ids that near wraparound.

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import type { FastifyInstance, FastifyReply } from 'fastify';
-import { logger, LogThrottle, REPEAT_AFTER_MS } from '#service';
+import { LineThrottle, logger, REPEAT_AFTER_MS } from '#service';
 import { PROBLEM_STATUS, RevokedProblem, type Problem, type ProblemCode } from './problem.js';
 
 export const REQUEST_ID = 'x-request-id';
@@ -25,14 +25,14 @@ interface LoggedRequest {
 }
 
 /** Names, counts and logs requests. It is on the write path, so it keeps plain numbers for a scrape to collect. */
-export class RequestLog {
+export class RequestLogger {
   /** By route, and then by status. */
   readonly replies = new Map<string, Map<number, number>>();
   readonly refusals = new Map(Object.keys(PROBLEM_STATUS).map((code) => [code as ProblemCode, 0]));
   onRead: ((route: string, seconds: number) => void) | undefined;
   /** One for each code, so that a flood of one does not hide another. */
-  private readonly throttles = new Map([...this.refusals.keys()].map((code) => [code, new LogThrottle()]));
-  private readonly revokedThrottle = new LogThrottle();
+  private readonly throttles = new Map([...this.refusals.keys()].map((code) => [code, new LineThrottle()]));
+  private readonly revokedThrottle = new LineThrottle();
   private readonly logsAll = logger.isLevelEnabled('debug');
   private ids = '';
   private idsUsed = 0;
@@ -140,14 +140,14 @@ const CLIENT_LEFT = 499;
 const loggedRequests = new WeakMap<ServerResponse, LoggedRequest>();
 
 /** Begins ahead of Fastify, which runs no hook for a URL that it cannot decode. */
-export function trackRequests(fastify: FastifyInstance, requestLog: RequestLog): void {
+export function trackRequests(fastify: FastifyInstance, requestLogger: RequestLogger): void {
   const [handle] = fastify.server.listeners('request') as [RequestListener];
   fastify.server.off('request', handle).on('request', (request, response) => {
-    const logged = requestLog.begin(request);
+    const logged = requestLogger.begin(request);
     loggedRequests.set(response, logged);
     response.setHeader(REQUEST_ID, logged.id);
     response.on('close', () =>
-      requestLog.answered(logged, response.headersSent ? response.statusCode : CLIENT_LEFT),
+      requestLogger.answered(logged, response.headersSent ? response.statusCode : CLIENT_LEFT),
     );
     handle(request, response);
   });

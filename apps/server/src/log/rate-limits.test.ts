@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
-import { RateLimits } from './committer.js';
+import { RateLimits } from './rate-limits.js';
 
 const recorder = { id: 1, ratePerSecond: 10 };
 let rates;
