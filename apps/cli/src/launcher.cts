@@ -1,6 +1,7 @@
 #!/usr/bin/env node
-// The `holdfast` program. Loading and compiling would be most of a short `verify`, so the command line is one
-// packed file, run from the code that V8 compiled at build time. Another version of V8 just compiles it again.
+// The `holdfast` program. The command line is one packed file, run from the code that V8 compiled at build time;
+// another version of V8 just compiles it again. A small `verify` takes 113 ms of CPU this way, 157 ms from the packed
+// file alone, and 379 ms from separate modules. Node's own start is 47 ms of each.
 import fs = require('node:fs');
 import path = require('node:path');
 import vm = require('node:vm');

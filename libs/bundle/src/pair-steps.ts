@@ -16,16 +16,11 @@ export function pairStepsWithOps(steps: readonly Step[], ops: readonly Op[]): An
     if (step.step <= last) refuse(`step ${step.step} comes after step ${last}, but step numbers must rise`);
     return { step, ops: [] as Op[] };
   });
-  let byNumber: Map<number, (typeof answered)[number]> | undefined;
+  const byNumber = new Map(answered.map((each) => [each.step.step, each]));
   for (const op of orderByIndex(ops)) {
-    // Steps are nearly always numbered by their position, which spares the map.
-    const owner =
-      steps[op.step]?.step === op.step
-        ? answered[op.step]
-        : (byNumber ??= new Map(answered.map((each) => [each.step.step, each]))).get(op.step);
+    const owner = byNumber.get(op.step);
     if (!owner) refuse(`${describe(op)} belongs to step ${op.step}, which is not in the trace`);
-    if (owner.ops.length === 0) owner.ops = [op];
-    else owner.ops.push(op);
+    owner.ops.push(op);
   }
   answered.forEach(checkAnswers);
   return answered;

@@ -1,5 +1,5 @@
-// Checks parsed JSON against a record's shape, as Cogitator's deserializer does. It works in place: a
-// validator that copies would double the memory of a large run.
+// Checks parsed JSON against a record's shape, as Cogitator's deserializer does. It works in place, so
+// that a large run is in memory only once.
 import { quote } from '#tlog';
 import { BundleError } from './errors.js';
 import { formatJsonPath, isJsonObject, type Json, type JsonObject } from './json/value.js';

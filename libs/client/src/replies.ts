@@ -53,7 +53,7 @@ export function readHashes(value: unknown, name: string): Uint8Array[] {
 }
 
 /** Of an anchor's members only `entry` can be proved, so those that repeat its lines are never read. */
-export function readListedEntry(value: unknown): ListedEntry {
+function readListedEntry(value: unknown): ListedEntry {
   const { index, entry } = readObject(value, 'anchor');
   try {
     return { index: readCount(index, 'index'), entry: parseEntry(readText(entry, 'entry')) };

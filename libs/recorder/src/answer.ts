@@ -1,10 +1,18 @@
 // Turns what a tool did into what is recorded, and that into what the agent is given.
 import { inspect } from 'node:util';
-import { isCall, type Call, type Fault, type Json, type JsonObject, type Op, type Phantom } from '#bundle';
+import {
+  isCall,
+  parseStrictJson,
+  type Call,
+  type Fault,
+  type Json,
+  type JsonObject,
+  type Op,
+  type Phantom,
+} from '#bundle';
 import { Captured, type Capturer } from './capture.js';
 import { RecorderError, RefusedError, ToolError, type ToolErrorCode } from './errors.js';
 import { applyFault, type ToolResponse } from './faults/faults.js';
-import { parseLine } from './journal/event-index.js';
 import type { ToolCall } from './options.js';
 import { decodeValue } from './values/decode.js';
 import { encodeText, encodeValue } from './values/encode.js';
@@ -106,7 +114,9 @@ export function deliver({ answer, original }: Result): unknown {
   if (!('outcome' in answer)) throw new RefusedError(answer.disposition, answer.reason, answer.rule_id);
   const { outcome, fault } = answer;
   if (outcome.kind === 'ok') {
-    return original?.status === 'fulfilled' ? original.value : decodeValue(parseLine(outputOf(answer)!.text));
+    return original?.status === 'fulfilled'
+      ? original.value
+      : decodeValue(parseStrictJson(outputOf(answer)!.text));
   }
   const { error_kind, message } = outcome.error;
   const options = original?.status === 'rejected' ? { cause: original.reason as unknown } : undefined;

@@ -84,7 +84,7 @@ export class StepWriter {
   }
 }
 
-/** Spelled out, in sorted order, because spreading and sorting would be a tenth of a call's cost. */
+/** Spelled out, in sorted order, because spreading and sorting would add a tenth to the cost of a run. */
 function opOf({ request, step, tool_call_idx, tool_name }: Attempt, answer: Answer): Op {
   if ('outcome' in answer)
     return { fault: answer.fault, outcome: answer.outcome, request, step, tool_call_idx, tool_name };

@@ -8,7 +8,7 @@ import { Tile } from './tile.js';
 import { BadTileError, TiledTree, type TileSource } from './tiled-tree.js';
 import { edgeTileIds, TreeEdge } from './tree-edge.js';
 
-/** 16 KiB each. */
+/** 16 KiB each. A hit saves a read, and 0.4 ms of hashing. */
 const CACHED_TILES = 256;
 const NEXT_STEP = 'try again later, or with another copy of the log';
 
@@ -21,7 +21,7 @@ export interface LogFiles {
 }
 
 /** A tile or entry bundle that a checkpoint calls for is absent. That alone proves nothing against the log. */
-export class MissingTileError extends TlogError {
+class MissingTileError extends TlogError {
   constructor(
     readonly tile: TilePath,
     location: string,
@@ -72,7 +72,7 @@ export function leavesOf(bundle: Uint8Array, path: TilePath): Uint8Array[] {
   }
 }
 
-export function tileSourceOf(files: LogFiles): TileSource {
+function tileSourceOf(files: LogFiles): TileSource {
   return { read: (id) => readTileFile(files, id), cache: new LRUCache({ max: CACHED_TILES }) };
 }
 

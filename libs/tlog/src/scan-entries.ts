@@ -45,7 +45,7 @@ export class BadEntryError extends TlogError {
 
 /**
  * The entry bundles that cover a range, in order, read a few ahead. Each leaf and node is hashed once.
- * Throws `BadEntryError`, `BadTileError`, `MissingTileError`, `malformed_tile`, or whatever `files` throws.
+ * Throws `BadEntryError`, `BadTileError`, `missing_tile`, `malformed_tile`, or whatever `files` throws.
  */
 export async function* scanEntries(
   files: LogFiles,

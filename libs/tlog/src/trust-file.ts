@@ -5,7 +5,7 @@ import { quote } from './text.js';
 
 export const MAX_TRUST_FILE_LENGTH = 1024 * 1024;
 /** Of logs, of witnesses and of groups, each. */
-export const MAX_TRUST_FILE_ITEMS = 256;
+const MAX_TRUST_FILE_ITEMS = 256;
 
 export interface TrustedLog {
   /** Its name is the log's origin. */

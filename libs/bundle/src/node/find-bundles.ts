@@ -5,7 +5,7 @@ import { JOURNAL_FILE, MANIFEST_FILE, STANDARD_NAMES, TRACE_FILE } from '../mani
 import { showName } from '../text.js';
 import { ifPresent, listFolder, notFound } from './file-system.js';
 
-export const MAX_SEARCHED_ENTRIES = 1_000_000;
+const MAX_SEARCHED_ENTRIES = 1_000_000;
 
 // A bundle that has lost its manifest must be found, so that it fails rather than being passed over.
 const RUN_FILES = [

@@ -113,7 +113,6 @@ export class EventIndex {
   }
 }
 
-/** For canonical JSON. The engine's parser is far faster, and exact for integers of up to 15 digits. */
 export function parseLine<Shape>(line: string): Shape {
-  return (/\d{16}/.test(line) ? parseStrictJson(line) : JSON.parse(line)) as Shape;
+  return parseStrictJson(line) as Shape;
 }

@@ -4,7 +4,8 @@ import { promisify } from 'node:util';
 import { isDiskFull } from '#service/durable-file';
 import { RecorderError } from '../errors.js';
 
-const WINDOW_BYTES = 256 * 1024;
+const FIRST_READ_BYTES = 4096;
+const CHUNK_BYTES = 256 * 1024;
 const LF = 0x0a;
 
 /** An append-only file of lines, each known by its offset. A line is with the kernel once `append` returns. */
@@ -14,9 +15,7 @@ export class JournalFile {
   private readonly queued = new Map<number, string>();
   /** After a failure other than a full disk the file may end in half a line, which only the last one may be. */
   private broken?: RecorderError;
-  private buffer = Buffer.allocUnsafeSlow(WINDOW_BYTES);
-  private window = this.buffer.subarray(0, 0);
-  private windowAt = 0;
+  private buffer = Buffer.allocUnsafeSlow(FIRST_READ_BYTES);
   private readonly fd: number;
   private readonly written = createHash('sha256');
 
@@ -59,18 +58,12 @@ export class JournalFile {
   /** The line that starts there, valid until the next read; undefined if it has no end. */
   read(offset: number): Buffer | undefined {
     if (this.queued.has(offset)) return Buffer.from(this.queued.get(offset)!);
-    const start = offset - this.windowAt;
-    const end = start < 0 ? -1 : this.window.indexOf(LF, start);
-    if (end !== -1) return this.window.subarray(start, end);
-    // Reading ahead pays only while the lines are asked for in order.
-    const inOrder = start >= 0 && start <= this.window.length;
-    for (let length = inOrder ? WINDOW_BYTES : 4096; ; length *= 2) {
+    for (let length = FIRST_READ_BYTES; ; length *= 2) {
       if (length > this.buffer.length) this.buffer = Buffer.allocUnsafeSlow(length);
-      this.window = this.buffer.subarray(0, readSync(this.fd, this.buffer, 0, length, offset));
-      this.windowAt = offset;
-      const found = this.window.indexOf(LF);
-      if (found !== -1) return this.window.subarray(0, found);
-      if (this.window.length < length) return undefined;
+      const bytes = this.buffer.subarray(0, readSync(this.fd, this.buffer, 0, length, offset));
+      const end = bytes.indexOf(LF);
+      if (end !== -1) return bytes.subarray(0, end);
+      if (bytes.length < length) return undefined;
     }
   }
 
@@ -78,7 +71,7 @@ export class JournalFile {
   checkUnchanged(): void {
     this.flush();
     const found = createHash('sha256');
-    const chunk = Buffer.allocUnsafe(WINDOW_BYTES);
+    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
     for (let at = 0, length; (length = readSync(this.fd, chunk, 0, chunk.length, at)) > 0; at += length)
       found.update(chunk.subarray(0, length));
     if (found.digest().equals(this.written.copy().digest())) return;

@@ -15,9 +15,9 @@ import { looksTagged, setMember, spellDate, spellNumber, TAG_PREFIX, tagged, typ
 /** Arguments in the trace and outputs in the transcript both lie inside four arrays and objects. */
 export const MAX_VALUE_DEPTH = MAX_JSON_DEPTH - 4;
 /** Shared references are written out each time, so a small value in memory can be endless in a file. */
-export const MAX_VALUE_PARTS = 4_000_000;
+const MAX_VALUE_PARTS = 4_000_000;
 /** Of strings, names and base64 together. No file of a bundle holds more. */
-export const MAX_VALUE_CHARACTERS = MAX_FILE_BYTES;
+const MAX_VALUE_CHARACTERS = MAX_FILE_BYTES;
 
 const TEXT_PREFIX = `${TAG_PREFIX}text:`;
 const CONTROL = /[\0-\x1f]/;
