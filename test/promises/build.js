@@ -4,15 +4,17 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { HOLDFAST_BIN } from '../support/log-process.js';
 
 const running = new Set();
 process.once('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
 /** A built checkout of any version, used only as its package.json offers it to a user. */
 export class Build {
-  constructor(folder) {
+  constructor(folder, program) {
     this.folder = resolve(folder);
     this.manifest = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    this.program = program ?? join(this.folder, this.manifest.bin.holdfast);
   }
 
   /** The file URL of an entry point, such as `recorder`. */
@@ -22,7 +24,7 @@ export class Build {
 
   /** Runs `holdfast`. Resolves whatever the exit status is. */
   run(args, options) {
-    return startNode([join(this.folder, this.manifest.bin.holdfast), ...args], options).ended;
+    return startNode([this.program, ...args], options).ended;
   }
 
   /** Runs a command that must succeed, and gives what it prints with `--json`. */
@@ -34,10 +36,10 @@ export class Build {
 
   /** Starts `serve` or `witness` on a free port. Gives what it prints with `--json`, and `stop()`. */
   async start(args, { env, cwd } = {}) {
-    const { child, firstLine, ended } = startNode(
-      [join(this.folder, this.manifest.bin.holdfast), ...args, '--json'],
-      { cwd, env: { HOLDFAST_PORT: '0', HOLDFAST_WITNESS_PORT: '0', ...env } },
-    );
+    const { child, firstLine, ended } = startNode([this.program, ...args, '--json'], {
+      cwd,
+      env: { HOLDFAST_PORT: '0', HOLDFAST_WITNESS_PORT: '0', ...env },
+    });
     const printed = JSON.parse((await firstLine) ?? '{}');
     if (!printed.ok) throw new Error(`holdfast ${args[0]} did not start:\n${(await ended).stderr}`);
     return { ...printed, stop: (signal = 'SIGTERM') => (child.kill(signal), ended) };
@@ -56,7 +58,7 @@ export class Build {
   }
 }
 
-export const today = new Build(join(import.meta.dirname, '../..'));
+export const today = new Build(join(import.meta.dirname, '../..'), HOLDFAST_BIN);
 
 /** With none of the developer's settings. */
 function startNode(args, { env, cwd } = {}) {
