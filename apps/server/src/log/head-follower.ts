@@ -152,8 +152,8 @@ export class HeadFollower {
 
   private rolledBack(stored: TreeHead, seen: TreeHead): Error {
     return this.halt.because(
-      `the database was rolled back: its tree of size ${stored.size} does not contain the tree of size ` +
-        `${seen.size} that was already committed`,
+      `the database was rolled back: its tree of size ${stored.size} does not contain the checkpoint of size ` +
+        `${seen.size}, whose entries were committed`,
     );
   }
 }
