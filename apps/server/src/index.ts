@@ -1,5 +1,5 @@
 export type { ServerFlags } from './ops/config.js';
-export { initLog, migrateDatabase, type NewLog } from './ops/init.js';
+export { initLog, migrateDatabase } from './ops/init.js';
 export { moveLog } from './ops/move/move-log.js';
-export { startServer, type RunningServer } from './ops/start-server.js';
+export { startServer } from './ops/start-server.js';
 export { StartupError } from '#service';
