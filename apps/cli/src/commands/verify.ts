@@ -32,7 +32,7 @@ export function addVerify(program: Command): void {
     .option('--origin <origin>', 'the seal is in this one of the trusted logs')
     .addOption(recorderKeyOption('the seal'))
     .option('--before <time>', 'the seal is older than this, as in 2026-12-25T16:00:00Z')
-    .option('--policy <toml>', 'the run was recorded under this policy file')
+    .option('--policy <toml>', "the root covers this policy file's digest")
     .option('--require-manifest', 'the seal covers the files, not only the root')
     .option('--expect <root>', 'the root is this one; needs no trust file')
     .optionsGroup('Asking for less:')
