@@ -2,7 +2,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { configDefaults, defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 import manifest from './package.json' with { type: 'json' };
+import { V8_FLAGS } from './test/support/v8-flags.js';
 
 // The package's own "#…" imports point into dist; tests read the source they are built from.
 const alias = Object.entries(manifest.imports).map(([name, target]) => ({
@@ -12,13 +14,31 @@ const alias = Object.entries(manifest.imports).map(([name, target]) => ({
   ),
 }));
 
-// Test files share processes, which halves the time of the unit tests. One that replaces a module needs its own.
+// Test files share processes, and so what those have loaded. One that replaces a module needs its own.
 const mocking = ['apps', 'libs']
   .flatMap((top) =>
     readdirSync(join(import.meta.dirname, top), { recursive: true }).map((path) => join(top, path)),
   )
   .filter((path) => path.endsWith('.test.ts'))
   .filter((path) => readFileSync(join(import.meta.dirname, path), 'utf8').includes('vi.mock('));
+
+// The end-to-end tests that `npm test` has time for.
+const CORE = [
+  'test/e2e/api/{bad-requests,lifecycle,reads,recorders,roots,service}.test.ts',
+  'test/e2e/cli/{anchor,frame,verify-receipts}.test.ts',
+  'test/e2e/{architecture,engines,manual,page}.test.ts',
+];
+
+// The longest files start first, or the run would end waiting for them. So does the one that checks real time limits,
+// which then shares the cores with npm, and not with a flood of requests.
+const FIRST = /test\/(?:package\/|faults\/silence)/;
+
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ moduleId }) => (FIRST.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
 
 const PGLITE = 'test/support/pglite.setup.js';
 const PROGRAM = 'test/support/packed-program.setup.js';
@@ -37,16 +57,17 @@ export default defineConfig({
     hookTimeout: 300_000,
     // More than CI's two cores, since many tests mostly wait.
     maxWorkers: 4,
+    sequence: { sequencer: LongestFirst },
     isolate: false,
     setupFiles: ['test/support/each-file.setup.ts'],
-    // See test/support/packed-loader.cjs.
-    execArgv: ['--wasm-tiering-budget=2000000000'],
+    execArgv: V8_FLAGS,
     projects: [
       project('unit', ['{apps,libs}/**/*.test.ts'], [PGLITE], {
         exclude: [...configDefaults.exclude, ...mocking],
       }),
       project('unit-mocking', mocking, [], { isolate: true }),
-      project('e2e', ['test/e2e/**/*.test.ts'], [PROGRAM]),
+      project('core', CORE, [PROGRAM]),
+      project('e2e', ['test/e2e/**/*.test.ts'], [PROGRAM], { exclude: CORE }),
       project(
         'postgres',
         [
@@ -61,7 +82,7 @@ export default defineConfig({
       project('browser', ['test/browser/**/*.test.ts'], [PROGRAM, 'test/browser/scene.setup.js']),
       project('deploy', ['test/deploy/**/*.test.ts'], [PROGRAM], { isolate: true }),
       project('promises', ['test/promises/**/*.test.ts'], [PROGRAM, POSTGRES]),
-      project('package', ['test/package/**/*.test.ts'], [], { testTimeout: 600_000 }),
+      project('package', ['test/package/**/*.test.ts'], [PGLITE], { testTimeout: 600_000 }),
     ],
   },
 });

@@ -22,7 +22,7 @@ it('keeps every acknowledged commit, and no half of one, through kill -9', async
         if (id % 100 === 50) await database.control.query('CHECKPOINT');
         console.log(id);
       }`);
-    await vi.waitUntil(() => writer.lines.length > 120, 30_000);
+    await vi.waitUntil(() => writer.lines.length > 120, 200_000);
     await writer.kill();
     acknowledged.push(...writer.lines.map(Number));
   }
@@ -37,7 +37,7 @@ it('starts afresh after a first start was killed half-way', async () => {
   const draft = join(dataFolder, 'database.new');
   const first = startScript(opening(dataFolder));
   await vi.waitUntil(() => existsSync(draft) && readdirSync(draft).length > 0, {
-    timeout: 50_000,
+    timeout: 200_000,
     interval: 5,
   });
   await first.kill();

@@ -2,7 +2,8 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { temporaryFolder } from '../support/cli.js';
-import { PROJECT, runShell, startShell } from '../support/shell.js';
+import { copyEmptyDatabase } from '../support/empty-database.js';
+import { PROJECT, QUICK_NPM, runShell, startShell } from '../support/shell.js';
 
 const { exports } = JSON.parse(readFileSync(join(PROJECT, 'package.json'), 'utf8'));
 const libraries = Object.keys(exports)
@@ -14,8 +15,8 @@ const sources = {
   'a tarball from npm pack': `
     git clone --quiet "$PROJECT" "$SCRATCH" && ln -s "$PROJECT/node_modules" "$SCRATCH/node_modules"
     (cd "$SCRATCH" && npm pack)
-    npm install --prefer-offline "$SCRATCH"/holdfast-*.tgz`,
-  'a git URL': 'npm install --prefer-offline "git+file://$PROJECT"',
+    npm install "$SCRATCH"/holdfast-*.tgz`,
+  'a git URL': 'npm install "git+file://$PROJECT"',
 };
 
 it.each(Object.keys(sources))(
@@ -23,7 +24,11 @@ it.each(Object.keys(sources))(
   async (source) => {
     const folder = temporaryFolder();
     const expectSuccess = async (script) => {
-      const { status, output } = await runShell(script, folder, { PROJECT, SCRATCH: temporaryFolder() });
+      const { status, output } = await runShell(script, folder, {
+        ...QUICK_NPM,
+        PROJECT,
+        SCRATCH: temporaryFolder(),
+      });
       expect(status, output).toBe(0);
       return output;
     };
@@ -31,6 +36,8 @@ it.each(Object.keys(sources))(
     const deployed = (root) => readdirSync(join(root, 'deploy'), { recursive: true });
     expect(deployed(join(folder, 'node_modules/holdfast'))).toEqual(deployed(PROJECT));
 
+    // The README's test has an installed PGlite make a database.
+    copyEmptyDatabase(join(folder, 'holdfast-data'));
     const log = startShell('npx holdfast serve --port 0', folder);
     await log.printed(/holdfast verify .*\n/);
     const output = await expectSuccess(log.output.match(/^ +(?:source|npx|cp) .*$/gm).join('\n'));

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { temporaryFolder } from '../support/cli.js';
-import { PROJECT, runShell, startShell } from '../support/shell.js';
+import { copyEmptyDatabase } from '../support/empty-database.js';
+import { PROJECT, QUICK_NPM, runShell, startShell } from '../support/shell.js';
 
 const readme = readFileSync(join(PROJECT, 'README.md'), 'utf8');
 const blocks = [...readme.matchAll(/^```(?:sh|console)\n(.*?)^```$/gms)].map(([, text]) =>
@@ -23,12 +24,13 @@ it("a newcomer who types the README's commands sees the demo, anchors a run, ver
   );
   expect(copied.status, copied.output).toBe(0);
 
-  const shown = await runShell(demo, clone);
+  const shown = await runShell(demo, clone, QUICK_NPM);
   expect(shown.status, shown.output).toBe(0);
   expect(shown.output).toContain('Only the anchor');
 
-  // The demo's line has just installed and built the project.
+  // The demo's line has just installed and built the project, and made a database.
   expect(start).toBe('npm ci && npm start\n');
+  copyEmptyDatabase(join(clone, 'holdfast-data'));
   const log = startShell('npm start', clone, { HOLDFAST_PORT: '0' });
   await log.printed(/npx holdfast verify .*\n/);
   const inSecondTerminal = (script) => runShell(`source holdfast-data/client.env\n${script}`, clone);

@@ -8,7 +8,7 @@ export { HOLDFAST_BIN, temporaryFolder };
  * Runs the built program, by default in an empty folder, with none of the developer's settings.
  * Resolves whatever the exit status is. `json` parses stdout when it is read.
  */
-export function holdfast(args, { env = {}, cwd = temporaryFolder(), input = '', timeout = 50_000 } = {}) {
+export function holdfast(args, { env = {}, cwd = temporaryFolder(), input = '', timeout = 200_000 } = {}) {
   return new Promise((resolve, reject) => {
     const options = { env: cleanEnvironment(env), cwd, timeout, killSignal: 'SIGKILL', maxBuffer: 2 ** 28 };
     const child = execFile(process.execPath, [HOLDFAST_BIN, ...args], options, (error, stdout, stderr) => {

@@ -5,9 +5,6 @@ const { pathToFileURL } = require('node:url');
 const v8 = require('node:v8');
 const { Script } = require('node:vm');
 
-// Optimising PGlite's WebAssembly takes 2.4 s of CPU at each start, which a short test never gets back.
-v8.setFlagsFromString('--wasm-tiering-budget=2000000000');
-
 module.exports = function loadPack(name) {
   const filename = join(__dirname, `${name}.pack.js`);
   const cache = join(__dirname, `${name}.cache`);

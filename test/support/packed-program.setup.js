@@ -1,13 +1,16 @@
-// A global set-up: a copy of the built program that starts a log or a witness in a fraction of the time.
-// Node takes 2.3 s to load their modules one by one, and the suites start hundreds. So the copy has the same compiled
-// code, and the same dependencies, packed into one file for each, with V8's code cache. Its one other
-// difference is that a new embedded database is copied, not made. `SHIPPED_BIN` is for the tests of those two things.
-import { copyFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// A global set-up: a copy of the built program, in which a log starts in 0.8 s of CPU in place of 3.2, or on a new
+// embedded database in 2.5 s in place of 14. The suites start hundreds. It runs the same compiled code, but:
+// - the server and the witness are each packed into one file with their dependencies, and have a V8 code cache;
+// - a new embedded database is copied, not made;
+// - it runs under V8_FLAGS.
+// A test of any of those uses SHIPPED_BIN.
+import { appendFileSync, copyFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { cachedFolder, PROJECT } from './cached-folder.js';
 import { startLog } from './log-process.js';
 import setUpDatabase, { CLUSTER_SOURCE } from './pglite.setup.js';
+import { V8_FLAGS } from './v8-flags.js';
 import { startWitness } from './witness-process.js';
 
 const LOADER = join(import.meta.dirname, 'packed-loader.cjs');
@@ -45,7 +48,14 @@ export default async function setUp() {
     .flatMap((path) => readdirSync(join(PROJECT, path), { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile() && !entry.name.endsWith('.cache'))
     .map((entry) => join(entry.parentPath, entry.name));
-  const inputs = [import.meta.filename, LOADER, MANIFEST, join(PROJECT, 'package-lock.json'), ...built];
+  const inputs = [
+    import.meta.filename,
+    join(import.meta.dirname, 'v8-flags.js'),
+    LOADER,
+    MANIFEST,
+    join(PROJECT, 'package-lock.json'),
+    ...built,
+  ];
   process.env.TEST_PACKED_PROGRAM = await cachedFolder('program', inputs, makeProgram);
 }
 
@@ -58,7 +68,11 @@ async function makeProgram(folder) {
   await Promise.all(['server', 'witness'].map((name) => pack(name, manifest.imports[`#${name}`], folder)));
   const imports = { '#server': './dist/server.js', '#witness': './dist/witness.js' };
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, imports }));
-  await fillCodeCaches(join(folder, 'dist/bin/holdfast.cjs'));
+
+  // At the end, since V8 would refuse the command line's own code cache under other flags.
+  const program = join(folder, 'dist/bin/holdfast.cjs');
+  appendFileSync(program, `\nrequire('node:v8').setFlagsFromString('${V8_FLAGS.join(' ')}');\n`);
+  await fillCodeCaches(program);
 }
 
 async function pack(name, entry, folder) {

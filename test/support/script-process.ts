@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { V8_FLAGS } from './v8-flags.js';
 
 /** A module of the built server, as a quoted specifier for a script to import. */
 export const builtModule = (path) =>
@@ -11,7 +12,7 @@ export const builtModule = (path) =>
 
 /** Runs a script in a process of its own, and collects the lines that it prints. */
 export function startScript(script, env = {}) {
-  const child = spawn(process.execPath, ['--input-type=module', '--eval', script], {
+  const child = spawn(process.execPath, [...V8_FLAGS, '--input-type=module', '--eval', script], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'inherit'],
   });

@@ -5,6 +5,13 @@ import { onTestFinished } from 'vitest';
 
 export const PROJECT = join(import.meta.dirname, '../..');
 
+/** Settings with which an install asks the registry only for what npm's cache lacks. */
+export const QUICK_NPM = {
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+};
+
 /** A terminal's environment: npm's own settings stay, but not what this test run or a developer's log set. */
 function terminalEnvironment(env) {
   const inherited = Object.entries(process.env).filter(

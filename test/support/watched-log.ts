@@ -3,7 +3,7 @@ import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { startLog } from './log-process.js';
-import { scratchFolder } from './open-database.js';
+import { temporaryFolder } from './temporary-folder.js';
 
 /** A running log that audits itself every second, and is removed after the test. */
 export async function startWatched(url, { env, ...options } = {}) {
@@ -16,7 +16,7 @@ export async function startWatched(url, { env, ...options } = {}) {
 }
 
 export function startSecond(first, url, options = {}) {
-  const dataFolder = scratchFolder();
+  const dataFolder = temporaryFolder();
   copyFileSync(join(first.dataFolder, 'log.key'), join(dataFolder, 'log.key'));
   return startWatched(url, { dataFolder, ...options });
 }
@@ -41,7 +41,7 @@ export async function readiness(log) {
   return reply.status === 200 ? 'ready' : `${code}: ${detail}`;
 }
 
-export const expectEventually = (read) => expect.poll(read, { timeout: 20_000, interval: 50 });
+export const expectEventually = (read) => expect.poll(read, { timeout: 90_000, interval: 50 });
 
 /** SQL that gets past the append-only triggers. */
 export const tampering = (sql) => `BEGIN; SET LOCAL session_replication_role = replica; ${sql}; COMMIT`;

@@ -2,13 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEntry, signStatement, verifyReceipt } from '#anchor';
-import { startServer } from '#server';
 import { ed25519Signer, fromBase64, parseTrustFile, toBase64, verifyCheckpoint } from '#tlog';
 import request from 'supertest';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { temporaryFolder } from '../../support/cli.ts';
-import { copyEmptyDatabase } from '../../support/empty-database.js';
+import { programFolder } from '../../support/log-process.js';
 import { testDatabaseUrl } from '../../support/test-database.ts';
+
+const { startServer } = await import(join(programFolder(), 'dist/server.js'));
 
 export const newRoot = () => randomBytes(32).toString('hex');
 export const newName = () => `n${randomBytes(6).toString('hex')}`;
@@ -18,14 +19,13 @@ export function newKey() {
   return { signer, publicKey: toBase64(signer.publicKey) };
 }
 
-/** The server in this process, on PGlite or, in the `postgres` project, on a database of its own. */
+/** The packed server in this process, on PGlite or, in the `postgres` project, on a database of its own. */
 export class ApiLog {
   data = join(temporaryFolder(), "the log's data");
   server;
 
   async start(options = {}) {
     this.env ??= { DATABASE_URL: await testDatabaseUrl() };
-    if (!this.env.DATABASE_URL) copyEmptyDatabase(this.data);
     this.server = await startServer({ data: this.data, port: '0', logLevel: 'error', ...options }, this.env);
     return this;
   }

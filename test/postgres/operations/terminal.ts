@@ -39,7 +39,11 @@ export const firstSchemaVersion = () =>
 /** An operator's shell, set up for one instance. With no DATABASE_URL in `env`, its database is embedded. */
 export class Terminal {
   static async open(env = {}) {
-    const first = new Terminal(temporaryFolder(), { PATH: pathWith(HOLDFAST_BIN) });
+    // Where it is set, Node reads those certificates at every start, which doubles the time of a short command.
+    const first = new Terminal(temporaryFolder(), {
+      PATH: pathWith(HOLDFAST_BIN),
+      NODE_EXTRA_CA_CERTS: undefined,
+    });
     const terminal = await first.elsewhere(env);
     return terminal.with({ HOLDFAST_TRUST: terminal.file('trust.txt') });
   }
