@@ -26,7 +26,7 @@ const mocking = ['apps', 'libs']
 const CORE = [
   'test/e2e/api/{bad-requests,lifecycle,reads,recorders,roots,service}.test.ts',
   'test/e2e/cli/{anchor,frame,verify-receipts}.test.ts',
-  'test/e2e/{architecture,engines,manual,page}.test.ts',
+  'test/e2e/{architecture,dead-exports,engines,manual,page}.test.ts',
 ];
 
 // The longest files start first, or the run would end waiting for them. So does the one that checks real time limits,
