@@ -82,6 +82,7 @@ export class Monitor {
       await this.print();
     });
     await poll.run();
+    // `doubts` is their released name in the JSON.
     const { problems: doubts, notes, unchecked } = poll;
     doubts.push(...(await this.print()), ...(await this.post()));
     if (folder.hasUnposted) unchecked.push('alerts wait for a webhook, and none was given');

@@ -31,7 +31,7 @@ export interface State {
    * served without the quorum.
    */
   unsettled: { witness?: string; note: string; at: number }[];
-  /** Of the witnesses that show no checkpoint, by key: what each said when it was last asked, and since when. */
+  /** The sizes that witnesses with no checkpoint route reported, by key, and since when. Stored names never change. */
   toldSizes: Record<string, { size: number; at: number; askedAt: number }>;
   /** The size that ends the rollback on record. */
   rolledBackFrom?: number;

@@ -15,7 +15,7 @@ import { formatTime } from './time.js';
 import type { Check, CheckName, RunFacts, SealFacts, Verdict } from './verdict.js';
 
 /** A changed run explains changed files, not the other way round. */
-const GRAVEST_CHECK_FIRST: readonly CheckName[] = ['root', 'marks', 'demands', 'files', 'seal'];
+const WORST_CHECK_FIRST: readonly CheckName[] = ['root', 'marks', 'demands', 'files', 'seal'];
 const WORST_STANDING_FIRST = ['against', 'wrong_use', 'could_not_tell'] as const;
 
 /** A verdict's `message` names this many of its decisive problems. */
@@ -23,13 +23,13 @@ export const PROBLEMS_IN_MESSAGE = 12;
 
 export function buildVerdict(state: Verification, checks: readonly Check[]): Verdict {
   const { subject, bundle, seal, marks, notes, options } = state;
-  const [gravest] = decisiveProblems(checks);
+  const [worst] = decisiveProblems(checks);
   const files = checks.find(({ name }) => name === 'files');
   const sealed = seal?.entry.entry;
   const verdict: Omit<Verdict, 'unchecked'> = {
-    ok: gravest === undefined,
-    standing: gravest?.standing ?? 'holds',
-    ...(gravest && { code: gravest.code, message: explain(state, checks) }),
+    ok: worst === undefined,
+    standing: worst?.standing ?? 'holds',
+    ...(worst && { code: worst.code, message: explain(state, checks) }),
     root: subject?.root,
     anchored: sealed !== undefined,
     pinned: sealed !== undefined && isDemandedRun(sealed, options),
@@ -44,9 +44,9 @@ export function buildVerdict(state: Verification, checks: readonly Check[]): Ver
   return { ...verdict, unchecked: unchecked.map((facts) => toUnchecked(facts, options.wording)) };
 }
 
-/** The problems of the worst standing, the gravest first. */
+/** The problems of the worst standing, the most serious first. */
 export function decisiveProblems(checks: readonly Check[]): Problem[] {
-  const problems = GRAVEST_CHECK_FIRST.flatMap((name) => problemsOf(checks, name));
+  const problems = WORST_CHECK_FIRST.flatMap((name) => problemsOf(checks, name));
   const worst = WORST_STANDING_FIRST.find((standing) =>
     problems.some((problem) => problem.standing === standing),
   );

@@ -43,7 +43,10 @@ describe('a recorder key', () => {
     seal({ run: 'b' }, recorderKey().key);
     const demand = { recorder: 'ci', recorderKey: publicKey };
     expect(await verify({ ...demand, run: 'a' })).toMatchObject({ code: 'unsigned_entry' });
-    expect(await verify({ ...demand, run: 'b' })).toMatchObject({ code: 'wrong_recorder_key' });
+    const verdict = await verify({ ...demand, run: 'b' });
+    expect(verdict.code).toBe('wrong_recorder_key');
+    // What was given as the key may be a private one.
+    expect(JSON.stringify(verdict)).not.toContain(publicKey);
   });
 
   it('may be one of several, after a rotation', async () => {

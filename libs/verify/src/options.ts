@@ -41,7 +41,7 @@ export interface GivenReceipt {
 
 export interface DatedReader extends LogReader {
   /** Undefined unless it reads a mirror. */
-  extent?(): Promise<MirrorExtent | undefined>;
+  mirrorExtent?(): Promise<MirrorExtent | undefined>;
 }
 
 export interface VerifyOptions extends Demands {

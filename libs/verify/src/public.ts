@@ -4,6 +4,6 @@ export { memoryFiles, type BundleFiles } from '#bundle';
 export { parseTrustFile, type TrustFile } from '#tlog';
 export type { Demands, GivenReceipt, VerifyOptions } from './options.js';
 export { VerifyError } from './problems/errors.js';
-export type { Problem, ProblemCode, ProblemDetail, Standing, VerifyErrorCode } from './problems/problem.js';
+export type { Problem, ProblemCode, Standing, VerifyErrorCode } from './problems/problem.js';
 export type { Check, CheckName, Verdict } from './verdict.js';
 export { verifyBundle, verifyRoot } from './verify.js';

@@ -58,7 +58,7 @@ export interface MarkFacts {
 export interface Verdict extends Partial<SealFacts>, Partial<RunFacts> {
   readonly ok: boolean;
   readonly standing: Standing;
-  /** Of the gravest problem. */
+  /** Of the worst problem. */
   readonly code?: ProblemCode;
   readonly message?: string;
   /** Recomputed; absent if the bundle yields none. */

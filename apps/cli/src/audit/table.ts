@@ -10,12 +10,12 @@ const MAX_COLUMN_WIDTH = 48;
 /** Every run, then the causes, and last what a reader of a long listing sees first: the summary. */
 export function auditTable(report: AuditReport, scope: Scope): string[] {
   const { runs, problems, policies } = report;
-  const gravestFirst = RUN_STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
+  const worstFirst = RUN_STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
   const sections = [
     runs.length === 0
       ? []
       : columns([['STATUS', 'RUN', 'BUNDLE', 'SEALED', 'POLICY'], ...runs.map(cells)], MAX_COLUMN_WIDTH),
-    gravestFirst.flatMap(causes),
+    worstFirst.flatMap(causes),
     problems.map(({ message }) => `Log: ${message}.`),
     policies.map(({ policyDigest, runs }) => {
       return `${count(runs, 'genuine run')} under ${policyDigest === null ? 'no policy' : `policy ${policyDigest}`}`;

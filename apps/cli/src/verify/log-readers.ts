@@ -38,6 +38,6 @@ function lazyReader(url: string, trust: Trust, timeoutMs?: number): DatedReader 
     listEntries: (query) => ask((log) => log.listEntries(query)),
     readEntry: (index) => ask((log) => log.readEntry(index)),
     readConsistency: (from, to) => ask((log) => log.readConsistency(from, to)),
-    extent: async () => (await reader)?.extent(),
+    mirrorExtent: async () => (await reader)?.mirrorExtent(),
   };
 }

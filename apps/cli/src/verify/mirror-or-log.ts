@@ -31,8 +31,8 @@ export class MirrorOrLog {
   }
 
   /** Only a mirror has one. */
-  async extent(): Promise<MirrorExtent | undefined> {
-    return this.api === undefined ? this.mirror.extent() : undefined;
+  async mirrorExtent(): Promise<MirrorExtent | undefined> {
+    return this.api === undefined ? this.mirror.mirrorExtent() : undefined;
   }
 
   /** A file server may word its 404 like the log's, but no folder has both `checkpoint` and `checkpoint/latest`. */

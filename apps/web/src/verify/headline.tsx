@@ -86,12 +86,12 @@ function claim({ pinned, covers, recorder, run, index }: Verdict): string {
   return `${covers === 'bundle' ? 'The bundle' : 'The run'} is ${sealed}`;
 }
 
-/** The gravest problem, since the checks list them all. Where only files differ, the whole message says more. */
+/** The worst problem, since the checks list them all. Where only files differ, the whole message says more. */
 function cause({ checks, message }: Verdict): string {
   if (onlyFilesDiffer(checks)) return message!;
-  const gravest = decisiveProblems(checks)[0]!;
+  const worst = decisiveProblems(checks)[0]!;
   // The title says "Not anchored" already.
-  return gravest.detail?.kind === 'not_anchored' ? describeAbsentSeal(gravest.detail) : gravest.message;
+  return worst.detail?.kind === 'not_anchored' ? describeAbsentSeal(worst.detail) : worst.message;
 }
 
 /** What a pass does not show. */

@@ -201,17 +201,17 @@ function resultOf(
   problems: readonly Problem[],
 ): Pick<AuditReport, 'ok' | 'standing' | 'code' | 'message'> {
   const faults = RUN_STATUSES.filter((status) => status !== 'genuine' && summary[status] > 0);
-  const [gravest] = faults;
-  const isAgainst = gravest !== undefined && gravest !== 'unknown';
+  const [worst] = faults;
+  const isAgainst = worst !== undefined && worst !== 'unknown';
   const ofLog =
     problems.find(({ standing }) => standing === 'against') ?? (isAgainst ? undefined : problems[0]);
   if (ofLog !== undefined)
     return { ok: false, code: ofLog.code, message: ofLog.message, standing: ofLog.standing };
-  if (gravest === undefined) return { ok: true, standing: 'holds' };
+  if (worst === undefined) return { ok: true, standing: 'holds' };
   return {
     ok: false,
     standing: isAgainst ? 'against' : 'could_not_tell',
-    code: runs.find(({ status }) => status === gravest)!.code,
+    code: runs.find(({ status }) => status === worst)!.code,
     message: `${faults.map((status) => `${summary[status]} ${status}`).join(', ')}, of ${runs.length}`,
   };
 }

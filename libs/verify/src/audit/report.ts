@@ -1,7 +1,7 @@
 import type { Problem, ProblemCode, Standing } from '../problems/problem.js';
 import type { TrustFileFacts, Unchecked } from '../problems/unchecked.js';
 
-/** The gravest first. `unknown`: the audit could not tell. */
+/** The worst first. `unknown`: the audit could not tell. */
 export const RUN_STATUSES = ['altered', 'missing', 'unanchored', 'open', 'unknown', 'genuine'] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
 

@@ -72,7 +72,7 @@ export class MirrorReader implements DatedReader {
     return to > tree.size ? undefined : tree.proveConsistency(from, to);
   }
 
-  extent(): Promise<MirrorExtent> {
+  mirrorExtent(): Promise<MirrorExtent> {
     return (this.end ??= this.open().then(async (log) => {
       const time = await lastEntryTime(log);
       const { location } = this.files;

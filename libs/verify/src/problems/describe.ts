@@ -57,7 +57,7 @@ export function describeProblem(detail: ProblemDetail, wording: Wording): string
     case 'wrong_run':
       return `the seal is of ${describeRun({ recorder: detail.recorder, run: detail.found })}, not of run ${detail.expected}`;
     case 'wrong_recorder_key':
-      return `the seal is signed by key ${detail.found}, not by ${detail.expected.length === 1 ? 'the demanded one' : 'any of those demanded'}`;
+      return `the seal is signed by key ${detail.found}, not by ${detail.keysDemanded === 1 ? 'the demanded one' : 'any of those demanded'}`;
     case 'unsigned_seal':
       return `the seal is unsigned, so its recorder is only the log's word; ${option('recorderKey')} needs a signature`;
     case 'unsigned_mark':

@@ -1,4 +1,4 @@
-// What can be wrong, as data. All of it reaches `--json` and `holdfast/verify`, so kinds and fields are only ever added.
+// What can be wrong, as data. Codes and standings are permanent; details are for front ends to word, and may change.
 import type { AnchorErrorCode, LogUnavailableCode } from '#anchor';
 import type { BundleErrorCode, FindingCode } from '#bundle';
 import type { TlogErrorCode } from '#tlog';
@@ -47,11 +47,11 @@ export interface Problem {
   readonly code: ProblemCode;
   readonly message: string;
   readonly standing: Exclude<Standing, 'holds'>;
-  /** The facts that `message` states. Absent where the bundle reader, a log reader or the proof code worded it. */
+  /** The facts that `message` states; not stable. Absent where the bundle reader, a log reader or the proof code worded it. */
   readonly detail?: ProblemDetail;
 }
 
-/** Times are RFC 3339, and `receipt` is the name that a receipt was given. Later releases may add kinds. */
+/** Times are RFC 3339, and `receipt` is the name that a receipt was given. */
 export type ProblemDetail = Readonly<SealDetail | DemandDetail | MarkDetail | LogDetail | AuditDetail>;
 
 export interface EntryFacts {
@@ -97,7 +97,7 @@ type SealDetail =
 type DemandDetail =
   | { kind: 'wrong_origin' | 'wrong_recorder' | 'unexpected_root'; found: string; expected: string }
   | { kind: 'wrong_run'; recorder: string; found?: string; expected: string }
-  | { kind: 'wrong_recorder_key'; found: string; expected: readonly string[] }
+  | { kind: 'wrong_recorder_key'; found: string; keysDemanded: number }
   | { kind: 'wrong_policy'; found?: string; expected: string; change?: string }
   | { kind: 'too_late'; time: string; witnessedTime?: string; before: string }
   | { kind: 'unsigned_seal' | 'no_manifest' }

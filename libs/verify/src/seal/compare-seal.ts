@@ -88,7 +88,8 @@ export function unmetByEntry(
     const signer = signerOf(entry);
     if (signer === undefined) unmet.push({ kind: 'unsigned_seal' });
     else if (!keys.includes(signer))
-      unmet.push({ kind: 'wrong_recorder_key', found: signer, expected: keys });
+      // The demanded keys are not quoted, since one may be a private key given by mistake.
+      unmet.push({ kind: 'wrong_recorder_key', found: signer, keysDemanded: keys.length });
   }
   if (requireManifest && entry.manifest === undefined) unmet.push({ kind: 'no_manifest' });
   return unmet;

@@ -95,7 +95,7 @@ async function findInLogs(subject: Subject, options: AnchoredOptions): Promise<F
 
 async function notAnchored({ root }: Subject, options: CheckedOptions): Promise<ProblemError> {
   const { recorder, run, origin } = options;
-  const extents = await Promise.all(readersOf(options, origin).map(async (log) => log.extent?.()));
+  const extents = await Promise.all(readersOf(options, origin).map(async (log) => log.mirrorExtent?.()));
   const mirrors = extents.filter((extent) => extent !== undefined);
   return new ProblemError({ kind: 'not_anchored', root, recorder, run, mirrors });
 }
