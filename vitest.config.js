@@ -24,10 +24,12 @@ const mocking = ['apps', 'libs']
 
 // The end-to-end tests that `npm test` has time for.
 const CORE = [
-  'test/e2e/api/{bad-requests,lifecycle,reads,recorders,roots,service}.test.ts',
+  'test/e2e/api/{bad-requests,reads,recorders,roots,service}.test.ts',
   'test/e2e/cli/{anchor,frame,verify-receipts}.test.ts',
   'test/e2e/{architecture,dead-exports,engines,manual,page}.test.ts',
 ];
+// It starts the embedded database a dozen times, so it runs with the other end-to-end tests.
+const SLOW_UNIT = 'apps/server/src/storage/embedded/engine.test.ts';
 
 // The longest files start first, or the run would end waiting for them. So does the one that checks real time limits,
 // which then shares the cores with npm, and not with a flood of requests.
@@ -63,11 +65,11 @@ export default defineConfig({
     execArgv: V8_FLAGS,
     projects: [
       project('unit', ['{apps,libs}/**/*.test.ts'], [PGLITE], {
-        exclude: [...configDefaults.exclude, ...mocking],
+        exclude: [...configDefaults.exclude, ...mocking, SLOW_UNIT],
       }),
       project('unit-mocking', mocking, [], { isolate: true }),
       project('core', CORE, [PROGRAM]),
-      project('e2e', ['test/e2e/**/*.test.ts'], [PROGRAM], { exclude: CORE }),
+      project('e2e', ['test/e2e/**/*.test.ts', SLOW_UNIT], [PROGRAM], { exclude: CORE }),
       project(
         'postgres',
         [
