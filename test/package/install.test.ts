@@ -19,10 +19,12 @@ const sources = {
   'a git URL': 'npm install "git+file://$PROJECT"',
 };
 
+// One folder for both, so that the dependencies are installed once.
+const folder = temporaryFolder();
+
 it.each(Object.keys(sources))(
   'installed from %s, it serves, anchors, verifies and exports types',
   async (source) => {
-    const folder = temporaryFolder();
     const expectSuccess = async (script) => {
       const { status, output } = await runShell(script, folder, {
         ...QUICK_NPM,
@@ -32,7 +34,9 @@ it.each(Object.keys(sources))(
       expect(status, output).toBe(0);
       return output;
     };
-    await expectSuccess(`npm init --yes\n${sources[source]}`);
+    await expectSuccess(`rm -rf node_modules/{holdfast,.bin/holdfast,.package-lock.json} holdfast-data package.json package-lock.json
+      echo {} > package.json
+      ${sources[source]}`);
     const deployed = (root) => readdirSync(join(root, 'deploy'), { recursive: true });
     expect(deployed(join(folder, 'node_modules/holdfast'))).toEqual(deployed(PROJECT));
 
