@@ -21,7 +21,9 @@ const BUNDLES = {
 };
 
 export default async function setUp({ provide }) {
-  const folder = mkdtempSync(join(tmpdir(), 'holdfast-page-'));
+  // Chromium gives a page no handle to a file under /dev, where .ci/run keeps temporary files.
+  const parent = tmpdir().startsWith('/dev/') ? '/tmp' : tmpdir();
+  const folder = mkdtempSync(join(parent, 'holdfast-page-'));
   const log = await startLog({ flags: ['--origin', 'log.example/agents'] });
   const [witness] = await Promise.all([startWitness({ logs: log.trustPath, name: 'w.example' }), log.stop()]);
   await log.start({ flags: witnessFlags(join(folder, 'witnesses.txt'), { 'audit-office': witness }) });
