@@ -10,24 +10,37 @@ const INTERNAL = /\btype RefusalCode = [^;]*|'(no_connection|too_slow|bad_route|
 const wordsIn = (text) => [...text.matchAll(/['"]([a-z]+(?:_[a-z]+)*)['"]/g)].map(([, word]) => word);
 
 /**
+ * The built files that must spell a subject's codes. The page only words the codes of others. The monitor is a subject
+ * of its own, since the verifier names the log's faults with the same words.
+ */
+const SUBJECTS = {
+  codes: /^(apps|libs)\W(?!web\W)/,
+  'codes of the monitor': /^libs\Wmonitor\W/,
+};
+
+/**
  * Adds the codes of the command line, the monitor and a failed start, which no exported type lists. This shows only
  * that the built code still spells each one. With `inFull` any quoted word counts, so a code may move into a table.
  */
 export function addCodes(surface, build, { inFull }) {
-  const [code, declarations] = ['.js', '.d.ts'].map((ending) => builtText(build, ending));
-  const spelled = new Set(wordsIn(code));
-  if (inFull) return surface.add('codes', ...spelled);
-  const text = (code + declarations).replace(INTERNAL, '');
-  const sites = CODE_SITES.flatMap((site) => text.match(site) ?? []);
-  const firstWords = (site) => (site.startsWith('code: ') ? wordsIn(site.split(',')[0]) : wordsIn(site));
-  surface.add('codes', ...sites.flatMap(firstWords).filter((word) => spelled.has(word)));
+  for (const [subject, paths] of Object.entries(SUBJECTS)) {
+    const [code, declarations] = ['.js', '.d.ts'].map((ending) => builtText(build, paths, ending));
+    const spelled = new Set(wordsIn(code));
+    const words = inFull ? spelled : wordsAtSites(code + declarations).filter((word) => spelled.has(word));
+    surface.add(subject, ...words);
+  }
 }
 
-/** But for the page, which only words the codes of others. */
-function builtText(build, ending) {
+function wordsAtSites(text) {
+  const external = text.replace(INTERNAL, '');
+  const sites = CODE_SITES.flatMap((site) => external.match(site) ?? []);
+  return sites.flatMap((site) => wordsIn(site.startsWith('code: ') ? site.split(',')[0] : site));
+}
+
+function builtText(build, paths, ending) {
   const dist = join(build.folder, 'dist');
   return readdirSync(dist, { recursive: true })
-    .filter((path) => /^(apps|libs)\W(?!web\W)/.test(path) && path.endsWith(ending))
+    .filter((path) => paths.test(path) && path.endsWith(ending))
     .map((path) => readFileSync(join(dist, path), 'utf8'))
     .join('\n');
 }

@@ -41,9 +41,10 @@ export async function addSession(surface, build, { cwd, databaseUrl }) {
 
 async function useLog(shell, log) {
   const path = (name) => join(shell.cwd, name);
-  for (const name of ['runs/one', 'edited'])
+  for (const name of ['runs/one', 'edited', 'two'])
     cpSync(join(shell.build.folder, 'examples/refund-run'), path(name), { recursive: true });
   appendFileSync(path('edited/meta.json'), ' ');
+  mkdirSync(path('empty'));
   const otherRoot = '7'.repeat(64);
 
   await shell.run('verify runs/one');
@@ -71,16 +72,19 @@ async function useLog(shell, log) {
   await shell.run('verify --witness runs/one --recompute-witness-root');
   await shell.run('drift runs/one edited');
   await shell.run('audit runs --recorder ci');
+  await shell.run('audit edited --recorder ci');
+  await shell.run('audit empty --recorder ci');
   await shell.run('monitor --state mirror --once --watch ci');
+  await shell.run('anchor two --run two');
+  await shell.run('audit two --recorder ci --log mirror', { when: 'when the mirror is behind' });
   await shell.run('recover runs/one');
   await shell.run('record --out recorded --', { args: [process.execPath, '--eval', ''], json: false });
 
-  await withUnreachableLog((url) =>
-    shell.run(`anchor ${otherRoot}`, {
-      args: ['--log', url, '--timeout', '0'],
-      when: 'when the log hangs up',
-    }),
-  );
+  await withUnreachableLog(async (url) => {
+    const when = 'when the log hangs up';
+    await shell.run(`anchor ${otherRoot}`, { args: ['--log', url, '--timeout', '0'], when });
+    await shell.run('monitor --state mirror --once', { args: ['--log', url], when });
+  });
 
   await shell.run('recorder revoke ci');
   await shell.run('recorder list');
