@@ -42,6 +42,9 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
+// Each project's set-up listens for the exit, to end the processes that it started.
+process.setMaxListeners(30);
+
 const PGLITE = 'test/support/pglite.setup.js';
 const PROGRAM = 'test/support/packed-program.setup.js';
 const POSTGRES = 'test/support/postgres.setup.js';
