@@ -3,7 +3,9 @@ import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { PROJECT } from '../support/shell.js';
 
-const docs = readdirSync(join(PROJECT, 'docs'), { recursive: true }).filter((name) => name.endsWith('.md'));
+const docs = readdirSync(join(PROJECT, 'docs'), { recursive: true, encoding: 'utf8' }).filter((name) =>
+  name.endsWith('.md'),
+);
 const pages = ['README.md', ...docs.map((name) => `docs/${name}`)];
 
 const prose = (page) => readFileSync(join(PROJECT, page), 'utf8').replaceAll(/^```.*?^```$/gms, '');

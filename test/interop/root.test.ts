@@ -32,7 +32,9 @@ function verifyInHoldfast(folder) {
   return inspectBundle(folderFiles(folder)).then(
     ({ root, findings, events, stateAt, manifestHash = null }) => ({
       root,
-      problems: [...new Set(findings.filter(({ scope }) => scope !== 'note').map(({ code }) => code))].sort(),
+      problems: [...new Set(findings.filter(({ scope }) => scope !== 'note').map(({ code }) => code))].sort(
+        (a, b) => (a < b ? -1 : 1),
+      ),
       chain: Array.from({ length: events + 1 }, (_, count) => stateAt(count)),
       manifestHash,
     }),

@@ -1,13 +1,13 @@
 // Part of the packed program (see packed-program.setup.js): runs one pack from the code that V8 compiled for it.
 const { existsSync, readFileSync, writeFileSync } = require('node:fs');
-const { join } = require('node:path');
+const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const v8 = require('node:v8');
 const { Script } = require('node:vm');
 
 module.exports = function loadPack(name) {
-  const filename = join(__dirname, `${name}.pack.js`);
-  const cache = join(__dirname, `${name}.cache`);
+  const filename = path.join(__dirname, `${name}.pack.js`);
+  const cache = path.join(__dirname, `${name}.cache`);
   const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
   const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
   if (cachedData === undefined) {
