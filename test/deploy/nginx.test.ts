@@ -10,7 +10,7 @@ import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { holdfast, temporaryFolder } from '../support/cli.js';
 import { startProxy } from '../support/http-proxy.js';
 import { startLog } from '../support/log-process.js';
-import { freePort } from '../support/postgres.js';
+import { freePort } from '../support/free-port.js';
 import { PROJECT } from '../support/shell.js';
 import { makeCertificate } from './certificate.js';
 

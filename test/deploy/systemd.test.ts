@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { holdfast, temporaryFolder } from '../support/cli.js';
-import { freePort } from '../support/postgres.js';
+import { freePort } from '../support/free-port.js';
 import { PROJECT } from '../support/shell.js';
 import { Container } from './container.js';
 import { startManagedPostgres } from './database-server.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, vi } from 'vitest';
 import { startProgram } from '../bench/programs.js';
 import { cleanEnvironment } from '../support/log-process.js';
-import { freePort } from '../support/postgres.js';
+import { freePort } from '../support/free-port.js';
 import { programPath, run } from './programs.js';
 
 /** Starts torchwood's witness on loopback for one log, with its database and its key's agent in `folder`. */

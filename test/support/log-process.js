@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { freePort } from './free-port.js';
 
 /** The program as it is shipped. */
 export const SHIPPED_BIN = join(import.meta.dirname, '../../dist/bin/holdfast.cjs');
@@ -65,6 +66,7 @@ export class ServiceProcess {
   /** On the same port and folder as before. `env` and `flags`, if given, replace the earlier ones. */
   async start(options = {}) {
     const { program = testedProgram(), command, env, flags } = Object.assign(this.#options, options);
+    this.port ||= await freePort();
     const args = [program, ...command, '--data', this.dataFolder, '--port', String(this.port), ...flags];
     const child = spawn(process.execPath, args, {
       env: cleanEnvironment(env),
@@ -84,7 +86,6 @@ export class ServiceProcess {
       });
     });
     this.url = await this.#listening();
-    this.port = Number(new URL(this.url).port);
     return this;
   }
 

@@ -4,7 +4,8 @@ import { once } from 'node:events';
 import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import { freePort, queryOnce, unprivilegedUser } from './postgres.js';
+import { freePort } from './free-port.js';
+import { queryOnce, unprivilegedUser } from './postgres.js';
 import { temporaryFolder } from './temporary-folder.js';
 
 /** Stands in front of the database at `databaseUrl` until the test ends. `settings` go into its pgbouncer.ini. */

@@ -5,7 +5,8 @@ import { delimiter, dirname, join } from 'node:path';
 import { HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 import { programFolder } from '../../support/log-process.js';
 import { makeBundle } from '../../support/make-bundle.js';
-import { freePort, postgresProgram } from '../../support/postgres.js';
+import { freePort } from '../../support/free-port.js';
+import { postgresProgram } from '../../support/postgres.js';
 import { PROJECT, runShell, startShell } from '../../support/shell.js';
 
 export const ORIGIN = 'log.example.com/agents';
