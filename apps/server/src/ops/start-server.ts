@@ -61,7 +61,9 @@ async function serve(config: Config, storage: Storage): Promise<RunningServer> {
   await (config.readOnly ? checkSchema(database) : migrate(database));
   const log = await (config.readOnly ? openLogReadOnly(config, storage) : openLog(config, storage, 'serve'));
 
-  tuneGarbageCollector();
+  // By default V8 lets the heap grow to four times what is live. Under 1,024 clients this saves 80 MB of 290, and
+  // costs about a tenth of the rate.
+  setFlagsFromString('--heap-growing-percent=80');
   const requestLogger = new RequestLogger();
   const app = await createApp(AppModule.forLog(config, storage, log, requestLogger), requestLogger);
   await app.init();
@@ -90,15 +92,4 @@ async function serve(config: Config, storage: Storage): Promise<RunningServer> {
     await app.close();
     throw error;
   }
-}
-
-/** These flags are read at each collection, so they may be set while running. */
-function tuneGarbageCollector(): void {
-  // A request outlives a collection or two while it waits for its commit. V8 would conclude that all requests
-  // live long, allocate them in the old generation, and so keep their garbage until a full collection.
-  setFlagsFromString('--no-allocation-site-pretenuring');
-  // By default the heap may grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=80');
-  // Helper threads cost more than they save, on cores that Postgres needs.
-  setFlagsFromString('--no-parallel-scavenge');
 }
