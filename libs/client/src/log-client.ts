@@ -47,7 +47,8 @@ export interface Anchored extends Anchor {
 }
 
 export type AnchorResult =
-  ({ readonly ok: true } & Anchored) | { readonly ok: false; readonly error: ClientFailure };
+  | ({ readonly ok: true } & Anchored)
+  | { readonly ok: false; readonly error: ClientFailure };
 
 /** A client of one log. All that it returns is proved under a checkpoint that the trust file accepts. */
 export class LogClient {

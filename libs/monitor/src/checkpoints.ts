@@ -42,7 +42,8 @@ export interface Witness {
 }
 
 type WitnessView = { readonly witness: string } & (
-  { readonly checkpoint: SignedCheckpoint } | { readonly reason: string }
+  | { readonly checkpoint: SignedCheckpoint }
+  | { readonly reason: string }
 );
 
 export interface WitnessRequest {

@@ -11,7 +11,8 @@ import { bundleReceiptPath, rootReceiptPath, type ReceiptOptions } from './recei
 const REPLACED = /\.replaced-[0-9a-f]+(?=\.tlog-proof$)/;
 
 export type Target =
-  { readonly kind: 'bundle'; readonly path: string } | { readonly kind: 'root'; readonly root: string };
+  | { readonly kind: 'bundle'; readonly path: string }
+  | { readonly kind: 'root'; readonly root: string };
 
 export interface Targets {
   /** In the order given, each once; never empty. */

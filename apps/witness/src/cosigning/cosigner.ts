@@ -15,7 +15,8 @@ import { readOffer, type Offer } from './offer.js';
 import { Refusal, SizeConflict } from './refusal.js';
 
 type Decision =
-  { readonly cosignature: NoteSignature } | { readonly cause: string; readonly unproven?: Evidence };
+  | { readonly cosignature: NoteSignature }
+  | { readonly cause: string; readonly unproven?: Evidence };
 
 /** C2SP tlog-witness: cosigns a checkpoint only if it extends the last one cosigned for its log. */
 export class Cosigner {

@@ -5,7 +5,16 @@ import type { Json, JsonObject } from '#bundle';
 export const TAG_PREFIX = '$holdfast:';
 
 export type Tag =
-  'undefined' | 'number' | 'bigint' | 'string' | 'bytes' | 'buffer' | 'date' | 'map' | 'set' | 'object';
+  | 'undefined'
+  | 'number'
+  | 'bigint'
+  | 'string'
+  | 'bytes'
+  | 'buffer'
+  | 'date'
+  | 'map'
+  | 'set'
+  | 'object';
 
 export function tagged(tag: Tag, content: Json): JsonObject {
   return { [TAG_PREFIX + tag]: content };

@@ -51,7 +51,7 @@ const lines = ({ runs }) => runs.map(({ status, run, bundle }) => `${status} ${r
 
 describe('matches bundles to runs', () => {
   const unparsable = change(A, 'meta.json', () => '{');
-  // prettier-ignore
+  // oxfmt-ignore
   it.each([
     ['by name', { 'p/a': A, 'p/b': B }, { a: A, b: B }, ['genuine p/a a', 'genuine p/b b']],
     ['renamed', { 'p/a': A }, { x: A }, ['genuine p/a x']],

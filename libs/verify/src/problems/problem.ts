@@ -41,7 +41,12 @@ export const STANDINGS = {
 export type VerifyErrorCode = keyof typeof STANDINGS;
 
 export type ProblemCode =
-  VerifyErrorCode | BundleErrorCode | FindingCode | TlogErrorCode | AnchorErrorCode | LogUnavailableCode;
+  | VerifyErrorCode
+  | BundleErrorCode
+  | FindingCode
+  | TlogErrorCode
+  | AnchorErrorCode
+  | LogUnavailableCode;
 
 export interface Problem {
   readonly code: ProblemCode;
@@ -120,7 +125,8 @@ type LogDetail =
 
 /** `spoilsWindow`: an audit was limited to a window of time, which the log's dates then cannot settle. */
 export type DateDetail = { index: number; time: string; spoilsWindow?: boolean } & (
-  { kind: 'dated_after_cosignatures'; witnessedTime: string } | { kind: 'dated_after_now'; now: string }
+  | { kind: 'dated_after_cosignatures'; witnessedTime: string }
+  | { kind: 'dated_after_now'; now: string }
 );
 
 /** `sameRoot` is a seal that stands for another bundle, and `sameContents` a bundle that stands for another run. */

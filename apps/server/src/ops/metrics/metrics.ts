@@ -15,7 +15,9 @@ export const SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.
 
 /** One value, or one for each set of labels. */
 type Reading =
-  number | undefined | readonly (readonly [Record<string, string | number>, number | undefined])[];
+  | number
+  | undefined
+  | readonly (readonly [Record<string, string | number>, number | undefined])[];
 
 export interface Series<State> {
   readonly help: string;

@@ -123,7 +123,9 @@ export class EmbeddedSocket extends Duplex {
 
 /** A way in which a statement changes its session. An `unlisten` with no channel is for all. */
 type SessionEffect =
-  { kind: 'set' } | { kind: 'listen'; channel: string } | { kind: 'unlisten'; channel: string | undefined };
+  | { kind: 'set' }
+  | { kind: 'listen'; channel: string }
+  | { kind: 'unlisten'; channel: string | undefined };
 
 const QUOTED_OR_COMMENT = /((?:"[^"]*")+)|'[^']*'|--.*|\/\*[^]*?\*\//g;
 const SET = /(?:^|;)\s*(?:SET\s(?!\s*LOCAL\b)|RESET\s)|\bset_config\b/i;
