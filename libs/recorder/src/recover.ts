@@ -1,10 +1,11 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { violationsOf } from '#anchor';
 import { BundleError, inspectBundle, MANIFEST_FILE, type Inspection, type RunHeading } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { checkRunName, LogUnavailableError } from '#client';
 import { meetsQuorum, verifyCheckpointSignatures, withStrictestQuorums } from '#tlog';
-import { dateProblem } from '#verify';
+import { dateProblem, markFault } from '#verify';
 import { logInEnvironment, markClient, parsedTrust, type LogOptions } from './anchoring/log-options.js';
 import { RecorderError } from './errors.js';
 import { Journal, type Heading } from './journal/journal.js';
@@ -122,16 +123,17 @@ async function checkMarks(
   const [client, trust] = [markClient(log), withStrictestQuorums(parsedTrust(log))];
   try {
     for await (const { index, entry, checkpoint } of client.entries({ recorder, run })) {
-      const { events = bundle.events, root } = entry;
+      const { events = bundle.events } = entry;
       const what = entry.events === undefined ? 'sealed' : `marked after ${events} events`;
-      if (bundle.stateAt(events) !== root) {
+      const code = markFault({ index, entry }, bundle)?.kind;
+      if (code !== undefined) {
         const fault =
-          events > bundle.events
+          code === 'mark_past_end'
             ? `has only ${bundle.events}: it was cut short`
             : 'gives another state: it was rewritten';
         return {
           status: 'broken',
-          code: events > bundle.events ? 'mark_past_end' : 'mark_off_chain',
+          code,
           message: `run ${recorder}/${run} was ${what} (entry ${index}), but the journal ${fault}`,
         };
       }
@@ -144,7 +146,8 @@ async function checkMarks(
       if (misdated?.standing === 'against')
         return { status: 'broken', code: 'time_ahead', message: misdated.message };
       uncertainty ??= misdated?.message;
-      if (entry.previous !== latest)
+      const prior = { occupant: undefined, seal: undefined, latestMark: latest, lastTime: entry.time };
+      if (violationsOf(entry, prior).length > 0)
         uncertainty ??= `the log's list of marks does not fit entry ${index}, whose previous mark is ${entry.previous === undefined ? 'none' : `entry ${entry.previous}`}`;
       latest = index;
       if (entry.events !== undefined) count++;

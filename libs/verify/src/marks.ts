@@ -62,9 +62,12 @@ export async function* followMarks(
   }
 }
 
-/** Why a mark does not lie on the chain. */
-export function markFault(mark: ListedEntry, chain: Chain): ProblemDetail | undefined {
-  const { events = 0, root } = mark.entry;
+/** Why a mark does not lie on the chain. A seal must lie at its end. */
+export function markFault(
+  mark: ListedEntry,
+  chain: Chain,
+): (ProblemDetail & { kind: 'mark_past_end' | 'mark_off_chain' }) | undefined {
+  const { events = chain.events, root } = mark.entry;
   if (chain.stateAt(events) === root) return undefined;
   const entry = entryFacts(mark);
   return events > chain.events
