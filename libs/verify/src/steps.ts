@@ -2,7 +2,7 @@ import { causeOfChange, hashFile, type Finding, type Inspection } from '#bundle'
 import { followMarks } from './marks.js';
 import { demandedKeys, readersOf, type CheckedOptions } from './options.js';
 import { counted, describeReceipt } from './problems/describe.js';
-import { ProblemError, problemOf, toProblem } from './problems/errors.js';
+import { findingProblem, ProblemError, problemOf, toProblem } from './problems/errors.js';
 import type { Problem, ProblemDetail } from './problems/problem.js';
 import type { BundleReading } from './read-bundle.js';
 import { sealMismatch, unmetDemands } from './seal/compare-seal.js';
@@ -147,9 +147,7 @@ export async function checkMarks(state: Verification): Promise<Outcome> {
 }
 
 function problemsIn({ findings }: Inspection, scope: Finding['scope']): Problem[] {
-  return findings
-    .filter((finding) => finding.scope === scope)
-    .map(({ code, message }) => ({ code, message, standing: 'against' }));
+  return findings.filter((finding) => finding.scope === scope).map(findingProblem);
 }
 
 function unexpectedRoot({ root }: Inspection, expected: string | undefined): ProblemDetail[] {

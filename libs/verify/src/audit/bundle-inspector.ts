@@ -11,7 +11,7 @@ import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedChe
 import type { OpenLog } from '../mirror/open-log.js';
 import type { GivenReceipt } from '../options.js';
 import { describeReceipt, describeSeal } from '../problems/describe.js';
-import { checkEvidence, problemOf } from '../problems/errors.js';
+import { checkEvidence, findingProblem, problemOf } from '../problems/errors.js';
 import type { Problem } from '../problems/problem.js';
 import { unreadableProblem } from '../read-bundle.js';
 import { entryFacts } from '../seal/compare-seal.js';
@@ -60,9 +60,9 @@ export class BundleInspector {
     try {
       const inspection = await inspectBundle(open());
       const problems: Problem[] = [];
-      for (const { code, scope, message } of inspection.findings) {
-        if (scope === 'note') notes.push(message);
-        else problems.push({ code, message, standing: 'against' });
+      for (const finding of inspection.findings) {
+        if (finding.scope === 'note') notes.push(finding.message);
+        else problems.push(findingProblem(finding));
       }
       return {
         ...known,

@@ -1,5 +1,5 @@
 import { AnchorError, LogUnavailableError } from '#anchor';
-import { BundleError, type BundleErrorCode } from '#bundle';
+import { BundleError, type BundleErrorCode, type Finding } from '#bundle';
 import { TlogError } from '#tlog';
 import { describeProblem } from './describe.js';
 import {
@@ -78,6 +78,10 @@ function classify(detail: ProblemDetail): Pick<Problem, 'code' | 'standing'> {
 export function toProblem(detail: ProblemDetail, wording: Wording = LIBRARY_WORDING): Problem {
   const { code, standing } = classify(detail);
   return { code, message: describeProblem(detail, wording), standing, detail };
+}
+
+export function findingProblem({ code, message, file }: Finding): Problem {
+  return { code, message, standing: 'against', detail: { kind: 'finding', file } };
 }
 
 const NOT_THE_BUNDLES_FAULT: Partial<Record<BundleErrorCode, Problem['standing']>> = {

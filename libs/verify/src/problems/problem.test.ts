@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { memoryFiles } from '#bundle';
 import { unreachableLog } from '../../../../test/support/memory-log-reader.js';
-import { OTHER_HASH, scene } from '../../../../test/support/verify-scene.js';
+import { edited, OTHER_HASH, scene } from '../../../../test/support/verify-scene.js';
 import { checkOptions } from '../options.js';
 import { bundleVerdict } from '../verify.js';
 import { LIBRARY_WORDING } from './wording.js';
@@ -23,6 +23,16 @@ it('a problem carries its facts as fields', async () => {
   expect(details(await verify({ receipt: receipt(seal()), recorder: 'cd', expect: OTHER_HASH }))).toEqual([
     { kind: 'unexpected_root', found: bundle.root, expected: OTHER_HASH },
     { kind: 'wrong_recorder', found: 'ci', expected: 'cd' },
+  ]);
+});
+
+it('a problem in the bundle names its file', async () => {
+  const { bundle, seal, verify } = scene();
+  seal();
+  const changed = edited(bundle.files, 'meta.json', (text) => `${text} `);
+  const { checks } = await verify({}, changed);
+  expect(checks.flatMap(({ problems }) => problems)).toMatchObject([
+    { code: 'file_changed', detail: { kind: 'finding', file: 'meta.json' } },
   ]);
 });
 

@@ -52,8 +52,14 @@ export interface Problem {
   readonly code: ProblemCode;
   readonly message: string;
   readonly standing: Exclude<Standing, 'holds'>;
-  /** The facts that `message` states; not stable. Absent where the bundle reader, a log reader or the proof code worded it. */
-  readonly detail?: ProblemDetail;
+  /** The facts that `message` states; not stable. Absent where a file or a reply could not be read. */
+  readonly detail?: ProblemDetail | FindingDetail;
+}
+
+/** The bundle reader words these itself. `file` is as it is in the bundle: escape it before printing. */
+interface FindingDetail {
+  readonly kind: 'finding';
+  readonly file?: string;
 }
 
 /** Times are RFC 3339, and `receipt` is the name that a receipt was given. */
