@@ -52,7 +52,7 @@ export interface Problem {
   readonly code: ProblemCode;
   readonly message: string;
   readonly standing: Exclude<Standing, 'holds'>;
-  /** The facts that `message` states; not stable. Absent where a file or a reply could not be read. */
+  /** The facts that `message` states; not stable. It may be absent, as for wrong options or what could not be read. */
   readonly detail?: ProblemDetail | FindingDetail;
 }
 
