@@ -12,6 +12,7 @@ export * from './json/parse.js';
 export * from './json/value.js';
 export * from './manifest.js';
 export { parseMeta } from './read-records.js';
+export * from './recorder-steps.js';
 export * from './records.js';
 export * from './text.js';
 export * from './pair-steps.js';
