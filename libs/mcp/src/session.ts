@@ -43,7 +43,7 @@ export class McpSession {
   /** Starts the server before the run, since a mistyped command would leave the run open in the log for ever. */
   static async start(options: SessionOptions): Promise<McpSession> {
     const { policy: policyFile, replay } = options.run;
-    const policy = policyFile === undefined ? undefined : loadPolicy(policyFile);
+    const policy = policyFile === undefined ? undefined : await loadPolicy(policyFile);
     // Every further signal is ignored: a client sends SIGTERM to a seal that is under way.
     const signalled = new Promise<string>((resolve) => {
       for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);

@@ -8,7 +8,7 @@ import { RecorderError } from './errors.js';
 import { drawFault } from './faults/faults.js';
 import type { Journal } from './journal/journal.js';
 import type { RunOptions, StepOptions, ToolCall } from './options.js';
-import type { PolicyGate } from './policy/policy.js';
+import type { PolicyGate } from './policy/gate.js';
 import type { Replay } from './replay.js';
 import { StepWriter, type CapturedRequest } from './step-writer.js';
 import { encodeText, encodeValue } from './values/encode.js';
@@ -72,10 +72,11 @@ export class Recording {
       requests,
     );
     // A tool may call others at once, and the policy's history must be in the order of the indexes.
-    const verdicts = calls.map(({ name }): Answer | undefined => {
+    const verdicts = calls.map(({ name, arguments: args }): Answer | undefined => {
       if (replay) return replay.answer();
-      const refusal = gate.decide(name.toLowerCase());
-      return refusal && { disposition: refusal.disposition, reason: refusal.reason, rule_id: refusal.ruleId };
+      const ruling = gate.decide(name.toLowerCase(), () => encodeValue(args));
+      const disposition = ruling?.verdict === 'phantom' ? 'phantom' : 'blocked';
+      return ruling && { disposition, reason: ruling.reason, rule_id: ruling.ruleId };
     });
     const results = attempts.map(
       (attempt, i) =>

@@ -10,7 +10,8 @@ import { invalidOption } from './errors.js';
 import { faultPlan } from './faults/faults.js';
 import { Journal } from './journal/journal.js';
 import type { RunOptions } from './options.js';
-import { loadPolicy, PolicyGate, type Policy } from './policy/policy.js';
+import { PolicyGate } from './policy/gate.js';
+import { loadPolicy, type Policy } from './policy/policy.js';
 import { Replay } from './replay.js';
 import type { Run } from './run-types.js';
 import { createRun } from './run.js';
@@ -36,7 +37,7 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
   checkRunName(name);
   const run = log && name;
   const replay = source === undefined ? undefined : await Replay.open(source);
-  const policy = loaded ?? (options.policy === undefined ? undefined : loadPolicy(options.policy));
+  const policy = loaded ?? (options.policy === undefined ? undefined : await loadPolicy(options.policy));
   if (replay && policy && policy.digest !== replay.records.meta.witnessed.policy_digest) {
     throw invalidOption(
       `${source} was not recorded under the policy ${String(options.policy)}, and a replay takes its verdicts from the recording; leave the policy out`,

@@ -9,7 +9,8 @@ import { damagedTexts, expectValueOrTypedError } from '../../../../test/support/
 import { describeShared, sharedPath } from '../../../../test/support/shared.js';
 import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
 import { typedError } from '../../../../test/support/typed-error.js';
-import { loadPolicy, PolicyGate } from './policy.js';
+import { PolicyGate } from './gate.js';
+import { loadPolicy } from './policy.js';
 import { parseRules } from './rules.js';
 
 const folder = temporaryFolder();
@@ -25,9 +26,9 @@ const rule = (pattern, verdict = 'block', more = '') =>
 const budget = (pattern, calls) => `history_tool_pattern = "${pattern}"\nhistory_max_calls = ${calls}`;
 const policy = (...rules) => `schema_version = 1\n${rules.join('')}`;
 
-function decisions(content, names) {
-  const gate = new PolicyGate(loadPolicy(saved(content)));
-  return names.map((name) => gate.decide(name)?.disposition ?? 'allowed');
+async function decisions(content, names) {
+  const gate = new PolicyGate(await loadPolicy(saved(content)));
+  return names.map((name) => gate.decide(name)?.verdict ?? 'allow');
 }
 
 const emitWarning = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
@@ -41,49 +42,52 @@ describeShared("the reference's runs", () => {
     ['mixed-ops', 'mixed'],
   ])('%s gets the same digest and the same decisions', async (bundle, file) => {
     const run = await inspectBundle(folderFiles(sharedPath('bundles/valid', bundle)), { records: true });
-    const loaded = loadPolicy(sharedPath('bundles/policies', `${file}.toml`));
+    const loaded = await loadPolicy(sharedPath('bundles/policies', `${file}.toml`));
     const gate = new PolicyGate(loaded);
     const ops = run.records.steps.flatMap((step) => step.ops);
     expect(loaded.digest).toBe(run.policyDigest);
     expect(ops.map((op) => gate.decide(op.tool_name))).toEqual(
-      ops.map(({ disposition, rule_id, reason }) => disposition && { disposition, ruleId: rule_id, reason }),
+      ops.map(
+        ({ disposition, rule_id, reason }) =>
+          disposition && { verdict: disposition.replace(/ed$/, ''), ruleId: rule_id, reason },
+      ),
     );
     expect(emitWarning).not.toHaveBeenCalled();
   });
 });
 
 describe('the gate', () => {
-  it('lets the first rule that applies decide, and allows what none matches', () => {
+  it('lets the first rule that applies decide, and allows what none matches', async () => {
     const rules = policy(rule('pay.quote', 'allow'), rule('PAY.*'), rule('pay.**', 'phantom'));
-    expect(decisions(rules, ['pay.quote', 'pay.send', 'pay.a.b', 'mail'])).toEqual([
-      'allowed',
-      'blocked',
+    expect(await decisions(rules, ['pay.quote', 'pay.send', 'pay.a.b', 'mail'])).toEqual([
+      'allow',
+      'block',
       'phantom',
-      'allowed',
+      'allow',
     ]);
   });
 
-  it('allows as many calls as the budget says', () => {
+  it('allows as many calls as the budget says', async () => {
     const budgeted = (calls) =>
       decisions(policy(rule('pay', 'block', budget('pay', calls))), ['pay', 'pay', 'pay']);
-    expect(budgeted(0)).toEqual(['blocked', 'blocked', 'blocked']);
-    expect(budgeted(2)).toEqual(['allowed', 'allowed', 'blocked']);
+    expect(await budgeted(0)).toEqual(['block', 'block', 'block']);
+    expect(await budgeted(2)).toEqual(['allow', 'allow', 'block']);
   });
 
-  it('counts refused calls as history', () => {
+  it('counts refused calls as history', async () => {
     const rules = policy(rule('secret'), rule('mail', 'phantom', budget('secret', 1)));
-    expect(decisions(rules, ['mail', 'secret', 'mail'])).toEqual(['allowed', 'blocked', 'phantom']);
+    expect(await decisions(rules, ['mail', 'secret', 'mail'])).toEqual(['allow', 'block', 'phantom']);
   });
 
-  it('gives each run a history of its own', () => {
-    const loaded = loadPolicy(saved(policy(rule('pay', 'block', budget('pay', 1)))));
+  it('gives each run a history of its own', async () => {
+    const loaded = await loadPolicy(saved(policy(rule('pay', 'block', budget('pay', 1)))));
     new PolicyGate(loaded).decide('pay');
     expect(new PolicyGate(loaded).decide('pay')).toBeUndefined();
   });
 
-  it('allows all with no policy, and with no rules', () => {
+  it('allows all with no policy, and with no rules', async () => {
     expect(new PolicyGate(undefined).decide('pay')).toBeUndefined();
-    expect(decisions(policy(), ['pay'])).toEqual(['allowed']);
+    expect(await decisions(policy(), ['pay'])).toEqual(['allow']);
   });
 });
 
@@ -95,8 +99,8 @@ describe('a policy file', () => {
     ['a BOM', `\ufeff${clean}`],
     ['no last line end', clean.trimEnd()],
     ['a verdict in capitals', clean.replace('verdict = "block"', 'verdict = "Block"')],
-  ])('with %s has the same rules, and the digest of its own bytes', (_, content) => {
-    expect(loadPolicy(pathToFileURL(saved(content)))).toEqual({
+  ])('with %s has the same rules, and the digest of its own bytes', async (_, content) => {
+    expect(await loadPolicy(pathToFileURL(saved(content)))).toEqual({
       rules: [{ id: 'block', toolPattern: 'pay.*', verdict: 'block', reason: 'ask\nfirst' }],
       digest: createHash('sha256').update(content).digest('hex'),
     });
@@ -108,8 +112,8 @@ describe('a policy file', () => {
     ['is a folder', folder, 'is a folder'],
     ['is a number, which Node would take for an open file', 0, 'cannot use the policy'],
     ['is too large', saved('#'.repeat(2 ** 22 + 1)), '4 MiB'],
-  ])('that %s is an error', (_, path, words) => {
-    expect(() => loadPolicy(path)).toThrow(typedError('unreadable_policy', words));
+  ])('that %s is an error', async (_, path, words) => {
+    await expect(loadPolicy(path)).rejects.toThrow(typedError('unreadable_policy', words));
   });
 
   it.each([
@@ -133,8 +137,8 @@ describe('a policy file', () => {
       policy(rule('pay', 'block', budget('pay', calls))),
       'whole number',
     ]),
-  ])('is refused with its cause (%#)', (content, words) => {
-    expect(() => loadPolicy(saved(content))).toThrow(typedError('invalid_policy', words));
+  ])('is refused with its cause (%#)', async (content, words) => {
+    await expect(loadPolicy(saved(content))).rejects.toThrow(typedError('invalid_policy', words));
   });
 
   it('gives rules or a typed error, however it is damaged', () => {
@@ -148,11 +152,11 @@ describe('a policy file', () => {
     );
   });
 
-  it('in the manual loads with no warning', () => {
+  it('in the manual loads with no warning', async () => {
     const manual = readFileSync(new URL('../../../../docs/guides/policy.md', import.meta.url), 'utf8');
     const names = ['pay.quote', 'pay.send', 'pay.send', 'pay.send', 'pay.quote', 'mail.list.add'];
-    expect(decisions(/```toml\n(.*?)```/s.exec(manual)[1], names).join(' ')).toBe(
-      'allowed allowed allowed blocked allowed phantom',
+    expect((await decisions(/```toml\n(.*?)```/s.exec(manual)[1], names)).join(' ')).toBe(
+      'allow allow allow block allow phantom',
     );
     expect(emitWarning).not.toHaveBeenCalled();
   });
@@ -170,21 +174,23 @@ describe('a likely mistake', () => {
     [[rule('pay\\.send')], 'literal "\\\\"'],
     [[rule('**', 'allow'), rule('pay.**')], 'rule 2 ("block") never applies'],
     [[rule('PAY.*', 'allow'), rule('pay.Send*')], 'never applies'],
-  ])('gets one warning, however many runs start (%#)', (rules, words) => {
+  ])('gets one warning, however many runs start (%#)', async (rules, words) => {
     const path = saved(policy(...rules));
-    loadPolicy(path);
-    loadPolicy(path);
+    await loadPolicy(path);
+    await loadPolicy(path);
     expect(emitWarning.mock.calls).toEqual([[expect.stringContaining(words), { code: 'HOLDFAST_POLICY' }]]);
   });
 
-  it('keeps the meaning that Cogitator gives it', () => {
-    expect(decisions(policy(rule('pay', 'block', 'history_max_calls = 2')), ['pay'])).toEqual(['blocked']);
-    expect(decisions(policy(rule('a?c')), ['abc', 'a?c'])).toEqual(['allowed', 'blocked']);
+  it('keeps the meaning that Cogitator gives it', async () => {
+    expect(await decisions(policy(rule('pay', 'block', 'history_max_calls = 2')), ['pay'])).toEqual([
+      'block',
+    ]);
+    expect(await decisions(policy(rule('a?c')), ['abc', 'a?c'])).toEqual(['allow', 'block']);
   });
 
-  it('is not seen in a rule that can apply', () => {
+  it('is not seen in a rule that can apply', async () => {
     const afterLogin = rule('**', 'allow', budget('login', 1));
-    loadPolicy(saved(policy(rule('pay.*', 'allow'), rule('pay.**'), afterLogin, rule('**'))));
+    await loadPolicy(saved(policy(rule('pay.*', 'allow'), rule('pay.**'), afterLogin, rule('**'))));
     expect(emitWarning).not.toHaveBeenCalled();
   });
 });
