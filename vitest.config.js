@@ -86,6 +86,7 @@ export default defineConfig({
       project('interop', ['test/interop/**/*.test.ts'], [PROGRAM, 'test/interop/programs.js']),
       project('browser', ['test/browser/**/*.test.ts'], [PROGRAM, 'test/browser/scene.setup.js']),
       project('deploy', ['test/deploy/**/*.test.ts'], [PROGRAM], { isolate: true }),
+      project('frameworks', ['test/frameworks/**/*.test.ts'], [PROGRAM]),
       project('promises', ['test/promises/**/*.test.ts'], [PROGRAM, POSTGRES]),
       project('package', ['test/package/**/*.test.ts'], [PGLITE], { testTimeout: 600_000 }),
     ],

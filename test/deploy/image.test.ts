@@ -12,7 +12,11 @@ describe('the image', () => {
 
   it('holds all that the package does, but for the manual and the files that deploy it', () => {
     const { files } = JSON.parse(read('package.json'));
-    expect(files.filter((name) => !copied.includes(name))).toEqual(['deploy', 'docs', 'docker-compose.yml']);
+    expect(files.filter((name) => !name.startsWith('!') && !copied.includes(name))).toEqual([
+      'deploy',
+      'docs',
+      'docker-compose.yml',
+    ]);
   });
 
   it('is built from listed files alone, which include all that it copies', () => {

@@ -1,5 +1,6 @@
 import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
+import { isNotInstalled } from '../support/example-packages.js';
 import { PROJECT } from '../support/shell.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 
@@ -38,7 +39,7 @@ export function unpackImage() {
   const root = temporaryFolder();
   for (const { from, to } of image.copies) {
     if (from === 'node_modules') symlinkSync(join(PROJECT, from), join(root, to));
-    else cpSync(join(PROJECT, from), join(root, to), { recursive: true });
+    else cpSync(join(PROJECT, from), join(root, to), { recursive: true, filter: isNotInstalled });
   }
   const link = join(root, 'bin/holdfast');
   mkdirSync(dirname(link));

@@ -8,6 +8,7 @@ import { appendFileSync, copyFileSync, cpSync, readdirSync, readFileSync, writeF
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { cachedFolder, PROJECT } from './cached-folder.js';
+import { isNotInstalled } from './example-packages.js';
 import { startLog } from './log-process.js';
 import setUpDatabase, { CLUSTER_SOURCE } from './pglite.setup.js';
 import { V8_FLAGS } from './v8-flags.js';
@@ -45,7 +46,7 @@ const copyNewDatabases = {
 export default async function setUp() {
   await setUpDatabase();
   const built = ['dist', 'examples', 'migrations']
-    .flatMap((path) => readdirSync(join(PROJECT, path), { recursive: true, withFileTypes: true }))
+    .flatMap((path) => entriesUnder(join(PROJECT, path)))
     .filter((entry) => entry.isFile() && !entry.name.endsWith('.cache'))
     .map((entry) => join(entry.parentPath, entry.name));
   const inputs = [
@@ -59,8 +60,15 @@ export default async function setUp() {
   process.env.TEST_PACKED_PROGRAM = await cachedFolder('program', inputs, makeProgram);
 }
 
+function entriesUnder(folder) {
+  return readdirSync(folder, { withFileTypes: true })
+    .filter(({ name }) => isNotInstalled(name))
+    .flatMap((entry) => (entry.isDirectory() ? entriesUnder(join(folder, entry.name)) : entry));
+}
+
 async function makeProgram(folder) {
-  for (const path of COPIED) cpSync(join(PROJECT, path), join(folder, path), { recursive: true });
+  for (const path of COPIED)
+    cpSync(join(PROJECT, path), join(folder, path), { recursive: true, filter: isNotInstalled });
   cpSync(process.env.TEST_EMPTY_DATABASE, join(folder, 'dist/empty-database'), { recursive: true });
   copyFileSync(LOADER, join(folder, 'dist/loader.cjs'));
 
