@@ -8,6 +8,7 @@ import { folderFiles } from '#bundle/node';
 import { startRun } from '#recorder';
 import { REFUND_POLICY, REFUND_RUN } from '../support/refund-run.js';
 import { editedFiles, vectors } from '../support/root-vectors.js';
+import { FORGED_SCRIPTS, SOUND_SCRIPTS, writeScriptedBundle } from '../support/scripted-run.js';
 import { describeShared, sharedPath } from '../support/shared.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 
@@ -76,6 +77,17 @@ it("finds the roots and problems of the vectors' edits", () => {
 
 it('agrees with Holdfast on the example bundle', async () => {
   expect(verifyInPython([REFUND_RUN])).toEqual([{ ...(await verifyInHoldfast(REFUND_RUN)), problems: [] }]);
+});
+
+it('agrees with Holdfast on start and approval steps', async () => {
+  const sound = Object.values(SOUND_SCRIPTS);
+  const scripts = [...sound, ...FORGED_SCRIPTS.map(([, script]) => script)];
+  const folders = scripts.map((script) => writeScriptedBundle(temporaryFolder(), script).folder);
+  const results = verifyInPython(folders);
+  expect(results.map(({ problems }) => problems)).toEqual(
+    scripts.map((_, i) => (i < sound.length ? [] : ['recorder_step_mismatch'])),
+  );
+  expect(results).toEqual(await Promise.all(folders.map(verifyInHoldfast)));
 });
 
 it.each(['meta.json/', 'gone/../meta.json'])('like the file system, finds nothing at %s', async (path) => {

@@ -217,6 +217,51 @@ def hash_chain(witnessed, events):
     return [state.hex() for state in chain]
 
 
+# Start and approval steps
+
+RECORDER_STEPS = {
+    "$holdfast:start": {"arguments": JSON, "call": U32, "tool": str},
+    "$holdfast:approval": {"approved": bool, "by": str, "call": U32, "note!": str},
+}
+
+
+def recorder_action(step):
+    """What the step says, or None if it is malformed."""
+    try:
+        action = parse_json(step["action"].encode())
+        conform(action, RECORDER_STEPS[step["role"]], set())
+        is_bare = not (step["thought"] or step["tool_requests"] or step["is_final"])
+        return action if is_bare and isinstance(action, dict) and canonical(action).decode() == step["action"] else None
+    except NoRoot:
+        return None
+
+
+def recorder_steps_match(events):
+    """Follows the chain: a step opens or decides a call, and the call's own event must then close it."""
+    starts, decisions = {}, {}
+    for event in events:
+        if "tool_call_idx" in event:
+            index = event["tool_call_idx"]
+            made = {"arguments": event["request"], "call": index, "tool": event["tool_name"]}
+            if index in starts and canonical(starts.pop(index)) != canonical(made):
+                return False
+            if decisions.get(index) is False and "outcome" in event:
+                if "fault" in event or event["outcome"].get("error", {}).get("error_kind") != "drop":
+                    return False
+        elif event["role"] in RECORDER_STEPS:
+            action = recorder_action(event)
+            if action is None:
+                return False
+            index = action["call"]
+            if "tool" in action and index not in starts:
+                starts[index] = action
+            elif "approved" in action and index in starts and index not in decisions:
+                decisions[index] = action["approved"]
+            else:
+                return False
+    return not starts
+
+
 # The manifest
 
 
@@ -280,7 +325,10 @@ def read_agent_run(folder, manifest_bytes, problems):
     if transcript["mode"] == "live" and transcript.get("policy_digest", "") != witnessed.get("policy_digest", ""):
         problems.add("policy_digest_mismatch")
     problems |= file_problems(manifest, paths)
-    return paths, hash_chain(witnessed, agent_events(steps, transcript))
+    events = list(agent_events(steps, transcript))
+    if not recorder_steps_match(events):
+        problems.add("recorder_step_mismatch")
+    return paths, hash_chain(witnessed, events)
 
 
 def read_trace_run(folder, problems):

@@ -4,6 +4,7 @@ import { showName } from './text.js';
 
 const SCOPES = {
   root_mismatch: 'run',
+  recorder_step_mismatch: 'run',
   decoy_file: 'run',
   name_clash: 'run',
   unhashed_member: 'run',
@@ -23,7 +24,7 @@ export type FindingCode = keyof typeof SCOPES;
 export interface Finding {
   readonly code: FindingCode;
   /**
-   * `run`: the bundle fails, because it contains text that the root does not cover.
+   * `run`: the bundle fails, because it contradicts itself or contains text that the root does not cover.
    * `files`: it fails its manifest, though the run may be intact; `rootOnly` skips these.
    * `note`: worth reporting, and no failure.
    */

@@ -11,6 +11,7 @@ export * from './json/canonical.js';
 export * from './json/parse.js';
 export * from './json/value.js';
 export * from './manifest.js';
+export * from './match-recorder-steps.js';
 export { parseMeta } from './read-records.js';
 export * from './recorder-steps.js';
 export * from './records.js';

@@ -6,6 +6,7 @@ import { missingFile, requirePath, type BundleFiles } from './files.js';
 import { Findings, type Finding } from './findings.js';
 import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
 import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
+import { matchRecorderSteps } from './match-recorder-steps.js';
 import { pairStepsWithOps, type AnsweredStep } from './pair-steps.js';
 import {
   parseManifest,
@@ -17,7 +18,9 @@ import {
 } from './read-records.js';
 import {
   isCall,
+  isDrop,
   opsOf,
+  RECOVERED_FACTOR,
   TRACE_SCHEMA,
   type Manifest,
   type Meta,
@@ -40,6 +43,11 @@ export interface CallCounts {
   readonly executed: number;
   readonly blocked: number;
   readonly phantom: number;
+}
+
+export interface ApprovalCounts {
+  readonly approved: number;
+  readonly denied: number;
 }
 
 export interface RunRecords {
@@ -71,6 +79,12 @@ export interface Inspection {
   /** The one that the root covers. Cogitator takes any text here: escape it before printing. */
   readonly policyDigest?: string;
   readonly calls: CallCounts;
+  /** How many of the executed calls ended as `drop`, with no fault injected, if any did. Their tools may have run. */
+  readonly dropped?: number;
+  /** Absent if the run has no approval step. */
+  readonly approvals?: ApprovalCounts;
+  /** The bundle was made from the journal of a run that did not end. Outside the root. */
+  readonly recovered?: true;
   /** Steps and ops, or the lines of a trace. */
   readonly events: number;
   /** The chain's state in hex after that many events, as in a mark; undefined past the last. */
@@ -78,7 +92,10 @@ export interface Inspection {
   readonly records?: RunRecords;
 }
 
-interface Run extends Pick<Inspection, 'kind' | 'manifestHash' | 'agent' | 'mode' | 'calls'> {
+interface Run extends Pick<
+  Inspection,
+  'kind' | 'manifestHash' | 'agent' | 'mode' | 'calls' | 'dropped' | 'approvals'
+> {
   readonly chain: WitnessChain;
   readonly records: RunRecords;
   readonly rootFile?: { readonly path: string; readonly bytes: Uint8Array };
@@ -106,6 +123,7 @@ export async function inspectBundle(files: BundleFiles, options: InspectOptions 
     intact: listed.every(({ scope }) => scope === 'note'),
     findings: listed,
     policyDigest: records.meta.witnessed.policy_digest,
+    ...(records.meta.provenance.variability_factors.includes(RECOVERED_FACTOR) && { recovered: true }),
     events: chain.events,
     stateAt: chain.stateAt.bind(chain),
     ...(options.records && { records }),
@@ -161,12 +179,16 @@ async function readAgentRun(
 
   const ops = opsOf(transcript);
   const steps = pairStepsWithOps(trace, ops);
+  const approvals = checkRecorderSteps(steps, manifest.agent_trace_json, findings);
+  const dropped = ops.filter(isDrop).length;
   return {
     kind: 'agent',
     manifestHash: hashFile(manifestBytes),
     agent: manifest.agent,
     mode: transcript.mode,
     calls: countCalls(ops),
+    ...(dropped > 0 && { dropped }),
+    ...(approvals && { approvals }),
     chain: chainAgentRun(meta.witnessed, steps),
     records: { meta, manifest, steps, traceEvents: [] },
     rootFile,
@@ -236,6 +258,19 @@ function checkAgreement(
       `the transcript's policy digest is ${showName(stated!)}, but the one that the root covers is ${showName(covered!)}`,
     );
   }
+}
+
+function checkRecorderSteps(
+  steps: readonly AnsweredStep[],
+  traceFile: string,
+  findings: Findings,
+): ApprovalCounts | undefined {
+  const { started, problems } = matchRecorderSteps(steps);
+  for (const problem of problems) findings.add('recorder_step_mismatch', traceFile, problem);
+  const counts = { approved: 0, denied: 0 };
+  for (const { approval } of started.values())
+    if (approval) counts[approval.decision.approved ? 'approved' : 'denied']++;
+  return counts.approved + counts.denied > 0 ? counts : undefined;
 }
 
 function checkClaimedRoot(

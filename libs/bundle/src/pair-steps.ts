@@ -19,7 +19,7 @@ export function pairStepsWithOps(steps: readonly Step[], ops: readonly Op[]): An
   const byNumber = new Map(answered.map((each) => [each.step.step, each]));
   for (const op of orderByIndex(ops)) {
     const owner = byNumber.get(op.step);
-    if (!owner) refuse(`${describe(op)} belongs to step ${op.step}, which is not in the trace`);
+    if (!owner) refuse(`${describeOp(op)} belongs to step ${op.step}, which is not in the trace`);
     owner.ops.push(op);
   }
   answered.forEach(checkAnswers);
@@ -44,15 +44,15 @@ function checkAnswers({ step: { step, tool_requests: requests }, ops }: Answered
   requests.forEach(({ tool_name: name, arguments: args }, i) => {
     const op = ops[i]!;
     if (name !== op.tool_name && name.toLowerCase() !== op.tool_name.toLowerCase()) {
-      refuse(`step ${step} requests ${quote(name)}, but the transcript has ${describe(op)}`);
+      refuse(`step ${step} requests ${quote(name)}, but the transcript has ${describeOp(op)}`);
     }
     if (!equalJson(args, op.request)) {
-      refuse(`the arguments of ${describe(op)} are not those that step ${step} requests`);
+      refuse(`the arguments of ${describeOp(op)} are not those that step ${step} requests`);
     }
   });
 }
 
-const describe = (op: Op): string => `call ${op.tool_call_idx} (${quote(op.tool_name)})`;
+export const describeOp = (op: Op): string => `call ${op.tool_call_idx} (${quote(op.tool_name)})`;
 
 function refuse(problem: string): never {
   throw new BundleError('inconsistent_run', `the trace and the transcript do not add up: ${problem}`);

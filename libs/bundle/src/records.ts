@@ -59,6 +59,9 @@ export interface Provenance {
   variability_factors: string[];
 }
 
+/** Among the `variability_factors` of a run that was never sealed by its own recorder. */
+export const RECOVERED_FACTOR = 'holdfast:recovered-from-journal';
+
 export interface Meta {
   witnessed: Witnessed;
   provenance: Provenance;
@@ -117,6 +120,11 @@ export type Op = Call | Phantom;
 
 export function isCall(op: Op): op is Call {
   return 'outcome' in op;
+}
+
+/** Its answer is lost, though its tool may have run. An injected fault only pretends that. */
+export function isDrop(op: Op): boolean {
+  return isCall(op) && op.outcome.kind === 'err' && op.outcome.error.error_kind === 'drop' && !op.fault;
 }
 
 export interface Transcript {

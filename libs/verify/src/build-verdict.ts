@@ -84,6 +84,7 @@ function leftUnchecked(
 ): UncheckedFacts[] {
   const checkpoint = seal?.entry.checkpoint;
   const found = checkpoint ? uncheckedWitnesses(checkpoint, options.trust!) : [];
+  if (bundle?.recovered) found.unshift({ name: 'recovered', dropped: bundle.dropped ?? 0 });
   if (options.before !== undefined && checkpoint?.witnessedAt === undefined) found.push({ name: 'time' });
   if (marks?.checked === false) found.push({ name: 'marks' });
   if (otherKeys > 0) found.push({ name: 'mark_keys', count: otherKeys });
@@ -116,7 +117,18 @@ function sealFacts({ entry: proved, source, earlier }: FoundEntry, trust: Trust)
   };
 }
 
-function runFacts({ kind, mode, policyDigest, calls, events, findings }: Inspection): RunFacts {
+function runFacts(bundle: Inspection): RunFacts {
+  const { kind, mode, policyDigest, calls, approvals, dropped, recovered, events, findings } = bundle;
   const unlisted = findings.flatMap(({ code, file }) => (code === 'unlisted_file' && file ? [file] : []));
-  return { kind, mode, policyDigest: policyDigest ?? null, calls, events, unlisted };
+  return {
+    kind,
+    mode,
+    policyDigest: policyDigest ?? null,
+    calls,
+    ...(approvals && { approvals }),
+    ...(dropped && { dropped }),
+    ...(recovered && { recovered }),
+    events,
+    unlisted,
+  };
 }

@@ -15,7 +15,7 @@ export {
 export { describeAbsentSeal } from './problems/describe.js';
 export { problemOf } from './problems/errors.js';
 export type { MirrorExtent, Problem, Standing } from './problems/problem.js';
-export { toUnchecked, type Unchecked } from './problems/unchecked.js';
+export { describeDropped, toUnchecked, type Unchecked } from './problems/unchecked.js';
 export type { Wording } from './problems/wording.js';
 export { dateProblem, formatTime, parseTime } from './time.js';
 export type { Check, Verdict } from './verdict.js';

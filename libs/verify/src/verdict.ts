@@ -1,4 +1,4 @@
-import type { CallCounts } from '#bundle';
+import type { CallCounts, Inspection } from '#bundle';
 import type { Problem, ProblemCode, Standing } from './problems/problem.js';
 import type { TrustFileFacts, Unchecked } from './problems/unchecked.js';
 
@@ -34,8 +34,8 @@ export interface SealFacts {
   readonly earlierSeals?: readonly { index: number; time: string; run?: string; manifest?: string }[];
 }
 
-/** What the bundle says of its run. The root covers all of it but `mode`. */
-export interface RunFacts {
+/** What the bundle says of its run. The root covers all of it but `mode` and `recovered`. */
+export interface RunFacts extends Pick<Inspection, 'approvals' | 'dropped' | 'recovered'> {
   readonly kind: 'agent' | 'trace';
   readonly mode?: 'live' | 'replay';
   /** Null for no policy. */

@@ -1,5 +1,12 @@
 import { trustFiles } from '#tlog';
-import { formatTime, RUN_STATUSES, type AuditedRun, type AuditReport, type Scope } from '#verify';
+import {
+  describeDropped,
+  formatTime,
+  RUN_STATUSES,
+  type AuditedRun,
+  type AuditReport,
+  type Scope,
+} from '#verify';
 import { columns, count, escapeControls } from '../output/print.js';
 import { clauses, HEADINGS, reservations } from '../verify/report.js';
 
@@ -27,21 +34,35 @@ export function auditTable(report: AuditReport, scope: Scope): string[] {
     .flatMap((lines, i) => (i === 0 ? lines : ['', ...lines]));
 }
 
-function cells({ status, run, bundle, time, sealedRoot, policyDigest }: AuditedRun): string[] {
-  const sealed = sealedRoot === undefined ? '-' : time!.replace(/\.\d+Z$/, 'Z');
-  const policy = policyDigest === null ? 'none' : (policyDigest?.slice(0, POLICY_DIGITS) ?? '-');
-  return [status, run ?? (sealedRoot === undefined ? '-' : '(unnamed)'), bundle ?? '-', sealed, policy].map(
-    escapeControls,
-  );
+function shownStatus({ status, recovered }: AuditedRun): string {
+  return recovered ? `${status} (recovered)` : status;
 }
 
-function causes({ status, run, bundle, index, message, notes }: AuditedRun): string[] {
+function cells(row: AuditedRun): string[] {
+  const { run, bundle, time, sealedRoot, policyDigest } = row;
+  const sealed = sealedRoot === undefined ? '-' : time!.replace(/\.\d+Z$/, 'Z');
+  const policy = policyDigest === null ? 'none' : (policyDigest?.slice(0, POLICY_DIGITS) ?? '-');
+  return [
+    shownStatus(row),
+    run ?? (sealedRoot === undefined ? '-' : '(unnamed)'),
+    bundle ?? '-',
+    sealed,
+    policy,
+  ].map(escapeControls);
+}
+
+function causes(row: AuditedRun): string[] {
+  const { run, bundle, index, message, dropped, notes } = row;
   const details = [
     ...(message === undefined ? [] : clauses(message)),
+    ...(dropped ? [describeDropped(dropped)] : []),
     ...notes.map((note) => `note: ${note}`),
   ];
   if (details.length === 0) return [];
-  return [`${bundle ?? run ?? `entry ${index}`} is ${status}:`, ...details.map((detail) => `  - ${detail}`)];
+  return [
+    `${bundle ?? run ?? `entry ${index}`} is ${shownStatus(row)}:`,
+    ...details.map((detail) => `  - ${detail}`),
+  ];
 }
 
 function extent(
@@ -69,9 +90,14 @@ function extent(
   ];
 }
 
-function verdict({ standing, summary, problems, unchecked }: AuditReport): string {
+function verdict({ standing, summary, runs, problems, unchecked }: AuditReport): string {
+  // A pass says so after its "but".
+  const recovered = (status: AuditedRun['status']): string => {
+    const { length } = runs.filter((run) => run.recovered && run.status === status);
+    return length === 0 || standing === 'holds' ? '' : ` (${length} recovered)`;
+  };
   const tally = RUN_STATUSES.filter((status) => status === 'genuine' || summary[status] > 0)
-    .map((status) => `${summary[status]} ${status}`)
+    .map((status) => `${summary[status]} ${status}${recovered(status)}`)
     .join(', ');
   const misbehaves = problems.some(({ code }) => code === 'log_misbehaved');
   const misdated = problems.some(({ code }) => code === 'time_ahead');

@@ -3,6 +3,7 @@ import { trustFiles } from '#tlog';
 import {
   decisiveProblems,
   demandedKeys,
+  describeDropped,
   PROBLEMS_IN_MESSAGE,
   type Check,
   type Problem,
@@ -111,13 +112,18 @@ function sealRows(verdict: Verdict, options: VerifyOptions): Row[] {
   ];
 }
 
-function runRows({ kind, mode, policyDigest, calls, covers }: Verdict): Row[] {
+function runRows({ kind, mode, policyDigest, calls, approvals, dropped, recovered, covers }: Verdict): Row[] {
   if (calls === undefined) return [];
   const uncovered = covers === 'root' ? " (the bundle's word: the root does not cover it)" : '';
   return [
     ['mode', kind === 'trace' ? 'a trace.jsonl run' : `${mode}${uncovered}`],
     ['policy', policyDigest ?? 'no policy'],
     ['calls', `${calls.executed} executed, ${calls.blocked} blocked, ${calls.phantom} phantom`],
+    ...(approvals
+      ? [['approvals', `${approvals.approved} approved, ${approvals.denied} denied`] as const]
+      : []),
+    ...(dropped ? [['dropped', describeDropped(dropped)] as const] : []),
+    ...(recovered ? [['recovered', 'from the journal of a run that did not end'] as const] : []),
   ];
 }
 

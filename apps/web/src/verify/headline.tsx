@@ -26,6 +26,8 @@ const PARTLY: (typeof STANDINGS)[Standing] = {
   icon: 'query',
 };
 
+const RECOVERED = { ...PARTLY, title: 'Anchored, but recovered from a journal' };
+
 const UNCHECKED: Partial<Record<Unchecked['name'], string>> = {
   files: 'Only the root is covered: provenance and the other files may have been changed.',
   marks: 'The run has marks, and they were not checked.',
@@ -47,8 +49,9 @@ interface HeadlineProps {
 }
 
 export function Headline({ verdict, ownKey, hasReceipt, onRetry }: HeadlineProps): VNode {
-  const { ok, standing, code, unchecked } = verdict;
-  const { title, tone, icon } = unchecked.length > 0 ? PARTLY : STANDINGS[standing];
+  const { ok, standing, code, unchecked, recovered } = verdict;
+  const partly = recovered ? RECOVERED : PARTLY;
+  const { title, tone, icon } = unchecked.length > 0 ? partly : STANDINGS[standing];
   // Unlike the log, a receipt never gains cosignatures.
   const outdated = code === 'quorum_not_met' && hasReceipt;
   return (

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { showName } from '#bundle';
-import type { Verdict } from '#verify';
+import { describeDropped, type Verdict } from '#verify';
 import { entryAddress } from '../address.js';
 import { formatCount, formatMoment } from '../parts/format.js';
 import { Fact, Panel } from '../parts/panel.js';
@@ -8,9 +8,9 @@ import { Text } from '../parts/text.js';
 import type { Job } from './worker-protocol.js';
 
 export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNode {
-  const { ok, root, mode, covers, policyDigest, calls } = verdict;
-  const counts = Object.entries<number>({ ...calls }).map(([kind, count]) => `${formatCount(count)} ${kind}`);
+  const { ok, root, mode, covers, policyDigest, calls, approvals, dropped, recovered } = verdict;
   const basis = ok ? undefined : 'bundle';
+  const basisOutsideRoot = covers === 'root' ? 'bundle' : basis;
   return (
     <Panel title="The run">
       <dl class="facts">
@@ -19,7 +19,7 @@ export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNod
           <code>{root}</code>
         </Fact>
         {mode && (
-          <Fact name="Mode" basis={covers === 'root' ? 'bundle' : basis}>
+          <Fact name="Mode" basis={basisOutsideRoot}>
             {mode}
           </Fact>
         )}
@@ -27,11 +27,32 @@ export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNod
           {typeof policyDigest === 'string' ? <code>{showName(policyDigest)}</code> : 'no policy'}
         </Fact>
         <Fact name="Calls" basis={basis}>
-          {counts.join(', ')}
+          {tally({ ...calls })}
         </Fact>
+        {approvals && (
+          <Fact name="Approvals" basis={basis}>
+            {tally({ ...approvals })}
+          </Fact>
+        )}
+        {dropped && (
+          <Fact name="Dropped" basis={basis}>
+            {describeDropped(dropped)}
+          </Fact>
+        )}
+        {recovered && (
+          <Fact name="Recovered" basis={basisOutsideRoot}>
+            from the journal of a run that did not end
+          </Fact>
+        )}
       </dl>
     </Panel>
   );
+}
+
+function tally(counts: Record<string, number>): string {
+  return Object.entries(counts)
+    .map(([kind, count]) => `${formatCount(count)} ${kind}`)
+    .join(', ');
 }
 
 function SealFacts({ verdict, job: { log, demands, trust } }: { verdict: Verdict; job: Job }): VNode {

@@ -58,12 +58,17 @@ export async function auditBundles(
     RUN_STATUSES.map((status) => [status, runs.filter((run) => run.status === status).length]),
   ) as AuditReport['summary'];
   const result = resultOf(runs, summary, problems);
-  const gaps = [...unseen(log, inspector.largestSize, scope), ...uncovered(runs, bundles, history, scope)];
+  const recovered = runs.filter((run) => run.recovered);
+  const gaps = [
+    ...unended(recovered),
+    ...unseen(log, inspector.largestSize, scope),
+    ...uncovered(runs, bundles, history, scope),
+  ];
   return {
     ...result,
     recorder: scope.recorder,
     checkpoint: await checkpointFacts(log, scope),
-    summary,
+    summary: { ...summary, ...(recovered.length > 0 && { recovered: recovered.length }) },
     policies: policiesOf(runs),
     runs,
     outside,
@@ -157,6 +162,11 @@ function staleness(
         }),
       ]
     : [];
+}
+
+function unended(recovered: readonly AuditedRun[]): UncheckedFacts[] {
+  const dropped = recovered.reduce((sum, run) => sum + (run.dropped ?? 0), 0);
+  return recovered.length === 0 ? [] : [{ name: 'recovered', count: recovered.length, dropped }];
 }
 
 /** Where the checkpoint is known to fall short. */

@@ -1,3 +1,4 @@
+import type { Inspection } from '#bundle';
 import type { Problem, ProblemCode, Standing } from '../problems/problem.js';
 import type { TrustFileFacts, Unchecked } from '../problems/unchecked.js';
 
@@ -8,7 +9,8 @@ export type RunStatus = (typeof RUN_STATUSES)[number];
 /** What shows that a bundle is, or stands in for, a run. */
 export type MatchedBy = 'name' | 'receipt' | 'content' | 'manifest' | 'root' | 'claimed_root' | 'marks';
 
-export interface AuditedRun {
+/** A recovered run keeps its status, so show `recovered` beside that. */
+export interface AuditedRun extends Pick<Inspection, 'approvals' | 'dropped' | 'recovered'> {
   /** Null for an unnamed seal, and for a bundle that belongs to no run. */
   readonly run: string | null;
   readonly bundle: string | null;
@@ -52,7 +54,8 @@ export interface AuditReport {
   readonly message?: string;
   readonly recorder: string;
   readonly checkpoint: AuditedCheckpoint;
-  readonly summary: Readonly<Record<RunStatus, number>>;
+  /** `recovered` is no status: it counts rows of any status, and is absent if there are none. */
+  readonly summary: Readonly<Record<RunStatus, number> & { recovered?: number }>;
   /** Of the genuine runs, the commonest first. */
   readonly policies: readonly { readonly policyDigest: string | null; readonly runs: number }[];
   /** In the order of the log, then the bundles that belong to no run. */

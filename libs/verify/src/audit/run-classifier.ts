@@ -188,10 +188,17 @@ function runFacts({
 function bundleFacts({
   path,
   inspection,
-}: InspectedBundle): Pick<AuditedRun, 'bundle' | 'root' | 'policyDigest'> {
+}: InspectedBundle): Pick<
+  AuditedRun,
+  'bundle' | 'root' | 'policyDigest' | 'approvals' | 'dropped' | 'recovered'
+> {
+  const { approvals, dropped, recovered } = inspection ?? {};
   return {
     bundle: path,
     root: inspection?.root,
     policyDigest: inspection && (inspection.policyDigest ?? null),
+    ...(approvals && { approvals }),
+    ...(dropped && { dropped }),
+    ...(recovered && { recovered }),
   };
 }

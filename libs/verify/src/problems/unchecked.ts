@@ -16,6 +16,8 @@ export type UncheckedFacts = Readonly<
   | { name: 'mark_keys' | 'unlisted'; count: number }
   // An audit counts the runs of which only the root is covered.
   | { name: 'files'; count?: number }
+  // Nothing shows how such a run ended. An audit counts the runs, and adds up their calls that ended as `drop`.
+  | { name: 'recovered'; count?: number; dropped: number }
   | { name: 'entries'; size: number; provedSize: number }
   | { name: 'entries'; size: number; witnessedTime: string }
 >;
@@ -29,6 +31,13 @@ export function toUnchecked(facts: UncheckedFacts, wording: Wording): Unchecked 
 
 function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
   switch (facts.name) {
+    case 'recovered': {
+      const { count, dropped } = facts;
+      const runs = count === undefined ? 'the run' : counted(count, 'run');
+      const recovered =
+        (count ?? 1) === 1 ? 'was recovered from its journal' : 'were recovered from their journals';
+      return `${runs} ${recovered} and may be incomplete${dropped === 0 ? '' : ` (${describeDropped(dropped)})`}`;
+    }
     case 'witnesses':
       return (
         `no witness vouches for it, though ${describeFile(facts.demandedBy)} demands them for this log ` +
@@ -55,6 +64,10 @@ function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
         ? `only ${facts.size} entries were read, and a receipt shows that there are ${facts.provedSize}`
         : `the window was seen only as far as ${facts.witnessedTime}`;
   }
+}
+
+export function describeDropped(count: number): string {
+  return `${counted(count, 'call')} ended as "drop", and ${count === 1 ? 'its tool' : 'their tools'} may have run`;
 }
 
 function describeFile({ index, name }: TrustFileFacts): string {
