@@ -2,7 +2,10 @@ import { types } from 'node:util';
 import { canonicalJson, CanonicalText, type Json } from '#bundle';
 import { invalidOption, RecorderError } from './errors.js';
 import type { RedactedPlace, Redactor } from './options.js';
+import { describeValue } from './values/describe.js';
 import { encodeText, encodeValue } from './values/encode.js';
+import { checkSecrets, Secrets, type PieceFilter } from './values/secrets.js';
+import { skipped } from './values/tags.js';
 
 /** A value as it was at one moment: redacted, encoded and written out. Writing it anew for each record would add 15% to a run. */
 export class Captured extends CanonicalText {
@@ -22,15 +25,62 @@ export class Captured extends CanonicalText {
 
 /** All that a run records of its agent and tools comes through here. */
 export class Capturer {
-  constructor(private readonly redactor?: Redactor) {}
+  private readonly secrets?: Secrets;
 
+  constructor(
+    private readonly redactor?: Redactor,
+    secrets: readonly string[] = [],
+  ) {
+    checkSecrets(secrets);
+    if (secrets.length > 0) this.secrets = new Secrets(secrets);
+  }
+
+  get hasSecrets(): boolean {
+    return this.secrets !== undefined;
+  }
+
+  /** Throws on what cannot be stored exactly. */
   encode(value: unknown, where: RedactedPlace): Json {
-    return encodeValue(this.redact(value, where), where.part);
+    return this.store(this.redact(value, where), where.part);
+  }
+
+  /** The second half of `encode`, for what `redact` gave. */
+  store(redacted: unknown, part: RedactedPlace['part']): Json {
+    return encodeValue(redacted, part, this.secrets);
+  }
+
+  /** Never throws. `depth` is how many arrays and objects will be put around it. */
+  describe(value: unknown, where: RedactedPlace, depth = 0): Json {
+    try {
+      return describeValue(this.redact(value, where), depth, { secrets: this.secrets });
+    } catch {
+      return skipped('redaction');
+    }
+  }
+
+  /** Never throws. The hook is promised text for an error, so it gets each text in turn. */
+  describeThrown(thrown: unknown, tool: string, depth = 0): Json {
+    const redact = this.redactor && ((text: string) => this.redactText(text, { part: 'error', tool }));
+    return describeValue(thrown, depth, { secrets: this.secrets, redact });
   }
 
   text(text: string, where: RedactedPlace): string {
+    return this.name(this.redactText(text, where));
+  }
+
+  /** For text that the hook does not see, such as a tool's name, a role or a label. */
+  name(text: string): string {
+    return encodeText(this.secrets?.replace(text) ?? text);
+  }
+
+  /** Replaces secrets in a text that arrives in pieces. */
+  pieces(): PieceFilter {
+    return this.secrets?.pieces() ?? { push: (piece) => piece, end: () => '' };
+  }
+
+  private redactText(text: string, where: RedactedPlace): string {
     const redacted = text === '' ? text : this.redact(text, where);
-    if (typeof redacted === 'string') return encodeText(redacted);
+    if (typeof redacted === 'string') return redacted;
     throw invalidOption(`the ${where.part} must be text, also after redaction`);
   }
 

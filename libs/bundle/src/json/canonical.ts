@@ -55,9 +55,10 @@ function writeArray(array: unknown[], depth: number): string {
 }
 
 function writeObject(object: Record<string, unknown>, depth: number): string {
-  const prototype: unknown = Object.getPrototypeOf(object);
+  const prototype = Object.getPrototypeOf(object) as object | null;
   if (object instanceof CanonicalText) return object.text;
-  if (prototype !== Object.prototype && prototype !== null) refuse('a value is an instance of a class');
+  if (prototype !== Object.prototype && !isPlainPrototype(prototype))
+    refuse('a value is an instance of a class');
   const names = Object.keys(object);
   if (!isSorted(names)) names.sort();
   let text = '';
@@ -66,6 +67,12 @@ function writeObject(object: Record<string, unknown>, depth: number): string {
     if (value !== undefined) text += `${text === '' ? '' : ','}${writeName(name)}:${write(value, depth + 1)}`;
   }
   return `{${text}}`;
+}
+
+/** A test runner or a vm context has an `Object` of its own. */
+function isPlainPrototype(prototype: object | null): boolean {
+  if (prototype === null) return true;
+  return Object.getPrototypeOf(prototype) === null && Object.hasOwn(prototype, 'isPrototypeOf');
 }
 
 function writeName(name: string): string {

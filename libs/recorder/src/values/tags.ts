@@ -14,10 +14,35 @@ export type Tag =
   | 'date'
   | 'map'
   | 'set'
-  | 'object';
+  | 'object'
+  // Only descriptions have the rest.
+  | 'instance'
+  | 'error'
+  | 'function'
+  | 'symbol'
+  | 'cycle'
+  | 'skipped'
+  | 'omitted';
+
+export type SkipReason = 'depth' | 'size' | 'repeat' | 'getter' | 'unreadable' | 'redaction';
 
 export function tagged(tag: Tag, content: Json): JsonObject {
   return { [TAG_PREFIX + tag]: content };
+}
+
+export function skipped(reason: SkipReason): JsonObject {
+  return tagged('skipped', reason);
+}
+
+/** Stands for a value that is too large to store. */
+export function omitted(bytes: number, sha256: string): JsonObject {
+  return tagged('omitted', { bytes, sha256 });
+}
+
+/** The tag that `json` has, if any, with what it holds. */
+export function tagOf(json: JsonObject): [Tag, Json] | undefined {
+  const names = Object.keys(json);
+  return looksTagged(names) ? [names[0]!.slice(TAG_PREFIX.length) as Tag, json[names[0]!]!] : undefined;
 }
 
 export function looksTagged(names: readonly string[]): boolean {
