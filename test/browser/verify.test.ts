@@ -8,6 +8,7 @@ import { folderFiles } from '#bundle/node';
 import { formatVerifierKey, generateSignerKey, parseSignerKey } from '#tlog';
 import { makeBundle } from '../support/make-bundle.js';
 import { MemoryLog, witnessKey } from '../support/memory-log.js';
+import { CRASHED_RUN, start, writeScriptedBundle } from '../support/scripted-run.js';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { recorderKey } from '../support/verify-scene.js';
 import {
@@ -122,6 +123,27 @@ it('fails a bundle with one word altered, and vouches for none of its steps', as
   await expectText(panel(page, 'Checks'), 'The log shows that run ci-prod/refund/4711 was sealed');
   const { root } = await inspectBundle(folderFiles(bundle));
   await expectSent(page, [`/proof/${root}`, `/proof/${refund.root}`]);
+});
+
+it('shows a recovered run in amber, and fails a start step that has no call', async () => {
+  const [log, top] = [new MemoryLog(), temporaryFolder()];
+  const page = await openVerifier();
+  const give = async (name, script) => {
+    const { folder, root, manifestHash } = writeScriptedBundle(join(top, name), script, { recovered: true });
+    const index = log.append({ recorder: 'ci', root, manifest: manifestHash });
+    writeFileSync(`${folder}.tlog-proof`, log.receiptText(index));
+    await drop(page, folder, `${folder}.tlog-proof`);
+  };
+  writeFileSync(join(top, 'trust.txt'), log.trustText());
+  await choose(page, 'trust file', join(top, 'trust.txt'));
+
+  await give('crashed', CRASHED_RUN);
+  await expectVerdict(page, /but recovered from a journal.*may be incomplete.*1 call ended as "drop"/);
+  expect(await panel(page, 'Verdict').getAttribute('class')).toBe('headline warn');
+  await expectText(panel(page, 'The run'), /Approvals 1 approved, 1 denied.*Dropped.*Recovered/);
+
+  await give('forged', [start(0)]);
+  await expectVerdict(page, /Verification failed.*names call 0, which is not in the run/);
 });
 
 it('says that a file changed after it was chosen, and can check the root alone', async () => {

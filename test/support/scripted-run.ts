@@ -22,10 +22,8 @@ export const end = (call, tool = 'pay', args: unknown = {}, answer: object = ok(
   ops: [{ tool_call_idx: call, tool_name: tool, request: args, ...answer }],
 });
 
-/** A bundle whose hashes are all right. `script` has any members of each step, and its `ops`. */
-export function scriptedBundle(script, { recovered = false } = {}) {
-  const meta = agentMeta();
-  if (recovered) meta.provenance.variability_factors.push(RECOVERED_FACTOR);
+/** `script` has any members of each step, and its `ops`. */
+export function scriptedRecords(script) {
   const steps = script.map(({ ops = [], ...members }, step) => ({
     step,
     role: 'assistant',
@@ -36,7 +34,14 @@ export function scriptedBundle(script, { recovered = false } = {}) {
     ...members,
   }));
   const ops = script.flatMap(({ ops = [] }, i) => ops.map((op) => ({ ...op, step: steps[i].step })));
-  return formatBundle({ agent: 'test-agent', meta, steps, ops });
+  return { steps, ops };
+}
+
+/** A bundle whose hashes are all right. */
+export function scriptedBundle(script, { recovered = false } = {}) {
+  const meta = agentMeta();
+  if (recovered) meta.provenance.variability_factors.push(RECOVERED_FACTOR);
+  return formatBundle({ agent: 'test-agent', meta, ...scriptedRecords(script) });
 }
 
 export function writeScriptedBundle(folder, script, options?) {

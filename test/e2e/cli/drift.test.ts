@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { holdfast, temporaryFolder } from '../../support/cli.js';
 import { makeBundle } from '../../support/make-bundle.js';
+import { approval, end, start, writeScriptedBundle } from '../../support/scripted-run.js';
 import { describeShared, sharedPath } from '../../support/shared.js';
 
 const get = { tool: 'orders.get', args: { id: 1 }, output: { cents: 4900 } };
@@ -58,10 +59,29 @@ test.each([
   ['only B saw the call fail', run({ ...pay, error: 'no funds' })],
   ['only B had the call refused', run({ ...pay, blocked: 'no refunds' })],
   ['only A makes this call', { steps: [run().steps[0], { thought: 'Refund it.' }] }],
-  ['only B calls this step final', { steps: run().steps.slice(0, 1) }],
+  ['only A makes this call', { steps: run().steps.slice(0, 1) }],
+  ['it comes at another place', { steps: run().steps.toReversed() }],
   ['All that happened in them is the same', { ...run(), seed: 1 }],
 ])('it says: %s', async (words, b) => {
   expect(await pair(b).drift()).toMatchObject({ status: 1, stdout: expect.stringContaining(words) });
+});
+
+const starts = [start(0, 'a'), start(1, 'b')];
+test.each([
+  [
+    'parallel calls ended in another order',
+    [...starts, end(0, 'a'), end(1, 'b')],
+    [...starts, end(1, 'b'), end(0, 'a')],
+  ],
+  ['only the timing of their calls differs', [end(0)], [start(0), end(0)]],
+  ['only B has a decision on the call', [end(0)], [start(0), approval(0, true), end(0)]],
+  ['only B calls this step final', [end(0)], [{ ...end(0), is_final: true }]],
+])('it says: %s', async (words, a, b) => {
+  const folders = [a, b].map((script) => writeScriptedBundle(temporaryFolder(), script).folder);
+  expect(await holdfast(['drift', ...folders])).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining(words),
+  });
 });
 
 test("a bundle's text cannot drive the terminal or forge a line", async () => {

@@ -28,7 +28,7 @@ function describeRun(letter: string, { bundle, events, root, problem }: Compared
   ];
 }
 
-function report({ drifted, settings, first, firstInCalls, counts }: Drift): string[] {
+function report({ drifted, settings, first, firstInCalls, counts, aligned }: Drift): string[] {
   if (!drifted) return ['No drift: they have one root, so they are the same run.'];
   const lines: string[] = [];
   if (settings.length > 0)
@@ -43,8 +43,13 @@ function report({ drifted, settings, first, firstInCalls, counts }: Drift): stri
       '',
     );
   }
-  const tally = Object.entries(counts).map(([kind, amount]) => count(amount, kind));
-  return [...lines, `In all, they differ in ${new Intl.ListFormat('en-GB').format(tally)}.`];
+  const tally = Object.entries(counts).map(([kind, amount]) =>
+    count(amount, kind === 'order' ? 'ordering' : kind),
+  );
+  lines.push(`In all, they differ in ${new Intl.ListFormat('en-GB').format(tally)}.`);
+  return aligned
+    ? lines
+    : [...lines, 'They are too unlike to align in full, so these counts may be too high.'];
 }
 
 /** Completes "the runs first differ …". */
@@ -68,12 +73,19 @@ function whatHappened({ kind, path, before, after }: Difference): string {
     case 'step':
       if (path === 'is_final') return `only ${before === 'true' ? 'A' : 'B'} calls this step final`;
       if (path === 'role') return 'the role differs';
+      if (path === 'events') return 'the steps differ';
       return only ? `${only} has this step` : 'the numbering differs';
     case 'event':
       return only ? `${only} has this event` : 'the events differ';
     case 'request':
       if (only) return `${only} makes this call`;
       return path === 'tool' ? 'they call different tools' : 'the arguments differ';
+    case 'order':
+      if (path === 'position') return 'it comes at another place';
+      if (path === 'timing') return 'only the timing of their calls differs';
+      return `parallel calls ${path} in another order`;
+    case 'approval':
+      return only ? `${only} has a decision on the call` : 'the approval differs';
     case 'refusal':
       return only ? `${only} had the call refused` : 'the call was refused in different ways';
     case 'fault':

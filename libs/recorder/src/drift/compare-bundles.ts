@@ -7,6 +7,7 @@ import {
   type Transcript,
 } from '#bundle';
 import { folderFiles } from '#bundle/node';
+import { Budget } from './align.js';
 import { compareTranscripts, type DriftIssue } from './compare.js';
 import { differencesBetween, type Difference, type DifferenceKind } from './differences.js';
 
@@ -26,6 +27,8 @@ export interface Drift {
   /** The earliest in a call. A model seldom thinks the same words twice, so this is often the one that matters. */
   readonly firstInCalls?: Difference;
   readonly counts: Partial<Record<DifferenceKind, number>>;
+  /** False if the runs are too unlike to search for the fewest differences, so that `counts` may be too high. */
+  readonly aligned: boolean;
   /** As Cogitator's drift report would list them. */
   readonly issues: readonly DriftIssue[];
 }
@@ -38,7 +41,8 @@ export async function compareBundles(pathOfA: string, pathOfB: string): Promise<
   const counts: Drift['counts'] = {};
   let first: Difference | undefined;
   let firstInCalls: Difference | undefined;
-  for (const difference of drifted ? differencesBetween(a.records!, b.records!) : []) {
+  const budget = new Budget();
+  for (const difference of drifted ? differencesBetween(a.records!, b.records!, budget) : []) {
     counts[difference.kind] = (counts[difference.kind] ?? 0) + 1;
     if (difference.kind === 'setting') settings.push(difference);
     else first ??= difference;
@@ -53,6 +57,7 @@ export async function compareBundles(pathOfA: string, pathOfB: string): Promise<
     first,
     firstInCalls,
     counts,
+    aligned: !budget.exhausted,
     issues,
   };
 }

@@ -1,24 +1,33 @@
 import {
   isCall,
+  isRecorderStep,
+  opEvent,
+  stepEvent,
   type AnsweredStep,
   type Json,
   type Op,
   type Outcome,
   type RunRecords,
+  type Step,
   type TraceEvent,
 } from '#bundle';
+import { agentSteps, CALL_PASSES, STEP_PASSES, type AgentCall, type AgentStep } from './agent-steps.js';
+import { align, Budget, zip, type Pair } from './align.js';
 import { firstChange, type ValueChange } from './value-change.js';
 
 export type DifferenceKind =
   | 'setting'
-  /** A step that one run lacks, or its role, its finality or the numbering. */
+  /** A step with no call that one run lacks, or its role, its finality or the numbering. */
   | 'step'
   | 'thought'
   | 'action'
   | 'request'
+  | 'approval'
   | 'refusal'
   | 'fault'
   | 'outcome'
+  /** The same step or call, at another place or time. */
+  | 'order'
   /** A line of trace.jsonl. */
   | 'event';
 
@@ -36,59 +45,82 @@ export interface Difference extends Position, ValueChange {
 }
 
 /**
- * Each way in which two runs differ, earliest first. It looks at all that the root covers and at nothing else,
- * so there is none exactly when the roots are equal. Steps pair up by position, and so do the calls in a step.
+ * Each way in which two runs differ, earliest first, and last what only timing explains. It looks at all that the root
+ * covers and at nothing else, so there is none exactly when the roots are equal.
  */
-export function* differencesBetween(a: RunRecords, b: RunRecords): Generator<Difference> {
+export function* differencesBetween(
+  a: RunRecords,
+  b: RunRecords,
+  budget = new Budget(),
+): Generator<Difference> {
   const settingsOfA: Record<string, unknown> = { ...a.meta.witnessed };
   const settingsOfB: Record<string, unknown> = { ...b.meta.witnessed };
   for (const name of Object.keys({ ...settingsOfA, ...settingsOfB }).sort()) {
     yield* differ('setting', {}, name, settingsOfA[name], settingsOfB[name]);
   }
 
-  // One added step or call renumbers all that follow, so numbering is reported only where nothing explains it.
-  let differed = false;
-  for (const [x, y] of sideBySide(a.steps, b.steps)) {
-    const found = [...compareSteps(x, y)];
-    if (!differed && found.length === 0) found.push(...compareNumbering(x!, y!));
-    differed ||= found.length > 0;
-    yield* found;
-  }
-  for (const [x, y, event] of sideBySide(a.traceEvents, b.traceEvents)) yield* compareEvents(x, y, event);
+  const pairs = align(agentSteps(a.steps), agentSteps(b.steps), STEP_PASSES, budget);
+  // If both runs call their last step final, it is no further difference that those are not the same step.
+  const ends = [a, b].map(({ steps }) => steps.at(-1)?.step);
+  const lastSteps = ends.every((step) => step?.is_final) ? ends : [];
+  const found = [
+    ...pairs.flatMap((pair) => [...compareSteps(pair, lastSteps, budget)]),
+    ...compareTiming(pairs),
+  ];
+  yield* found.length > 0 ? found : compareAsRecorded(a.steps, b.steps);
+  for (const [event, pair] of zip(a.traceEvents, b.traceEvents).entries()) yield* compareEvents(pair, event);
 }
 
-function* compareSteps(a: AnsweredStep | undefined, b: AnsweredStep | undefined): Generator<Difference> {
+function* compareSteps(
+  { a, b, moved }: Pair<AgentStep>,
+  lastSteps: readonly (Step | undefined)[],
+  budget: Budget,
+): Generator<Difference> {
   const position = { step: (a ?? b)!.step.step };
   if (!a || !b) {
-    yield* differ('step', position, 'step', a && outline(a), b && outline(b));
-    for (const [x, y] of sideBySide(a?.ops ?? [], b?.ops ?? [])) yield* compareTools(x, y);
+    const calls = zip(a?.calls ?? [], b?.calls ?? []);
+    if (calls.length === 0) yield* differ('step', position, 'step', a && outline(a), b && outline(b));
+    for (const pair of calls) yield* compareTools(pair);
     return;
   }
+  if (moved && !a.parallel && !b.parallel) yield reordered('position', a, b);
   yield* differ('thought', position, 'thought', a.step.thought, b.step.thought);
   yield* differ('action', position, 'action', a.step.action, b.step.action);
-  const sameTool: [Op, Op][] = [];
-  // A step asks for all its calls before any is answered.
-  for (const [x, y] of sideBySide(a.ops, b.ops)) {
-    const otherTool = compareTools(x, y);
-    if (otherTool.length > 0) yield* otherTool;
-    else {
-      sameTool.push([x!, y!]);
-      yield* differ('request', positionOf(x!), 'arguments', x!.request, y!.request);
-    }
-  }
-  for (const [x, y] of sameTool) yield* compareAnswers(x, y);
-  const role = differ('step', position, 'role', a.step.role, b.step.role);
-  yield* role.length > 0 ? role : differ('step', position, 'is_final', a.step.is_final, b.step.is_final);
+  yield* compareCalls(a.calls, b.calls, budget);
+  if (a.role !== b.role) yield* differ('step', position, 'role', a.role, b.role);
+  else if (!lastSteps.includes(a.step.is_final ? a.step : b.step))
+    yield* differ('step', position, 'is_final', a.step.is_final, b.step.is_final);
 }
 
-function compareTools(a: Op | undefined, b: Op | undefined): Difference[] {
-  return differ(
-    'request',
-    positionOf((a ?? b)!),
-    'tool',
-    a?.tool_name.toLowerCase(),
-    b?.tool_name.toLowerCase(),
-  );
+function* compareCalls(
+  ofA: readonly AgentCall[],
+  ofB: readonly AgentCall[],
+  budget: Budget,
+): Generator<Difference> {
+  const pairs = ofA.length > 1 || ofB.length > 1 ? align(ofA, ofB, CALL_PASSES, budget) : zip(ofA, ofB);
+  const sameTool: [AgentCall, AgentCall][] = [];
+  // A step asks for all its calls before any is answered.
+  for (const { a, b, moved } of pairs) {
+    if (!a || !b || a.tool !== b.tool) {
+      yield* compareTools({ a, b });
+      continue;
+    }
+    sameTool.push([a, b]);
+    const position = positionOf(a.op);
+    if (moved) {
+      const [before, after] = [`call ${a.op.tool_call_idx}`, `call ${b.op.tool_call_idx}`];
+      yield { kind: 'order', ...position, path: 'position', before, after };
+    }
+    yield* differ('request', position, 'arguments', a.op.request, b.op.request);
+  }
+  for (const [a, b] of sameTool) {
+    yield* differ('approval', positionOf(a.op), 'approval', a.approval, b.approval);
+    yield* compareAnswers(a.op, b.op);
+  }
+}
+
+function compareTools({ a, b }: Pair<AgentCall>): Difference[] {
+  return differ('request', positionOf((a ?? b)!.op), 'tool', a?.tool, b?.tool);
 }
 
 function compareAnswers(a: Op, b: Op): Difference[] {
@@ -103,16 +135,46 @@ function compareAnswers(a: Op, b: Op): Difference[] {
   return [...differ('fault', position, 'fault', faults[0], faults[1]), ...outcome];
 }
 
-function compareNumbering(a: AnsweredStep, b: AnsweredStep): Difference[] {
+/** One difference at most, however many parallel calls changed places: each one that does moves others. */
+function compareTiming(pairs: readonly Pair<AgentStep>[]): Difference[] {
+  const parallel = pairs.flatMap(({ a, b, moved }) =>
+    a && b && (a.parallel || b.parallel) ? { a, b, moved } : [],
+  );
+  const inA = parallel.toSorted((x, y) => x.a.step.step - y.a.step.step);
+  const inB = parallel.toSorted((x, y) => x.b.step.step - y.b.step.step);
+  const overtaken = inA.find((pair, i) => pair !== inB[i]);
+  if (overtaken) return [reordered('ended', overtaken.a, overtaken.b)];
+  const moved = parallel.find((pair) => pair.moved);
+  return moved ? [reordered('began', moved.a, moved.b)] : [];
+}
+
+function reordered(path: 'position' | 'began' | 'ended', a: AgentStep, b: AgentStep): Difference {
+  const position = a.calls.length === 1 ? positionOf(a.calls[0]!.op) : { step: a.step.step };
+  const place = ({ began, step }: AgentStep): string => `step ${path === 'began' ? began : step.step}`;
+  return { kind: 'order', ...position, path, before: place(a), after: place(b) };
+}
+
+/** The first event that differs, for runs in which the agent did the same: it is a start step, or a number. */
+function compareAsRecorded(ofA: readonly AnsweredStep[], ofB: readonly AnsweredStep[]): Difference[] {
+  const events = ({ step, ops }: AnsweredStep): string => stepEvent(step) + ops.map(opEvent).join();
+  const { a, b } = zip(ofA, ofB).find(({ a, b }) => !a || !b || events(a) !== events(b)) ?? {};
+  if (!a && !b) return [];
+  const position = { step: (a ?? b)!.step.step };
+  if (!a || !b || isRecorderStep(a.step) || isRecorderStep(b.step)) {
+    const [x, y] = [a, b].map((each) => each && `${each.step.role} ${each.step.action}`.trimEnd());
+    if (x !== y) return differ('order', position, 'timing', x, y);
+  }
   return [
-    ...differ('step', { step: a.step.step }, 'step', a.step.step, b.step.step),
-    ...a.ops.flatMap((op, i) =>
-      differ('step', positionOf(op), 'tool_call_idx', op.tool_call_idx, b.ops[i]!.tool_call_idx),
+    ...differ('step', position, 'step', a!.step.step, b!.step.step),
+    ...differ('step', position, 'role', a!.step.role, b!.step.role),
+    ...zip(a!.ops, b!.ops).flatMap(({ a, b }) =>
+      differ('step', positionOf((a ?? b)!), 'tool_call_idx', a?.tool_call_idx, b?.tool_call_idx),
     ),
+    ...differ('step', position, 'events', events(a!), events(b!)),
   ].slice(0, 1);
 }
 
-function compareEvents(a: TraceEvent | undefined, b: TraceEvent | undefined, event: number): Difference[] {
+function compareEvents({ a, b }: Pair<TraceEvent>, event: number): Difference[] {
   const position = { event, step: (a ?? b)!.step };
   const content = differ('event', position, 'content', a?.content, b?.content);
   return content.length > 0 ? content : differ('event', position, 'event', a, b);
@@ -130,15 +192,11 @@ function differ(
   return change ? [{ kind, ...position, ...change }] : [];
 }
 
-function* sideBySide<T>(a: readonly T[], b: readonly T[]): Generator<[T | undefined, T | undefined, number]> {
-  for (let i = 0; i < a.length || i < b.length; i++) yield [a[i], b[i], i];
-}
-
 function positionOf({ step, tool_call_idx, tool_name }: Op): Position {
   return { step, call: tool_call_idx, tool: tool_name.toLowerCase() };
 }
 
-function outline({ step: { action, thought } }: AnsweredStep): unknown {
+function outline({ step: { action, thought } }: AgentStep): unknown {
   return { action, thought };
 }
 
