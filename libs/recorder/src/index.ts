@@ -1,7 +1,8 @@
 export * from './public.js';
 export { compareBundles, type ComparedRun, type Drift } from './drift/compare-bundles.js';
 export type { Difference } from './drift/differences.js';
-export { loadPolicy, type Policy } from './policy/policy.js';
+export { checkPolicy, type CheckedCall, type PolicyCheck } from './policy/check.js';
+export { loadPolicy, readPolicy, type Policy } from './policy/policy.js';
 export { startRunWithPolicy } from './start-run.js';
 export { UnverifiedError } from './anchoring/unverified.js';
 export { credentialOf } from './anchoring/log-options.js';

@@ -9,6 +9,7 @@ import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
 import { addMonitor } from './monitor.js';
 import { addMove } from './move.js';
+import { addPolicy } from './policy.js';
 import { addRecord } from './record.js';
 import { addRecorder } from './recorder.js';
 import { addRecover } from './recover.js';
@@ -27,6 +28,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   addAnchor,
   addVerify,
   addDrift,
+  addPolicy,
   addAudit,
   addMonitor,
   addRecover,

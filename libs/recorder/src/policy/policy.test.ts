@@ -101,6 +101,8 @@ describe('a policy file', () => {
     ['a verdict in capitals', clean.replace('verdict = "block"', 'verdict = "Block"')],
   ])('with %s has the same rules, and the digest of its own bytes', async (_, content) => {
     expect(await loadPolicy(pathToFileURL(saved(content)))).toEqual({
+      version: 1,
+      default: 'allow',
       rules: [{ id: 'block', toolPattern: 'pay.*', verdict: 'block', reason: 'ask\nfirst' }],
       digest: createHash('sha256').update(content).digest('hex'),
     });
@@ -118,7 +120,7 @@ describe('a policy file', () => {
 
   it.each([
     ['', 'schema_version = 1'],
-    ['schema_version = 2', 'schema_version = 1'],
+    ['schema_version = 3', 'schema_version = 1 or 2'],
     [Buffer.from(`\ufeff${clean}`, 'utf16le'), 'not valid UTF-8'],
     [clean.replace('[[rules]]', '[[rule]]'), '"rule" is not a key'],
     [clean.replace('[[rules]]', '[rules]'), 'double brackets'],
@@ -147,7 +149,7 @@ describe('a policy file', () => {
       {
         parse: (text) => parseRules(Buffer.from(text), 'policy'),
         codes: ['invalid_policy'],
-        check: (rules) => expect(() => new PolicyGate({ rules }).decide('pay.send')).not.toThrow(),
+        check: (rules) => expect(() => new PolicyGate(rules).decide('pay.send')).not.toThrow(),
       },
     );
   });

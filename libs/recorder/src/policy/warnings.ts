@@ -11,7 +11,7 @@ const FOREIGN_SYNTAX = /[?[\]{}()|,\\^$!]/;
  */
 export function* policyWarnings(rules: readonly Rule[]): Generator<string> {
   const allowances: { id: string; covers: (pattern: string) => boolean }[] = [];
-  for (const [i, { id, toolPattern, verdict, history, hasIncompleteBudget }] of rules.entries()) {
+  for (const [i, { id, toolPattern, when, verdict, history, hasIncompleteBudget }] of rules.entries()) {
     const where = `rule ${i + 1} (${quote(id)})`;
     if (hasIncompleteBudget) {
       yield `${where} applies from the first call: a budget needs both history_tool_pattern and history_max_calls`;
@@ -21,7 +21,7 @@ export function* policyWarnings(rules: readonly Rule[]): Generator<string> {
       if (problem) yield `${where}: ${quote(pattern)} ${problem}`;
     }
     if (verdict === 'allow') {
-      if (history?.maxCalls) continue;
+      if (history?.maxCalls || when !== undefined) continue;
       allowances.push({ id, covers: coverage(toolPattern) });
     } else {
       const lower = toolPattern.toLowerCase();

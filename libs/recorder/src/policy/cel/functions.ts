@@ -1,0 +1,152 @@
+// Every function that a condition can call. Each checks its operands, and pays for its work before doing it.
+import {
+  celEnv,
+  celFunc,
+  celList,
+  CelScalar,
+  isCelError,
+  isCelList,
+  isCelMap,
+  type CelEnv,
+  type CelFunc,
+  type CelList,
+  type CelValue,
+} from '@bufbuild/cel';
+import { strings } from '@bufbuild/cel/ext';
+import { RE2JS } from '@bufbuild/re2';
+import { LRUCache } from 'lru-cache';
+import { fail, spend, WRONG_TYPE } from './evaluation.js';
+import { contains, equals, hasMember, item, lengthOf, member, ON_NUMBERS } from './operators.js';
+import { noteIfWithheld, usable } from './values.js';
+
+type Implementation = (...operands: CelValue[]) => CelValue;
+
+/** The extension's other functions can do far more work than the size of their operands tells. */
+const STRING_METHODS = ['charAt', 'indexOf', 'lowerAscii', 'upperAscii', 'split', 'substring', 'trim'];
+const SEARCHES = ['contains', 'indexOf', 'split'];
+const PARSERS = ['duration', 'timestamp', 'int', 'uint'];
+const MAX_COMPUTED_PATTERN = 256;
+
+/** The library's own functions. */
+export const LIBRARY: CelEnv['funcs'] = celEnv({
+  funcs: strings.filter(({ name }) => STRING_METHODS.includes(name)),
+}).funcs;
+
+function callLibrary(name: string, target: CelValue | undefined, args: CelValue[]): CelValue {
+  const result = LIBRARY.find(name)!.call(0, target, args);
+  if (result === undefined) fail(WRONG_TYPE);
+  if (!isCelError(result)) return result;
+  fail(/^[a-z]/.test(name) ? `${name}() cannot use its value` : 'a result is out of range');
+}
+
+const libraryEquals = (left: CelValue, right: CelValue): boolean =>
+  callLibrary('_==_', undefined, [left, right]) === true;
+
+/** One step is about a tenth of a microsecond. */
+function costOf(name: string, [first, second]: CelValue[]): number {
+  if (name === 'startsWith' || name === 'endsWith') return lengthOf(second) / 16;
+  if (SEARCHES.includes(name))
+    return lengthOf(first) * ((name === 'split' ? 1 : 1 / 16) + lengthOf(second) / 128);
+  // Such as getHours, which looks up a time zone if it is given one.
+  if (name.startsWith('get')) return second === undefined ? 20 : 2000 + lengthOf(second);
+  if (PARSERS.includes(name)) return 20 + lengthOf(first) * 8;
+  return (typeof first === 'object' ? 20 : 2) + (lengthOf(first) + lengthOf(second)) / 4;
+}
+
+function fromLibrary(name: string, isMethod: boolean): Implementation {
+  const onNumbers = ON_NUMBERS[name];
+  return (...operands) => {
+    const [first, second] = operands as [CelValue, CelValue];
+    const result = onNumbers?.(first, second);
+    if (result !== undefined) return result;
+    if (name === '_+_' && isCelList(first) && isCelList(second)) {
+      spend(first.size + second.size);
+      return celList([...first, ...second]);
+    }
+    spend(costOf(name, operands));
+    // CEL counts these in seconds, and the library in milliseconds.
+    if (name === 'timestamp' && typeof first === 'bigint')
+      return callLibrary(name, undefined, [first * 1000n]);
+    return isMethod ? callLibrary(name, first, operands.slice(1)) : callLibrary(name, undefined, operands);
+  };
+}
+
+const patterns = new LRUCache<string, RE2JS>({ max: 256, memoMethod: (pattern) => RE2JS.compile(pattern) });
+
+/** RE2 never backtracks: at worst it takes each character through each instruction of the pattern. */
+function matches(text: CelValue, pattern: CelValue): boolean {
+  if (typeof text !== 'string' || typeof pattern !== 'string') fail(WRONG_TYPE);
+  let compiled: RE2JS;
+  try {
+    compiled = patterns.memo(pattern);
+  } catch {
+    fail('a regular expression is not valid');
+  }
+  spend(((text.length + 16) * compiled.re2().prog.numInst()) / 8);
+  return compiled.test(text);
+}
+
+function computedPattern(pattern: CelValue): CelValue {
+  if (lengthOf(pattern) > MAX_COMPUTED_PATTERN)
+    fail(`a computed regular expression has more than ${MAX_COMPUTED_PATTERN} characters`);
+  spend(lengthOf(pattern) * 5000);
+  return pattern;
+}
+
+/** A map's keys are sorted, as a bundle sorts them, so that a recorded call is judged as it was live. */
+function range(within: CelValue): CelValue {
+  if (!isCelList(within) && !isCelMap(within)) fail(WRONG_TYPE);
+  spend(within.size * (isCelMap(within) ? 10 : 1));
+  if (isCelMap(within)) return celList([...within.keys()].sort((a, b) => (a < b ? -1 : 1)));
+  for (const each of within) noteIfWithheld(each);
+  return within;
+}
+
+/** What `map` and `filter` have gathered. The library nests a list for each item, which overflows the stack. */
+const gathered = new WeakMap<CelList, CelValue[]>();
+
+function append(list: CelValue, last: CelValue): CelValue {
+  const items = gathered.get(list as CelList) ?? [];
+  items.push(...(last as CelList));
+  const longer = celList(items);
+  gathered.set(longer, items);
+  return longer;
+}
+
+const OWN: Readonly<Record<string, Implementation>> = {
+  '_==_': (left, right) => equals(left, right, libraryEquals),
+  '_!=_': (left, right) => !equals(left, right, libraryEquals),
+  '@in': (value, within) => contains(within, value, libraryEquals),
+  '_[_]': item,
+  '.matches': matches,
+  member: (within, name) => member(within, name as string),
+  has: (within, name) => hasMember(within, name as string),
+  pattern: computedPattern,
+  range,
+  append,
+  turn: (goesOn, steps) => {
+    spend(Number(steps));
+    return goesOn;
+  },
+};
+
+/** The name under which a rewritten condition calls it. A method's name has a dot in front. */
+export const guardedName = (name: string): string => `guarded ${name}`;
+
+function guarded(name: string, operands: number, implementation: Implementation): CelFunc {
+  const types = Array.from({ length: operands }, () => CelScalar.DYN);
+  return celFunc(guardedName(name), types, CelScalar.DYN, (...values) => {
+    spend(1);
+    for (const value of values) usable(value);
+    return usable(implementation(...values));
+  });
+}
+
+export const ENVIRONMENT: CelEnv = celEnv({
+  funcs: [
+    ...Array.from(LIBRARY, ({ name, target, arguments: args }) =>
+      guarded(target ? `.${name}` : name, args.length + (target ? 1 : 0), fromLibrary(name, !!target)),
+    ),
+    ...Object.entries(OWN).map(([name, own]) => guarded(name, own.length, own)),
+  ],
+});

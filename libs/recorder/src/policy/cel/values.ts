@@ -1,0 +1,118 @@
+// A call's arguments as a condition sees them.
+import { types } from 'node:util';
+import { celList, celMap, celType, type CelInput, type CelValue } from '@bufbuild/cel';
+import { timestampFromDate } from '@bufbuild/protobuf/wkt';
+import { isJsonObject, type Json, type JsonObject } from '#bundle';
+import { decodeValue } from '../../values/decode.js';
+import { SECRET_MARKER } from '../../values/secrets.js';
+import { tagOf } from '../../values/tags.js';
+import type { JudgedCall } from '../condition.js';
+import { fail, noteWithheld } from './evaluation.js';
+
+// Each stands in for a value that no operator may use. The rest of the arguments can still be read.
+const WITHHELD = celMap(new Map());
+const UNREADABLE = celMap(new Map());
+
+const LARGEST_WHOLE = BigInt(Number.MAX_VALUE);
+
+/** Every operand and result passes through here. */
+export function usable<Value extends CelInput>(value: Value): Value {
+  if (value === WITHHELD) {
+    noteWithheld();
+    fail('it needs a value that is not stored');
+  }
+  if (value === UNREADABLE) fail('a value is not plain data');
+  // In CEL it is neither above nor below a limit, and so would pass either guard.
+  if (Number.isNaN(value)) fail('a number is NaN');
+  if (typeof value === 'bigint' && (value > LARGEST_WHOLE || value < -LARGEST_WHOLE))
+    fail('a number is too large');
+  return value;
+}
+
+/** For a value that is handed on unused, as the items of a loop are. */
+export function noteIfWithheld(value: CelValue): void {
+  if (value === WITHHELD) noteWithheld();
+}
+
+/** The name of a value's type, with one name for all numbers. */
+export function kindOf(value: CelValue): string {
+  return kindOfType(celType(value).name);
+}
+
+export function kindOfType(name: string): string {
+  return name === 'int' || name === 'uint' || name === 'double' ? 'number' : name;
+}
+
+/** Undefined if the arguments as a whole are not stored. */
+export function argumentsOf({ args, isRecorded }: JudgedCall): CelInput | undefined {
+  const stored = args();
+  const converted = isUndefined(stored) ? celMap(new Map()) : convert(stored, isRecorded);
+  return converted === WITHHELD ? undefined : converted;
+}
+
+/** `hasMarkers` says that a secret's marker stands for a secret here, and is not just text. */
+function convert(json: Json, hasMarkers: boolean): CelInput {
+  if (Array.isArray(json)) return celList(json.map((item) => convert(item, hasMarkers)));
+  if (!isJsonObject(json)) return convertScalar(json, hasMarkers);
+  const [tag, content] = tagOf(json) ?? [];
+  switch (tag) {
+    case undefined:
+      return convertEntries(Object.entries(json), hasMarkers);
+    case 'map':
+    case 'object':
+      return Array.isArray(content) && content.every(isPair)
+        ? convertEntries(content, hasMarkers)
+        : UNREADABLE;
+    case 'set':
+      return Array.isArray(content) ? convert(content, hasMarkers) : UNREADABLE;
+    case 'undefined':
+    case 'number':
+    case 'bigint':
+    case 'string':
+    case 'bytes':
+    case 'buffer':
+    case 'date':
+      return convertScalar(decodeValue(json), hasMarkers);
+    case 'instance':
+      return isJsonObject(content) ? convertInstance(content) : UNREADABLE;
+    case 'error':
+    case 'function':
+    case 'symbol':
+    case 'cycle':
+      return UNREADABLE;
+    default:
+      return WITHHELD;
+  }
+}
+
+function convertScalar(value: unknown, hasMarkers: boolean): CelInput {
+  if (value === null || value === undefined) return null;
+  if (typeof value === 'boolean' || typeof value === 'bigint') return value;
+  if (typeof value === 'number') return Number.isSafeInteger(value) ? BigInt(value) : value;
+  if (typeof value === 'string') return hasMarkers && value.includes(SECRET_MARKER) ? WITHHELD : value;
+  if (types.isUint8Array(value))
+    return hasMarkers && Buffer.from(value).includes(SECRET_MARKER) ? WITHHELD : new Uint8Array(value);
+  return types.isDate(value) && !Number.isNaN(value.getTime()) ? timestampFromDate(value) : UNREADABLE;
+}
+
+/** Always a Map, so that no name, be it `__proto__`, `constructor` or `$typeName`, means anything to the library. */
+function convertEntries(entries: readonly [Json, Json][], hasMarkers: boolean): CelInput {
+  const map = new Map<string | bigint | boolean, CelInput>();
+  for (const [name, member] of entries) {
+    const key = convert(name, hasMarkers);
+    if (key === WITHHELD) return WITHHELD;
+    if (typeof key === 'object' || typeof key === 'number' || map.has(key)) return UNREADABLE;
+    if (!isUndefined(member)) map.set(key, convert(member, hasMarkers));
+  }
+  return celMap(map);
+}
+
+/** Describing an instance replaces its credentials, so it has markers in a live call too. */
+function convertInstance({ json, base, value, data }: JsonObject): CelInput {
+  if (json !== undefined) return convert(json, true);
+  if (base === undefined) return data === undefined ? UNREADABLE : convert(data, true);
+  return base === 'URL' && value !== undefined ? convert(value, true) : UNREADABLE;
+}
+
+const isUndefined = (json: Json): boolean => isJsonObject(json) && tagOf(json)?.[0] === 'undefined';
+const isPair = (json: Json): json is [Json, Json] => Array.isArray(json) && json.length === 2;

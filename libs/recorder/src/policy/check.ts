@@ -1,0 +1,100 @@
+// Judges a recorded run's calls again, and compares that with what the recording says was done with them.
+import { inspectBundle, isCall, isDrop, matchRecorderSteps, type Approval, type Op } from '#bundle';
+import { folderFiles } from '#bundle/node';
+import { SECRET_MARKER } from '../values/secrets.js';
+import { BY_DEFAULT, PolicyGate, type Ruling } from './gate.js';
+import type { Policy } from './policy.js';
+
+/** What a recording says became of a call. */
+export type Treatment =
+  /** With no approval. */
+  | 'ran'
+  | 'approved'
+  | 'denied'
+  /** By the run's policy. */
+  | 'blocked'
+  | 'phantom'
+  /** Blocked, but not by the run's policy: its mark was missing, say. */
+  | 'stopped'
+  /** Open when the run's process ended, with no approval. Its tool may or may not have started. */
+  | 'interrupted';
+
+export interface CheckedCall {
+  readonly call: number;
+  readonly step: number;
+  readonly tool: string;
+  readonly recorded: { readonly treatment: Treatment; readonly ruleId?: string };
+  /** Absent where it depends on what is withheld. */
+  readonly judged?: Ruling | { readonly verdict: 'allow' };
+}
+
+export interface PolicyCheck {
+  readonly root: string;
+  /** The one that the run recorded, if it had a policy. */
+  readonly policyDigest?: string;
+  readonly samePolicy: boolean;
+  readonly calls: number;
+  readonly differences: readonly CheckedCall[];
+  /** The calls of which the bundle holds too little to tell. */
+  readonly undecided: readonly CheckedCall[];
+}
+
+/** Gives the most severe finding instead, for a bundle that fails its own checks. */
+export async function checkPolicy(policy: Policy, path: string): Promise<PolicyCheck | { problem: string }> {
+  const { intact, findings, root, policyDigest, recovered, records } = await inspectBundle(
+    folderFiles(path),
+    {
+      records: true,
+    },
+  );
+  if (!intact) return { problem: findings[0]!.message };
+
+  const samePolicy = policyDigest === policy.digest;
+  const { started } = matchRecorderSteps(records!.steps);
+  // The history is in the order in which calls started, which is not the chain's.
+  const ops = records!.steps.flatMap((step) => step.ops).sort((a, b) => a.tool_call_idx - b.tool_call_idx);
+  const gate = new PolicyGate(policy);
+  const differences: CheckedCall[] = [];
+  const undecided: CheckedCall[] = [];
+  let isHistoryKnown = true;
+  for (const op of ops) {
+    const { tool_call_idx: call, step } = op;
+    const tool = op.tool_name.toLowerCase();
+    const treatment = treatmentOf(op, started.get(call)?.approval?.decision, recovered === true);
+    const recorded = { treatment, ruleId: isCall(op) ? undefined : op.rule_id };
+    const { ruling, needsWithheld } = gate.judge({ tool, args: () => op.request, isRecorded: true });
+    const isNameKnown = !tool.includes(SECRET_MARKER);
+    if (needsWithheld || !isNameKnown || !isHistoryKnown) {
+      undecided.push({ call, step, tool, recorded });
+    } else if (!agree(ruling, recorded, samePolicy)) {
+      const judged = ruling ?? { verdict: 'allow' };
+      (treatment === 'interrupted' ? undecided : differences).push({ call, step, tool, recorded, judged });
+    }
+    if (!isNameKnown && policy.rules.some(({ history }) => history)) isHistoryKnown = false;
+  }
+  return { root, policyDigest, samePolicy, calls: ops.length, differences, undecided };
+}
+
+function treatmentOf(op: Op, approval: Approval | undefined, isRecovered: boolean): Treatment {
+  if (approval) return approval.approved ? 'approved' : 'denied';
+  // In a run that ended by itself, a drop is what a tool that ran has thrown.
+  if (isCall(op)) return isRecovered && isDrop(op) ? 'interrupted' : 'ran';
+  const isByPolicy =
+    op.disposition === 'phantom' || op.rule_id !== undefined || op.reason === BY_DEFAULT.reason;
+  return isByPolicy ? op.disposition : 'stopped';
+}
+
+/** A call is stopped only once the policy has let it through, or has asked about it. */
+const AGREEING: Readonly<Record<Ruling['verdict'] | 'allow', readonly Treatment[]>> = {
+  allow: ['ran', 'stopped', 'interrupted'],
+  ask: ['approved', 'denied', 'blocked', 'phantom', 'stopped'],
+  block: ['blocked'],
+  phantom: ['phantom'],
+};
+
+function agree(ruling: Ruling | undefined, recorded: CheckedCall['recorded'], samePolicy: boolean): boolean {
+  if (!AGREEING[ruling?.verdict ?? 'allow'].includes(recorded.treatment)) return false;
+  // Another policy may call its rules what it likes. The run's own must have refused by the same rule.
+  const wasRefused = recorded.treatment === 'blocked' || recorded.treatment === 'phantom';
+  return !samePolicy || !wasRefused || recorded.ruleId === ruling?.ruleId;
+}
