@@ -1,0 +1,59 @@
+// A bundle sorts an object's members, but an agent that writes a tool's result into a prompt shows their order. So that
+// a replay sends the same prompt, the order is kept beside the value.
+import { isJsonObject, type Json, type JsonObject } from '#bundle';
+import { setMember } from './tags.js';
+
+/**
+ * One entry for each object whose order is not that of the last with the same names, or for the first, not sorted. It
+ * has the object's number in the stored text, from 0, and then where each member stands among the sorted names.
+ */
+export type MemberOrder = number[][];
+
+/** Empty if every object in `json` is in sorted order. */
+export function memberOrder(json: Json): MemberOrder {
+  const order: MemberOrder = [];
+  const last = new Map<string, string>();
+  let objects = 0;
+  const visit = (value: Json): void => {
+    if (Array.isArray(value)) return value.forEach(visit);
+    if (!isJsonObject(value)) return;
+    const names = Object.keys(value);
+    const sorted = names.toSorted();
+    // No stored name holds a control character.
+    const [shape, present] = [sorted.join('\n'), names.join('\n')];
+    if (present !== (last.get(shape) ?? shape)) {
+      const places = new Map(sorted.map((name, i) => [name, i]));
+      order.push([objects, ...names.map((name) => places.get(name)!)]);
+      last.set(shape, present);
+    }
+    objects++;
+    for (const name of sorted) visit(value[name]!);
+  };
+  visit(json);
+  return order;
+}
+
+/** A copy of `json` with its members in that order. Whatever `order` holds, the copy has the same members. */
+export function inMemberOrder(json: Json, order: unknown): Json {
+  const entries = Array.isArray(order) ? order.filter((entry) => Array.isArray(entry)) : [];
+  const placesAt = new Map<unknown, unknown[]>(entries.map((entry) => [entry[0], entry.slice(1)]));
+  const last = new Map<string, string[]>();
+  let objects = 0;
+  const copy = (value: Json): Json => {
+    if (Array.isArray(value)) return value.map(copy);
+    if (!isJsonObject(value)) return value;
+    const sorted = Object.keys(value).sort();
+    const shape = sorted.join('\n');
+    const places = placesAt.get(objects++)?.filter((place) => typeof place === 'number');
+    if (places)
+      last.set(
+        shape,
+        places.flatMap((place) => sorted[place] ?? []),
+      );
+    const object: JsonObject = {};
+    for (const name of last.get(shape) ?? []) if (Object.hasOwn(value, name)) setMember(object, name, null);
+    for (const name of sorted) setMember(object, name, copy(value[name]!));
+    return object;
+  };
+  return copy(json);
+}
