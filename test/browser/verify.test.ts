@@ -141,6 +141,7 @@ it('shows a recovered run in amber, and fails a start step that has no call', as
   await expectVerdict(page, /but recovered from a journal.*may be incomplete.*1 call ended as "drop"/);
   expect(await panel(page, 'Verdict').getAttribute('class')).toBe('headline warn');
   await expectText(panel(page, 'The run'), /Approvals 1 approved, 1 denied.*Dropped.*Recovered/);
+  await expectText(panel(page, 'Steps and calls'), /pay executed Call 1 .*wait dropped Call 0 /);
 
   await give('forged', [start(0)]);
   await expectVerdict(page, /Verification failed.*names call 0, which is not in the run/);

@@ -9,7 +9,7 @@ import { Text } from '../parts/text.js';
 import { EVENTS_PER_PAGE, type EventQuery, type Excerpt, type ShownEvent } from './events.js';
 import type { Verification } from './verification.js';
 
-const TONES = { executed: '', failed: 'warn', blocked: 'bad', phantom: 'bad' };
+const TONES = { executed: '', failed: 'warn', dropped: 'warn', blocked: 'bad', phantom: 'bad' };
 
 export function EventList({
   verification,

@@ -1,4 +1,4 @@
-import { canonicalJson, isCall, type Op, type RunRecords, type Step, type TraceEvent } from '#bundle';
+import { canonicalJson, isCall, isDrop, type Op, type RunRecords, type Step, type TraceEvent } from '#bundle';
 
 export const EVENTS_PER_PAGE = 50;
 /** Of each text. The rest is counted, and is in the bundle's files. */
@@ -17,7 +17,7 @@ export interface Excerpt {
 
 /** A step, a call or a line of a trace, cut down to what is shown. */
 export interface ShownEvent {
-  readonly kind: 'step' | 'executed' | 'failed' | 'blocked' | 'phantom';
+  readonly kind: 'step' | 'executed' | 'failed' | 'dropped' | 'blocked' | 'phantom';
   readonly step: number;
   /** A step's role, or a call's tool. */
   readonly name: Excerpt;
@@ -64,10 +64,11 @@ function show(event: RunEvent): ShownEvent {
   if ('thought' in event) return shown('step', event.role, { Thought: event.thought, Action: event.action });
   if ('content' in event) return shown('step', event.role, { Case: event.case_id, Content: event.content });
 
-  const Arguments = canonicalJson(event.request);
+  // Start and approval steps name their call by this number.
+  const request = { Call: `${event.tool_call_idx}`, Arguments: canonicalJson(event.request) };
   if (!isCall(event)) {
     return shown(event.disposition, event.tool_name, {
-      Arguments,
+      ...request,
       Rule: event.rule_id,
       Reason: event.reason,
     });
@@ -76,8 +77,12 @@ function show(event: RunEvent): ShownEvent {
   // Only what the root covers is shown, and it does not cover a fault's parameters.
   const Fault = fault && `${fault.kind} (${fault.domain})`;
   return outcome.kind === 'ok'
-    ? shown('executed', event.tool_name, { Arguments, Output: canonicalJson(outcome.output), Fault })
-    : shown('failed', event.tool_name, { Arguments, Error: canonicalJson(outcome.error), Fault });
+    ? shown('executed', event.tool_name, { ...request, Output: canonicalJson(outcome.output), Fault })
+    : shown(isDrop(event) ? 'dropped' : 'failed', event.tool_name, {
+        ...request,
+        Error: canonicalJson(outcome.error),
+        Fault,
+      });
 }
 
 function excerpt(text: string): Excerpt {
