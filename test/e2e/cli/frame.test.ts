@@ -19,6 +19,7 @@ test.each([
   'demo',
   'recover',
   'drift',
+  'policy check',
   'trust',
   'keygen',
   'serve',

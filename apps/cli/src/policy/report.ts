@@ -15,6 +15,7 @@ const TREATMENTS: Readonly<Record<CheckedCall['recorded']['treatment'], string>>
   ran: 'it ran, with no approval',
   approved: 'it was asked about, and approved',
   denied: 'it was asked about, and denied',
+  overridden: 'it was denied, and yet it ran',
   blocked: 'it was blocked',
   phantom: 'it was a phantom',
   stopped: 'it was blocked, but not by a policy',

@@ -11,6 +11,8 @@ export type Treatment =
   | 'ran'
   | 'approved'
   | 'denied'
+  /** Denied, and it ran all the same. */
+  | 'overridden'
   /** By the run's policy. */
   | 'blocked'
   | 'phantom'
@@ -76,9 +78,11 @@ export async function checkPolicy(policy: Policy, path: string): Promise<PolicyC
 }
 
 function treatmentOf(op: Op, approval: Approval | undefined, isRecovered: boolean): Treatment {
-  if (approval) return approval.approved ? 'approved' : 'denied';
+  if (approval?.approved) return 'approved';
   // In a run that ended by itself, a drop is what a tool that ran has thrown.
-  if (isCall(op)) return isRecovered && isDrop(op) ? 'interrupted' : 'ran';
+  if (isCall(op) && !(isRecovered && isDrop(op))) return approval ? 'overridden' : 'ran';
+  if (approval) return 'denied';
+  if (isCall(op)) return 'interrupted';
   const isByPolicy =
     op.disposition === 'phantom' || op.rule_id !== undefined || op.reason === BY_DEFAULT.reason;
   return isByPolicy ? op.disposition : 'stopped';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { canonicalJson, parseStrictJson } from '#bundle';
 import { damagedTexts, SEED } from '../../../../test/support/fuzz.js';
 import { describeValue } from '../values/describe.js';
@@ -116,6 +116,7 @@ describe('arguments', () => {
     ['args["$holdfast:omitted"] == 1', { '$holdfast:omitted': 1 }],
     ['args.a.trim().lowerAscii().split("@")[1].matches("(?i)^EXAMPLE")', { a: ' A@Example.com' }],
     ['args.filter(x, x > 0).map(x, [x].map(y, y * 2)) + [[]] == [[2], [4], []] // doubled', [0, 1, 2]],
+    ['matches(args.a, "^" + tool)', { a: 'pay.refund' }],
     ['args.missing > 1 || args.a == 1', { a: 1 }],
   ])('%s holds, live and once written (%#)', (text, args) => {
     expect(answer(text, args)).toBe(true);
@@ -179,6 +180,27 @@ describe('arguments', () => {
   });
 });
 
+describe('the parts of a time', () => {
+  afterEach(() => void vi.unstubAllEnvs());
+
+  it.each([
+    ['2030-01-04T23:30:00Z', 'getDayOfWeek("Europe/Paris")', 6],
+    ['2030-07-04T23:30:00Z', 'getHours("America/St_Johns")', 21],
+    ['2030-01-04T23:30:00Z', 'getHours("UTC")', 23],
+    ['2030-01-04T23:30:00Z', 'getDate("+01:00")', 5],
+    ['2030-01-04T23:30:00Z', 'getMinutes("-02:30")', 0],
+    ['2030-03-31T02:30:00Z', 'getHours()', 2],
+    ['2030-07-01T00:30:00Z', 'getDayOfYear()', 181],
+  ])("of %s, %s is %i in any machine's zone", (time, method, part) => {
+    vi.stubEnv('TZ', 'Europe/Paris');
+    expect(answer(`args.${method} == ${part}`, new Date(time))).toBe(true);
+  });
+
+  it('fail in an unknown zone', () => {
+    expect(answer('args.getHours("Mars") > 1', new Date(0))).toBe('a time zone is not known');
+  });
+});
+
 describe('work', () => {
   it.each([
     ['args.all(a, args.all(b, args.all(c, true)))', upTo(1000)],
@@ -216,7 +238,7 @@ describe('a condition that does not compile', () => {
     ['args.all(x, true) && x', '"x" is not a variable'],
     ['args.a.includes("x")', '"includes" is not a function'],
     ['args.a.startsWith(1)', 'there is no dyn.startsWith(number)'],
-    ['matches(args.a, "x")', 'there is no matches(dyn, string)'],
+    ['contains(args.a, "x")', 'there is no contains(dyn, string)'],
     ['tool > 1', 'there is no string > number'],
     ['size(args) == "1"', 'there is no number == string'],
     ['tool.name == "x"', 'a map is needed'],

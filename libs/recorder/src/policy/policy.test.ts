@@ -9,6 +9,7 @@ import { damagedTexts, expectValueOrTypedError } from '../../../../test/support/
 import { describeShared, sharedPath } from '../../../../test/support/shared.js';
 import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
 import { typedError } from '../../../../test/support/typed-error.js';
+import { encodeValue } from '../values/encode.js';
 import { PolicyGate } from './gate.js';
 import { loadPolicy } from './policy.js';
 import { parseRules } from './rules.js';
@@ -130,6 +131,8 @@ describe('a policy file', () => {
     [clean.replace(/tool_pattern.*/, ''), 'tool_pattern is missing'],
     [clean.replace("'pay.*'", '["pay.*"]'), 'tool_pattern must be text'],
     [clean.replace("'pay.*'", '“pay.*”'), 'line 4'],
+    [clean.replace('= 1', '=\u00a01'), 'U+00A0'],
+    [clean.replaceAll('\n', '\r'), 'U+000D'],
     [policy(rule('pay', 'deny')), 'verdict is "deny"'],
     [policy(rule('pay.* ')), 'stray space'],
     [policy(rule('pay\u200b.send')), '\\u{200b}'],
@@ -153,14 +156,78 @@ describe('a policy file', () => {
       },
     );
   });
+});
+
+describe('version 2', () => {
+  const second = (otherwise, ...rules) => `schema_version = 2\ndefault = "${otherwise}"\n${rules.join('')}`;
+  const large = "when = 'args.cents > 100'\n";
+  const gateOf = async (content) => new PolicyGate(await loadPolicy(saved(content)));
+  const manual = readFileSync(new URL('../../../../docs/guides/policy.md', import.meta.url), 'utf8');
+
+  it('has a default, which names no rule', async () => {
+    expect((await gateOf(second('Allow'))).decide('pay')).toBeUndefined();
+    expect((await gateOf(second('block'))).decide('pay')).toEqual({
+      verdict: 'block',
+      reason: 'no rule allows this call, and the policy blocks by default',
+    });
+  });
+
+  it('applies a rule only if its budget is spent and its condition holds', async () => {
+    const gate = await gateOf(second('allow', rule('pay', 'ask', large + budget('pay', 2))));
+    gate.count('pay');
+    const verdicts = [500, 5, 500].map((cents) => gate.decide('pay', () => ({ cents }))?.verdict);
+    expect(verdicts).toEqual([undefined, undefined, 'ask']);
+    expect([gate.mayAsk('pay'), gate.mayAsk('mail')]).toEqual([true, false]);
+  });
+
+  it('reads the arguments only for a condition that is consulted', async () => {
+    const gate = await gateOf(second('allow', rule('pay.quote', 'allow'), rule('pay.*', 'block', large)));
+    const args = vi.fn(() => ({ cents: 5 }));
+    for (const name of ['mail', 'pay.quote', 'pay.send']) expect(gate.decide(name, args)).toBeUndefined();
+    expect(args).toHaveBeenCalledTimes(1);
+  });
+
+  it.each(['allow', 'ask', 'phantom'])('blocks where the condition of %s fails', async (verdict) => {
+    const gate = await gateOf(second('allow', rule('pay', verdict, large), rule('pay', 'block')));
+    expect(gate.decide('pay', () => ({}))).toEqual({
+      verdict: 'block',
+      ruleId: verdict,
+      reason: `the rule's condition failed: the member "cents" is missing`,
+    });
+    expect(emitWarning).not.toHaveBeenCalled();
+  });
+
+  it.each([
+    [policy(rule('pay', 'block', large)), '"when" needs schema_version = 2'],
+    [policy(rule('pay', 'ask')), '"ask" needs schema_version = 2'],
+    [policy('default = "block"'), '"default" needs schema_version = 2'],
+    ['schema_version = 2', 'must say default ='],
+    [second('ask'), 'must say default ='],
+    [`schema_version = 2\n${rule('pay')}default = "block"`, 'above the first rule'],
+    [second('allow', rule('pay', 'block', 'when = true')), 'when must be text'],
+    [second('allow', rule('a'), rule('b', 'ask', "when = '1 < cents'")), 'rule 2 ("ask"), column 5 of when'],
+    [second('allow', rule('a', 'ask', "when = '''\r\ntrue &&\r\n  nope'''")), 'line 2, column 3 of when'],
+  ])('is refused with its cause (%#)', async (content, words) => {
+    await expect(loadPolicy(saved(content))).rejects.toThrow(typedError('invalid_policy', words));
+  });
 
   it('in the manual loads with no warning', async () => {
-    const manual = readFileSync(new URL('../../../../docs/guides/policy.md', import.meta.url), 'utf8');
-    const names = ['pay.quote', 'pay.send', 'pay.send', 'pay.send', 'pay.quote', 'mail.list.add'];
-    expect((await decisions(/```toml\n(.*?)```/s.exec(manual)[1], names)).join(' ')).toBe(
-      'allow allow allow block allow phantom',
+    const gate = await gateOf(/```toml\n(.*?)```/s.exec(manual)[1]);
+    const names = ['pay.quote', 'pay.refund', 'pay.refund', 'pay.refund', 'mail.list.add', 'rm'];
+    const verdicts = names.map(
+      (name, i) => gate.decide(name, () => ({ cents: i * 10_000 }))?.verdict ?? 'allow',
     );
+    expect(verdicts.join(' ')).toBe('allow allow ask block phantom block');
     expect(emitWarning).not.toHaveBeenCalled();
+  });
+
+  it("gives each of the manual's conditions the meaning that it has there", async () => {
+    const rows = [...manual.matchAll(/^\| `(.*args.*)` +\| `(.*)` +\|$/gm)];
+    expect(rows).toHaveLength(6);
+    for (const [, when, args] of rows) {
+      const gate = await gateOf(second('block', rule('t', 'allow', `when = '''${when}'''`)));
+      expect(gate.decide('t', () => encodeValue(JSON.parse(args)))).toBeUndefined();
+    }
   });
 });
 

@@ -71,7 +71,10 @@ function parseToml(bytes: Uint8Array, where: string): Table {
     return parse(text.replaceAll('\r\n', '\n'), { integersAsBigInt: true });
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
-    refuse(`${where}, line ${error.line}, column ${error.column}`, error.message.split('\n', 1)[0]!);
+    const found = text.replaceAll('\r\n', '\n').split('\n')[error.line - 1]?.[error.column - 1] ?? ' ';
+    const code = found.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');
+    const hint = /[\t -~]/.test(found) ? '' : `; retype the character there, which is U+${code}`;
+    refuse(`${where}, line ${error.line}, column ${error.column}`, error.message.split('\n', 1)[0]! + hint);
   }
 }
 

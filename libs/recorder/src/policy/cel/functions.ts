@@ -13,8 +13,11 @@ import {
   type CelValue,
 } from '@bufbuild/cel';
 import { strings } from '@bufbuild/cel/ext';
+import { isReflectMessage } from '@bufbuild/protobuf/reflect';
+import { timestampDate, TimestampSchema, type Timestamp } from '@bufbuild/protobuf/wkt';
 import { RE2JS } from '@bufbuild/re2';
 import { LRUCache } from 'lru-cache';
+import { CALENDAR, inZone } from './calendar.js';
 import { fail, spend, WRONG_TYPE } from './evaluation.js';
 import { contains, equals, hasMember, item, lengthOf, member, ON_NUMBERS } from './operators.js';
 import { noteIfWithheld, usable } from './values.js';
@@ -29,7 +32,11 @@ const MAX_COMPUTED_PATTERN = 256;
 
 /** The library's own functions. */
 export const LIBRARY: CelEnv['funcs'] = celEnv({
-  funcs: strings.filter(({ name }) => STRING_METHODS.includes(name)),
+  funcs: [
+    ...strings.filter(({ name }) => STRING_METHODS.includes(name)),
+    // CEL has this form too, but the library only the method.
+    celFunc('matches', [CelScalar.STRING, CelScalar.STRING], CelScalar.BOOL, matches),
+  ],
 }).funcs;
 
 function callLibrary(name: string, target: CelValue | undefined, args: CelValue[]): CelValue {
@@ -48,13 +55,13 @@ function costOf(name: string, [first, second]: CelValue[]): number {
   if (SEARCHES.includes(name))
     return lengthOf(first) * ((name === 'split' ? 1 : 1 / 16) + lengthOf(second) / 128);
   // Such as getHours, which looks up a time zone if it is given one.
-  if (name.startsWith('get')) return second === undefined ? 20 : 2000 + lengthOf(second);
+  if (name in CALENDAR) return second === undefined ? 20 : 2000 + lengthOf(second);
   if (PARSERS.includes(name)) return 20 + lengthOf(first) * 8;
   return (typeof first === 'object' ? 20 : 2) + (lengthOf(first) + lengthOf(second)) / 4;
 }
 
 function fromLibrary(name: string, isMethod: boolean): Implementation {
-  const onNumbers = ON_NUMBERS[name];
+  const [onNumbers, onCalendar] = [ON_NUMBERS[name], CALENDAR[name]];
   return (...operands) => {
     const [first, second] = operands as [CelValue, CelValue];
     const result = onNumbers?.(first, second);
@@ -64,6 +71,11 @@ function fromLibrary(name: string, isMethod: boolean): Implementation {
       return celList([...first, ...second]);
     }
     spend(costOf(name, operands));
+    if (onCalendar && isReflectMessage(first, TimestampSchema)) {
+      const time = timestampDate(first.message as Timestamp);
+      if (operands.length === 1) return BigInt(onCalendar(time));
+      return typeof second === 'string' ? BigInt(onCalendar(inZone(time, second))) : fail(WRONG_TYPE);
+    }
     // CEL counts these in seconds, and the library in milliseconds.
     if (name === 'timestamp' && typeof first === 'bigint')
       return callLibrary(name, undefined, [first * 1000n]);
@@ -119,6 +131,7 @@ const OWN: Readonly<Record<string, Implementation>> = {
   '@in': (value, within) => contains(within, value, libraryEquals),
   '_[_]': item,
   '.matches': matches,
+  matches,
   member: (within, name) => member(within, name as string),
   has: (within, name) => hasMember(within, name as string),
   pattern: computedPattern,
