@@ -92,7 +92,7 @@ describe('a value', () => {
 
   it('has the spelling that the manual gives', () => {
     const manual = readFileSync(new URL('../../../../docs/reference/values.md', import.meta.url), 'utf8');
-    const rows = [...manual.matchAll(/^\|[^|]+\| `(.+?)` +\| `(.+?)` +\|$/gm)];
+    const rows = [...manual.split('## Descriptions')[0].matchAll(/^\|[^|]+\| `(.+?)` +\| `(.+?)` +\|$/gm)];
     expect(rows).toHaveLength(14);
     for (const [, source, spelling] of rows) expect(stored(runInThisContext(`(${source})`))).toBe(spelling);
   });

@@ -46,6 +46,8 @@ export function reviveInstance(description: Description): object {
 export function reviveError(description: Description): Error {
   const { class: name, base = name } = description;
   const error = (ERROR_CLASSES.get(base) ?? ERROR_CLASSES.get('Error')!)();
+  // Otherwise V8 would write it out later, from a name and a message that may be anything.
+  delete error.stack;
   description.register(error);
   if (name !== base || !ERROR_CLASSES.has(name)) giveClass(error, name);
   const enumerable = description.decode('enumerable');
