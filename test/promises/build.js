@@ -19,7 +19,8 @@ export class Build {
 
   /** The file URL of an entry point, such as `recorder`. */
   moduleUrl(name) {
-    return pathToFileURL(join(this.folder, this.manifest.exports[`./${name}`])).href;
+    const target = this.manifest.exports[`./${name}`];
+    return pathToFileURL(join(this.folder, target.default ?? target)).href;
   }
 
   /** Runs `holdfast`. Resolves whatever the exit status is. */

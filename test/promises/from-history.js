@@ -32,7 +32,7 @@ export async function buildFromHistory(commit, folder) {
     define: { 'import.meta.url': '__filename' },
   });
   for (const name of ['./client', './recorder']) {
-    const path = release.manifest.exports[name];
+    const path = release.manifest.exports[name].default ?? release.manifest.exports[name];
     // For the dependencies that are CommonJS.
     const js = "const require = process.getBuiltinModule('module').createRequire(import.meta.url);";
     await pack(sourceOf(path), join(installed, path), { format: 'esm', banner: { js } });

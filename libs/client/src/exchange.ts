@@ -170,7 +170,8 @@ const NETWORK_CAUSES: Record<string, string> = {
 /** Node's fetch says only "fetch failed", and keeps the reason in `cause`, or in the cause of that. */
 function networkError(error: unknown, proxyVariable?: string): ExchangeError {
   let cause = error as Error & { code?: string | number };
-  while (cause.cause instanceof Error) cause = cause.cause;
+  // Not `instanceof`: under a test runner such as Jest, Node's errors are of another realm.
+  while (typeof (cause.cause as Error | undefined)?.message === 'string') cause = cause.cause as Error;
   const [code, { message }] = [String(cause.code ?? ''), cause];
   const proxyStatus = Number(/^Proxy .*\((\d{3})\)/.exec(message)?.[1]);
   if (proxyStatus) {

@@ -36,7 +36,11 @@ export function nodeHash(left: Uint8Array, right: Uint8Array): Uint8Array {
 }
 
 export function isHash(value: unknown): value is Uint8Array {
-  return value instanceof Uint8Array && value.length === HASH_SIZE;
+  // Not `instanceof`: under a test runner, Node's buffers may be of another realm.
+  const bytes = value as Uint8Array;
+  return (
+    ArrayBuffer.isView(value) && bytes[Symbol.toStringTag] === 'Uint8Array' && bytes.length === HASH_SIZE
+  );
 }
 
 /** A hash from its canonical base64; otherwise undefined. */

@@ -1,3 +1,4 @@
+import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { BundleError } from '../errors.js';
@@ -150,4 +151,10 @@ describe('canonical JSON', () => {
   ])('refuses value %#, which would not read back', (value) => {
     expect(() => canonicalJson(value)).toThrow(BundleError);
   });
+});
+
+it("canonical JSON takes another realm's plain objects, but no instance of a class", () => {
+  expect(canonicalJson(runInNewContext('({ b: [{}], a: 1 })'))).toBe('{"a":1,"b":[{}]}');
+  for (const source of ['new Date()', 'new (class Object {})()', 'Object.create(Object.create(null))'])
+    expect(() => canonicalJson(runInNewContext(source))).toThrow('an instance of a class');
 });
