@@ -18,6 +18,9 @@ const MAX_ERROR_DEPTH = 8;
 const SMALL_VALUE_PARTS = 2_000;
 /** How many times its own size a description may grow by writing shared objects out each time. */
 const MAX_GROWTH = 16;
+/** A value that is too deep in so many places may be endless, as getters can make it. Only its top is walked then. */
+const MAX_DEEP_PLACES = 1_000;
+const TOP_LEVELS = 6;
 
 /** Members that an SDK's client, or an error that holds its request, keeps a credential in. */
 const CREDENTIAL =
@@ -73,6 +76,7 @@ class Describer extends Encoder {
   #inRepeat = false;
   #inInstance = false;
   #errorDepth = 0;
+  #deepPlaces = 0;
   #hashed = 0;
 
   constructor({ secrets, redact }: Replacing, repeats: boolean) {
@@ -104,6 +108,10 @@ class Describer extends Encoder {
     if (ancestor !== -1) {
       this.#exact = false;
       return this.tag('cycle', depth - this.#depths[ancestor]!, depth);
+    }
+    if (this.#deepPlaces > MAX_DEEP_PLACES) {
+      if (this.#repeats) throw TOO_LARGE;
+      if (this.ancestors.length >= TOP_LEVELS) return this.#skip('depth', depth);
     }
     if (this.#repeats && this.parts < SMALL_VALUE_PARTS) return this.#visit(value, depth);
 
@@ -242,6 +250,7 @@ class Describer extends Encoder {
 
   #skip(reason: SkipReason, depth: number): Json {
     this.#exact = false;
+    if (reason === 'depth') this.#deepPlaces++;
     return this.tag('skipped', reason, depth);
   }
 

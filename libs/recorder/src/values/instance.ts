@@ -55,7 +55,7 @@ export function partsOf(value: object, secrets?: Secrets): ['instance' | 'error'
     const base = classes.findLast((other) => other !== 'Error' && ERROR_CLASSES.has(other)) ?? 'Error';
     return ['error', { class: name, ...(base !== name && { base }), ...errorParts(value) }];
   }
-  if (value === process.env || value === globalThis) return ['instance', { class: name }];
+  if (value === process.env) return ['instance', { class: name }];
 
   const base = known ? known.base : builtInOf(value, chain, classes);
   const builtIn = base === undefined ? undefined : BUILT_INS.get(base);

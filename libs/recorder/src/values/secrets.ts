@@ -37,15 +37,19 @@ export function checkSecrets(secrets: unknown): asserts secrets is readonly stri
 
 export class Secrets {
   private readonly patterns: readonly Pattern[];
+  /** No spelling is shorter than its secret, so most names and many values need no search. */
+  private readonly shortest: number;
 
   constructor(secrets: readonly string[]) {
     // One that was read from a file ends in a newline, and is used without.
     const trimmed = new Set(secrets.map((secret) => secret.trim()));
     this.patterns = [...trimmed].map((secret) => secret.match(UNIT)!.map(spellingsOf));
+    this.shortest = Math.min(...Array.from(trimmed, ({ length }) => length));
   }
 
   /** Replacing again changes nothing, so a replay records what it was given as it was. */
   replace(text: string): string {
+    if (text.length < this.shortest) return text;
     for (;;) {
       const spans = this.spans(text);
       if (spans.length === 0) return text;
@@ -71,8 +75,8 @@ export class Secrets {
   /** Replaces secrets in the keys of one object, Map or Set. A key that would then equal another gets a number. */
   distinct<Key>(keys: Key[]): Key[] {
     const replaced = keys.map((key) => (typeof key === 'string' ? this.replace(key) : key));
+    if (keys.every((key, i) => Object.is(replaced[i], key))) return keys;
     const changed = [...keys.keys()].filter((i) => !Object.is(replaced[i], keys[i]));
-    if (changed.length === 0) return keys;
     const taken = new Set<unknown>(keys.filter((key, i) => Object.is(replaced[i], key)));
     for (const i of changed.sort((a, b) => (keys[a]! < keys[b]! ? -1 : 1))) {
       const name = replaced[i] as string;
