@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { inspectBundle } from '#bundle';
@@ -18,6 +18,19 @@ export async function record(agent, options = {}) {
   expect({ findings, root }).toEqual({ findings: [], root: sealed.root });
   const steps = records.steps.map(({ step }) => step);
   return { ...sealed, result, meta: records.meta, steps, ops: records.steps.flatMap(({ ops }) => ops) };
+}
+
+/** A policy file. Each rule has the id `r` and the reason `the rule`, unless it says otherwise. */
+export function policyFile(heading, ...rules) {
+  const path = join(temporaryFolder(), 'policy.toml');
+  const lines = rules.flatMap((rule) => [
+    '[[rules]]',
+    ...Object.entries({ id: 'r', reason: 'the rule', ...rule }).map(
+      ([key, value]) => `${key} = ${JSON.stringify(value)}`,
+    ),
+  ]);
+  writeFileSync(path, [heading, ...lines].join('\n'));
+  return path;
 }
 
 /** A promise with its `resolve`, for a tool that ends when the test says so. */

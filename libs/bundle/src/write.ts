@@ -136,8 +136,12 @@ export function formatSmallFiles({ meta, replay }: RunHeading, root: string): Ma
   return files;
 }
 
-/** `hashes` has the SHA-256 of each other file, by name. */
-export function formatManifest(heading: RunHeading, hashes: ReadonlyMap<string, string>): string {
+/** `hashes` has the SHA-256 of each other file, by name. `extraFile` is the one that is listed as Nix provenance. */
+export function formatManifest(
+  heading: RunHeading,
+  hashes: ReadonlyMap<string, string>,
+  extraFile: string = STANDARD_NAMES.nix_provenance_json,
+): string {
   const ifWritten = (name: string): string | null => (hashes.has(name) ? name : null);
   return formatRecord({
     schema_version: MANIFEST_SCHEMA,
@@ -146,7 +150,7 @@ export function formatManifest(heading: RunHeading, hashes: ReadonlyMap<string, 
     mode: modeOf(heading),
     ...STANDARD_NAMES,
     chaos_profile_json: ifWritten(STANDARD_NAMES.chaos_profile_json),
-    nix_provenance_json: ifWritten(STANDARD_NAMES.nix_provenance_json),
+    nix_provenance_json: ifWritten(extraFile),
     artifact_hashes: Object.fromEntries(hashes),
     bundle_hash: bundleHash(hashes),
     replay_source: heading.replay?.source ?? null,

@@ -25,7 +25,9 @@ export type RecorderErrorCode =
   | 'no_journal'
   /** The run ended before the journal's first line was whole. */
   | 'empty_journal'
-  | 'damaged_journal';
+  | 'damaged_journal'
+  /** A run that requires marks cannot go on until its journal has been compared with them. */
+  | 'marks_unchecked';
 
 export class RecorderError extends Error {
   override readonly name = 'RecorderError';

@@ -3,6 +3,7 @@ export { compareBundles, type ComparedRun, type Drift } from './drift/compare-bu
 export type { Difference } from './drift/differences.js';
 export { checkPolicy, type CheckedCall, type PolicyCheck } from './policy/check.js';
 export { loadPolicy, readPolicy, type Policy } from './policy/policy.js';
+export { checkFolderPath } from './check-options.js';
 export { startRunWithPolicy } from './start-run.js';
 export { UnverifiedError } from './anchoring/unverified.js';
 export { credentialOf } from './anchoring/log-options.js';

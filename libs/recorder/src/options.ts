@@ -12,12 +12,18 @@ export interface RunOptions {
   /** Default: what the HOLDFAST_* variables give, if they hold a credential. `false` anchors nothing. */
   readonly log?: LogOptions | false;
   /**
-   * `wait` delays each tool until the log has the steps before it, but not while the log is unreachable.
+   * `wait` delays each tool until the log has its request, but not while the log is unreachable.
    * `require` refuses the call then. Default `background`.
    */
   readonly marks?: 'background' | 'wait' | 'require';
   /** The path of a policy file. */
   readonly policy?: string | URL;
+  /** Decides the calls for which the policy says `ask`. Without it, they are blocked. */
+  readonly approve?: Approver;
+  /** To find the run by. They lie outside the root, and under the manifest. */
+  readonly labels?: Readonly<Record<string, string>>;
+  /** Each is replaced wherever it would be written. */
+  readonly secrets?: readonly string[];
   readonly redact?: Redactor;
   /** The path of a bundle that answers the calls in place of the tools. */
   readonly replay?: string;
@@ -31,6 +37,37 @@ export interface RunOptions {
   >;
   readonly provenance?: Partial<Provenance>;
 }
+
+/** Those that only a start can set are taken from the journal, so one object can serve for both. */
+export type ResumeOptions = Partial<RunOptions>;
+
+export type Approver = (request: ApprovalRequest) => ApprovalDecision | PromiseLike<ApprovalDecision>;
+
+export interface ApprovalRequest {
+  /** As the agent spelled it. */
+  readonly tool: string;
+  /** A copy of what the tool would get, before any redaction. */
+  // oxlint-disable-next-line typescript/no-explicit-any -- the approver knows its tools
+  readonly arguments: any;
+  readonly ruleId: string;
+  readonly reason: string;
+  /** Is aborted if the run ends first. */
+  readonly signal: AbortSignal;
+}
+
+export interface ApprovalDecision {
+  readonly approved: boolean;
+  /** Who decided. The recorder takes the approver's word for it. */
+  readonly by: string;
+  readonly note?: string;
+}
+
+export interface ToolOptions<Params extends unknown[]> {
+  /** Picks what is recorded, and what the policy judges. It may be called more than once. */
+  readonly arguments?: (...params: Params) => unknown;
+}
+
+export type NoteOptions = Pick<StepOptions, 'thought' | 'action' | 'role'>;
 
 /** Returns what to record in place of `value`, which it must not change: the tool and the agent still get that. */
 export type Redactor = (value: unknown, place: RedactedPlace) => unknown;

@@ -4,12 +4,13 @@ import { expect, test } from 'vitest';
 import { formatEntry } from '#anchor';
 import { utf8 } from '#tlog';
 import { MOCK_TOKEN, startMockLog } from '../../../test/support/mock-log.js';
+import { recordedOps } from '../../../test/support/recorded-ops.js';
 import { latch, newOut, record, textIn } from '../../../test/support/recorded-run.js';
 import { typedError } from '../../../test/support/typed-error.js';
 import { recoverRun } from './recover.js';
 import { startRun } from './start-run.js';
 
-/** Steps 0 to 2, of which 2 ends before 1. Its journal's lines: heading, step, op, step, step, op 2, op 1. */
+/** Steps 0 to 2, of which 2 ends before 1. Its journal's lines, less the times: heading, step, op, step, step, op 2, op 1. */
 const out = newOut();
 const whole = await record(
   async (run) => {
@@ -23,7 +24,7 @@ const whole = await record(
   },
   { out },
 );
-const lines = whole.result.split(/(?<=\n)/);
+const lines = whole.result.split(/(?<=\n)/).filter((line) => !line.startsWith('{"time"'));
 
 function recoverFrom(journal, files = {}) {
   const folder = newOut();
@@ -35,21 +36,38 @@ function recoverFrom(journal, files = {}) {
 
 test.each([
   [1, 0, []],
-  [2, 0, [{ step: 0, tool: 'zero', answered: false }]],
+  [2, 2, ['zero']],
   [3, 2, []],
-  [
-    6,
-    2,
-    [
+  [5, 6, ['one', 'two']],
+  [6, 6, ['one']],
+  [7, 6, []],
+])('%i lines and a torn one give %i events', async (count, events, open) => {
+  const recovered = await recoverFrom(`${lines.slice(0, count).join('')}{"outco\0\0`);
+  const unfinished = open.map((tool) => ({ tool, answered: false }));
+  expect(recovered).toMatchObject({ events, unfinished, marks: { status: 'none' } });
+  const drops = (await recordedOps(recovered.folder)).filter(({ outcome }) => outcome.kind === 'err');
+  expect(drops).toMatchObject(
+    open.map((tool_name) => ({ tool_name, outcome: { error: { error_kind: 'drop' } } })),
+  );
+});
+
+test('a call that ended behind an open one is kept', async () => {
+  const { folder } = await recoverFrom(lines.slice(0, 6).join(''));
+  expect((await recordedOps(folder))[2]).toMatchObject({ tool_name: 'two', outcome: { output: 2 } });
+});
+
+test('a bundle that an earlier release cut short stays as it is, and so does its journal', async () => {
+  const short = await recoverFrom(lines.slice(0, 3).join(''));
+  writeFileSync(join(short.folder, 'journal.jsonl'), lines.slice(0, 6).join('').replace('/v2', '/v1'));
+  expect(await recoverRun(short.folder, { log: false })).toMatchObject({
+    root: short.root,
+    cutShort: true,
+    unfinished: [
       { step: 1, tool: 'one', answered: false },
       { step: 2, tool: 'two', answered: true },
     ],
-  ],
-  [7, 6, []],
-])('%i lines and a torn one give %i events', async (count, events, unfinished) => {
-  const recovered = await recoverFrom(`${lines.slice(0, count).join('')}{"outco\0\0`);
-  expect(recovered).toMatchObject({ events, unfinished, marks: { status: 'none' } });
-  expect(readdirSync(recovered.folder).includes('journal.jsonl')).toBe(unfinished.length > 0);
+    journalPath: join(short.folder, 'journal.jsonl'),
+  });
 });
 
 test('a seal that was cut off is finished, with the same root, and says that it was recovered', async () => {
@@ -63,7 +81,7 @@ test.each([
   ['noise', lines.toSpliced(2, 0, 'noise\n'), 'line 3'],
   ['a line that is no record', lines.toSpliced(2, 0, '7\n'), 'line 3'],
   ['an answer given twice', lines.toSpliced(2, 0, lines[2]), 'line 4'],
-  ['a later format', [lines[0].replace('journal/v1', 'journal/v2')], 'line 1'],
+  ['a later format', [lines[0].replace('journal/v2', 'journal/v3')], 'line 1'],
   ['an answer to another request', lines.with(2, lines[2].replace('zero', 'nil')), 'no sound bundle'],
 ])('a journal with %s is refused', async (_, damaged, words) => {
   await expect(recoverFrom(damaged.join(''))).rejects.toEqual(typedError('damaged_journal', words));

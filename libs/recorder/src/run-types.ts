@@ -1,7 +1,7 @@
 // Apart from run.ts, so that a user's compiler meets none of the internals, which need Node's types.
 import type { JsonObject } from '#bundle';
 import type { Anchor } from '#client';
-import type { SealOptions, StepOptions, ToolCall } from './options.js';
+import type { NoteOptions, SealOptions, StepOptions, ToolCall, ToolOptions } from './options.js';
 
 export type Anchoring =
   | { readonly status: 'off'; readonly message?: undefined }
@@ -37,7 +37,12 @@ export interface SealedRun {
   readonly calls: number;
   readonly anchoring: Anchoring;
   /** Only for a replay. It is `faithful` if it has the original's root, which also covers thoughts and actions. */
-  readonly replay?: { readonly faithful: boolean; readonly issues: readonly JsonObject[] };
+  readonly replay?: {
+    readonly faithful: boolean;
+    readonly issues: readonly JsonObject[];
+    /** The calls whose answer could only come near to the live one, if there are any. */
+    readonly inexact?: readonly number[];
+  };
 }
 
 /** A run that is being recorded. Its methods need no `this`. */
@@ -46,6 +51,15 @@ export interface Run {
   readonly name: string | undefined;
   /** Why the log did not take the latest mark, if it did not. */
   readonly logError: Error | undefined;
+  /** A function that stands in for `fn`: its caller gets the very object that `fn` returns, yields or throws. */
+  // oxlint-disable-next-line typescript/no-explicit-any -- with `never`, a tool written in place would lose its parameters' types
+  readonly tool: <Fn extends (...params: any[]) => unknown>(
+    name: string,
+    fn: Fn,
+    options?: ToolOptions<Parameters<Fn>>,
+  ) => Fn;
+  /** A step with no call: a user's message, a hand-off, a decision. */
+  readonly note: (note: NoteOptions) => void;
   /** Each call of a wrapped tool is one step. A lone argument is recorded as it is; an array, none or several as a list. */
   readonly wrap: <Tools extends object>(tools: Tools) => Wrapped<Tools>;
   /** One call as one step. Rejects with a `RefusedError` or a `ToolError`. */
@@ -58,6 +72,8 @@ export interface Run {
   readonly step: <const Calls extends readonly ToolCall[]>(
     step: StepOptions<Calls>,
   ) => Promise<StepResults<Calls>>;
+  /** Lets go of the run without sealing it, so that `resumeRun` can go on with it. */
+  readonly suspend: (options?: SealOptions) => Promise<void>;
   /** Writes the bundle and anchors it. Calling it again gives the same result. */
   readonly seal: (options?: SealOptions) => Promise<SealedRun>;
 }

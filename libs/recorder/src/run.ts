@@ -1,51 +1,88 @@
-import { rmSync } from 'node:fs';
 import type { JsonObject } from '#bundle';
-import { credentialOf, type LogOptions } from './anchoring/log-options.js';
-import { sealInLog } from './anchoring/seal-in-log.js';
-import type { UnverifiedError } from './anchoring/unverified.js';
-import { invalidOption } from './errors.js';
-import { writeBundle } from './journal/write-bundle.js';
-import type { StepOptions, ToolCall } from './options.js';
+import { recordStep } from './calls/step.js';
+import { listArguments, standInFor, type OwnToolOptions } from './calls/tool.js';
+import { checkNote, checkTool } from './check-options.js';
+import { invalidOption, RecorderError } from './errors.js';
+import type { SealOptions, StepOptions, ToolCall } from './options.js';
 import { Recording, type RecordingParts } from './recording.js';
-import type { Anchoring, Run, SealedRun, Wrapped } from './run-types.js';
+import type { Run, SealedRun, Wrapped } from './run-types.js';
+import { seal, suspend } from './seal.js';
 
 const GRACE_MS = 30_000;
 const WRAP_USAGE =
   'wrap takes an object of functions, as in wrap({ search }); for tools of another shape use `call`';
 
-export function createRun(parts: RecordingParts, log: LogOptions | undefined): Run {
-  const recording = new Recording(parts);
-  let sealing: Promise<SealedRun> | undefined;
+/** What the package's own front ends may do besides. */
+export interface OwnRun extends Run {
+  readonly tool: <Fn extends (...params: never[]) => unknown>(
+    name: string,
+    fn: Fn,
+    options?: OwnToolOptions,
+  ) => Fn;
+  readonly describeServer: (facts: JsonObject) => void;
+}
 
-  const record = async (name: string, args: unknown, dispatch: ToolCall['dispatch']): Promise<unknown> =>
-    recording.step({ calls: [{ name, arguments: args, dispatch }] })[0];
+export function createRun(parts: RecordingParts): OwnRun {
+  const recording = new Recording(parts);
+  const { journal, capturer, marker } = parts;
+  let sealing: Promise<SealedRun> | undefined;
+  let suspending: Promise<void> | undefined;
+
+  const record = async (name: string, args: unknown, dispatch: ToolCall['dispatch']): Promise<unknown> => {
+    const results = recordStep(recording, { calls: [{ name, arguments: args, dispatch }] });
+    return (Array.isArray(results) ? results : await results)[0];
+  };
+  const checkEnd = (verb: string, { graceMs = GRACE_MS }: SealOptions, other: unknown): number => {
+    if (typeof graceMs !== 'number' || !(graceMs >= 0))
+      throw invalidOption('`graceMs` must be a number, 0 or more');
+    if (recording.openCalls.parent() !== undefined)
+      throw invalidOption(
+        `a tool cannot ${verb} its own run, which waits for that tool; ${verb} once it has returned`,
+      );
+    if (other === undefined) return graceMs;
+    const state = sealing ? 'sealed' : 'suspended; seal the run that resumeRun gives';
+    throw new RecorderError('run_sealed', `cannot ${verb} the run, since it is ${state}`);
+  };
 
   return {
-    name: parts.marker?.run,
+    name: marker?.run,
     get logError() {
-      return parts.marker?.lastError;
+      return marker?.lastError;
+    },
+    tool: (name, fn, options = {}) => {
+      checkTool(name, fn, options);
+      return standInFor(recording, name, fn as () => unknown, options) as unknown as typeof fn;
+    },
+    note: (note) => {
+      checkNote(note);
+      // Only in a replay can it have to wait for its turn. If it cannot be written then, the root shows that.
+      void Promise.resolve(recordStep(recording, note)).catch(() => {});
     },
     wrap: <Tools extends object>(tools: Tools) => {
       const wrapped = toolNames(tools).map((name) => {
         const tool = tools[name as keyof Tools] as (...args: unknown[]) => unknown;
         const call = (...args: unknown[]): Promise<unknown> =>
-          record(name, args.length === 1 && !Array.isArray(args[0]) ? args[0] : args, () =>
-            tool.apply(tools, args),
-          );
+          record(name, listArguments(...args), () => tool.apply(tools, args));
         return [name, call];
       });
       return Object.fromEntries(wrapped) as Wrapped<Tools>;
     },
     call: record as Run['call'],
-    step: (async (step: StepOptions) => Promise.allSettled(recording.step(step))) as Run['step'],
-    seal: async ({ graceMs = GRACE_MS } = {}) => {
-      if (typeof graceMs !== 'number' || !(graceMs >= 0))
-        throw invalidOption('`graceMs` must be a number, 0 or more');
-      if (recording.isInsideTool)
-        throw invalidOption(
-          'a tool cannot seal its own run, which waits for that tool; seal once it has returned',
-        );
-      return (sealing ??= recording.close(graceMs).then(() => seal(parts, log)));
+    step: (async (step: StepOptions) => {
+      const results = recordStep(recording, step);
+      return Promise.allSettled(Array.isArray(results) ? results : await results);
+    }) as Run['step'],
+    describeServer: (facts) => {
+      if ((sealing ?? suspending) === undefined)
+        journal.note({ mcp_server: capturer.store(facts, 'output') as JsonObject });
+    },
+    suspend: async (options = {}) => {
+      const graceMs = checkEnd('suspend', options, sealing);
+      return (suspending ??= suspend(recording, graceMs));
+    },
+    seal: async (options = {}) => {
+      const graceMs = checkEnd('seal', options, suspending);
+      return (sealing ??= seal(recording, graceMs));
     },
   };
 }
@@ -58,7 +95,7 @@ function toolNames(tools: object): string[] {
   const names = new Set<string>();
   for (
     let owner = tools;
-    owner !== null && owner !== Object.prototype;
+    owner !== null && !isObjectPrototype(owner);
     owner = Object.getPrototypeOf(owner) as object
   ) {
     for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(owner))) {
@@ -69,37 +106,7 @@ function toolNames(tools: object): string[] {
   throw invalidOption(WRAP_USAGE);
 }
 
-async function seal(
-  { journal, marker, replay }: RecordingParts,
-  log: LogOptions | undefined,
-): Promise<SealedRun> {
-  const { folder, eventIndex } = journal;
-  let keepsJournal = true;
-  try {
-    journal.file.checkUnchanged();
-    const { root } = eventIndex.whole;
-    const compared = replay?.compare(journal);
-    const bundle = await writeBundle(
-      folder,
-      compared ?? journal.heading,
-      eventIndex,
-      log && credentialOf(log),
-    );
-    const anchoring: Anchoring =
-      log && marker ? await sealInLog(log, marker, bundle, eventIndex) : { status: 'off' };
-    keepsJournal =
-      anchoring.status === 'failed' && (anchoring.error as UnverifiedError).code === 'bundle_changed';
-    const issues = compared?.replay.driftIssues as JsonObject[];
-    return {
-      folder,
-      root,
-      manifestHash: bundle.manifest,
-      calls: eventIndex.calls,
-      anchoring,
-      ...(replay && { replay: { faithful: root === replay.root, issues } }),
-    };
-  } finally {
-    await marker?.stop();
-    await journal.close(keepsJournal ? undefined : rmSync);
-  }
+/** Of any realm, such as a test runner's. */
+function isObjectPrototype(object: object): boolean {
+  return Object.getPrototypeOf(object) === null && Object.hasOwn(object, 'isPrototypeOf');
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { agentMeta, BundleError, canonicalJson, parseMeta, type Meta } from '#bundle';
 import { checkRunName } from '#client';
 import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
@@ -9,13 +10,13 @@ import { checkOptions } from './check-options.js';
 import { invalidOption } from './errors.js';
 import { faultPlan } from './faults/faults.js';
 import { Journal } from './journal/journal.js';
+import { StepWriter } from './journal/step-writer.js';
 import type { RunOptions } from './options.js';
 import { PolicyGate } from './policy/gate.js';
 import { loadPolicy, type Policy } from './policy/policy.js';
-import { Replay } from './replay.js';
+import { ReplaySource } from './replay/source.js';
 import type { Run } from './run-types.js';
-import { createRun } from './run.js';
-import { encodeText } from './values/encode.js';
+import { createRun, type OwnRun } from './run.js';
 
 /** Starts to record a run and, if there is a log, opens it there. */
 export function startRun(options: RunOptions): Promise<Run> {
@@ -23,20 +24,16 @@ export function startRun(options: RunOptions): Promise<Run> {
 }
 
 /** For a caller that has read `options.policy` already: a pipe can be read only once. */
-export async function startRunWithPolicy(options: RunOptions, loaded: Policy | undefined): Promise<Run> {
+export async function startRunWithPolicy(options: RunOptions, loaded: Policy | undefined): Promise<OwnRun> {
   checkOptions(options);
   const { marks = 'background', replay: source } = options;
   const log = chooseLog(options);
-  if (!log && marks !== 'background') {
-    throw invalidOption(
-      `marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`,
-    );
-  }
+  requireLogFor(marks, log);
   const name = options.name?.trim() ?? `run/${randomUUID()}`;
   // With no log too, so that a bad name does not wait for production to show.
   checkRunName(name);
   const run = log && name;
-  const replay = source === undefined ? undefined : await Replay.open(source);
+  const replay = source === undefined ? undefined : await ReplaySource.open(source);
   const policy = loaded ?? (options.policy === undefined ? undefined : await loadPolicy(options.policy));
   if (replay && policy && policy.digest !== replay.records.meta.witnessed.policy_digest) {
     throw invalidOption(
@@ -44,23 +41,60 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
     );
   }
 
+  const capturer = new Capturer(options.redact, options.secrets);
   const journal = await Journal.create(resolve(options.out), {
-    agent: encodeText(options.agent ?? replay?.records.manifest!.agent ?? 'agent'),
+    agent: capturer.name(options.agent ?? replay?.records.manifest!.agent ?? 'agent'),
     runId: options.runId ?? replay?.records.manifest!.run_id ?? 0,
     meta: metaOf(options, policy?.digest, replay),
     run,
-    source: source === undefined ? undefined : { given: encodeText(source), path: resolve(source) },
+    source: source === undefined ? undefined : { given: capturer.name(source), path: resolve(source) },
+    settings: {
+      marks,
+      policy:
+        typeof options.policy === 'object'
+          ? fileURLToPath(options.policy)
+          : options.policy && resolve(options.policy),
+      redact: options.redact !== undefined,
+      secrets: capturer.hasSecrets,
+    },
   });
   let marker: Marker | undefined;
   try {
+    if (options.labels) journal.note({ labels: storedLabels(options.labels, capturer) });
     marker = log && new Marker(log, run!, journal);
     await marker?.start();
   } catch (error) {
     await journal.discard();
     throw error;
   }
-  const capturer = new Capturer(options.redact);
-  return createRun({ journal, capturer, gate: new PolicyGate(policy), marks, marker, replay }, log);
+  const [writer, gate] = [new StepWriter(journal.eventIndex), new PolicyGate(policy)];
+  return createRun({
+    journal,
+    writer,
+    capturer,
+    gate,
+    marks,
+    approve: options.approve,
+    log,
+    marker,
+    source: replay,
+  });
+}
+
+export function requireLogFor(marks: RunOptions['marks'], log: LogOptions | undefined): void {
+  if (log || marks === 'background') return;
+  throw invalidOption(
+    `marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`,
+  );
+}
+
+export function storedLabels(
+  labels: Readonly<Record<string, string>>,
+  capturer: Capturer,
+): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(labels).map((label) => label.map((text) => capturer.name(text)) as [string, string]),
+  );
 }
 
 /** A replay has its original's root, so it goes into the log only when that is asked for. */
@@ -69,7 +103,11 @@ function chooseLog({ log, name, replay }: RunOptions): LogOptions | undefined {
   return replay !== undefined && name === undefined ? undefined : anchoringInEnvironment(name !== undefined);
 }
 
-function metaOf(options: RunOptions, policyDigest: string | undefined, replay: Replay | undefined): Meta {
+function metaOf(
+  options: RunOptions,
+  policyDigest: string | undefined,
+  replay: ReplaySource | undefined,
+): Meta {
   const { seed, faults } = options;
   const { witnessed, provenance } = agentMeta({ seed, policyDigest, chaos: faults && faultPlan(faults) });
   const meta = {

@@ -7,7 +7,7 @@ export function addRecover(program: Command): void {
     .command('recover')
     .summary("turn a killed run's journal into a bundle")
     .description(
-      'Writes the bundle of a run that was never sealed, up to its last whole step, and compares it with the ' +
+      'Writes the bundle of a run that was never sealed, with its open calls as dropped, and compares it with the ' +
         "run's marks in the log. It needs no credential, sends the log nothing, and is safe to repeat.",
     )
     .argument('<dir>', "the run's folder, with its journal.jsonl")

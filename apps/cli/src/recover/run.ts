@@ -23,7 +23,7 @@ export async function recover(folder: string, flags: RecoverFlags): Promise<void
     recorder: flags.recorder?.trim(),
     name: flags.run?.trim(),
   });
-  const { root, events, name, unfinished, marks, journalPath } = recovered;
+  const { root, events, name, unfinished, cutShort, marks, journalPath } = recovered;
   const { exitStatus, ...failure } = failureOf(marks) ?? {};
   if ('message' in failure) warn(failure.message);
   const unchecked = exitStatus === undefined ? uncheckedIn(recovered, flags) : [];
@@ -34,6 +34,7 @@ export async function recover(folder: string, flags: RecoverFlags): Promise<void
     root,
     events,
     unfinished,
+    cutShort,
     marks,
     journal: journalPath,
     unchecked,
@@ -50,7 +51,7 @@ function failureOf(marks: MarkCheck): Failure | undefined {
 }
 
 function uncheckedIn(
-  { events, marks, unfinished }: RecoveredRun,
+  { events, marks, unfinished, cutShort }: RecoveredRun,
   { recorder, run }: RecoverFlags,
 ): Unchecked[] {
   const found: Unchecked[] = [];
@@ -64,13 +65,14 @@ function uncheckedIn(
     if (marks.events < events)
       add('events', `no mark covers the last ${count(events - marks.events, 'event')}`);
   }
-  if (unfinished.length > 0) add('calls', `it lacks ${count(unfinished.length, 'unfinished call')}`);
+  const calls = count(unfinished.length, 'call');
+  if (unfinished.length > 0) add('calls', cutShort ? `it lacks the last ${calls}` : `${calls} never ended`);
   return found;
 }
 
 function describe(
   folder: string,
-  { root, events, name, unfinished, marks, journalPath }: RecoveredRun,
+  { root, events, name, unfinished, cutShort, marks, journalPath }: RecoveredRun,
   unchecked: readonly Unchecked[],
 ): string[] {
   const failed = { broken: 'the log contradicts it', unchecked: 'its marks were not checked' };
@@ -84,7 +86,12 @@ function describe(
     ...(journalPath === undefined ? [] : [`  journal  kept, as ${journalPath}`]),
   ];
   if (unfinished.length > 0) {
-    lines.push('', `The bundle lacks ${count(unfinished.length, 'call')} after its last whole step:`);
+    lines.push(
+      '',
+      cutShort
+        ? 'An earlier release left these calls out of the bundle:'
+        : 'These calls were open, and are recorded as dropped:',
+    );
     for (const { step, tool, answered } of unfinished.slice(0, LISTED_CALLS)) {
       lines.push(`  step ${step}  ${tool}  ${answered ? 'answered' : 'no answer; its tool may have run'}`);
     }

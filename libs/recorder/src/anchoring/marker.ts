@@ -1,6 +1,6 @@
 import { ClientError, LogUnavailableError, type Anchored, type LogClient } from '#client';
 import { isDiskFull } from '#service/durable-file';
-import { RecorderError } from '../errors.js';
+import { invalidOption, RecorderError } from '../errors.js';
 import type { Journal } from '../journal/journal.js';
 import { markClient, type LogOptions } from './log-options.js';
 import { OwnMarks } from './own-marks.js';
@@ -28,8 +28,8 @@ export class Marker {
   private timer?: NodeJS.Timeout;
   private stopped = false;
   private readonly client: LogClient;
-  /** It never repeats a request, so a repeat that it is told of is not its own. */
-  private readonly opener: LogClient;
+  /** It never repeats a request, so it fails fast, and a repeat that it is told of is not its own. */
+  private readonly onceClient: LogClient;
 
   constructor(
     options: LogOptions,
@@ -38,13 +38,20 @@ export class Marker {
   ) {
     const bounded = { ...options, silenceMs: options.silenceMs ?? MAX_WAIT_MS };
     this.client = markClient({ ...bounded, timeoutMs: Math.min(options.timeoutMs ?? Infinity, MAX_WAIT_MS) });
-    this.opener = markClient({ ...bounded, timeoutMs: 0 });
+    this.onceClient = markClient({ ...bounded, timeoutMs: 0 });
   }
 
   /** Throws if the name is taken or the log refuses the recorder; an unreachable log is tried again later. */
   async start(): Promise<void> {
     await this.send();
     if (this.fatalError) throw this.fatalError;
+  }
+
+  /** As `start`, for a run that an earlier process opened, or tried to. */
+  resume(): Promise<void> {
+    if (this.journal.facts.recorder === undefined) this.maybeOpened = true;
+    else this.marked = 0;
+    return this.start();
   }
 
   /** Call when more steps may be whole. */
@@ -57,14 +64,20 @@ export class Marker {
     if (this.lastError) this.timer.unref();
   }
 
-  /** Whether the log has the first `events`. Unless `force`, a log that has just failed is not asked. */
-  async reach(events: number, force: boolean): Promise<boolean> {
-    if (this.lastError && !force && performance.now() < this.nextSendAt) return this.marked >= events;
-    while (this.marked < events && !this.stopped && !this.fatalError) {
+  /** Waits until the log has the first `events`, or fails. One that has just failed is not asked. */
+  async wait(events: number): Promise<void> {
+    if (this.lastError && performance.now() < this.nextSendAt) return;
+    if (this.marked < events) await this.require(events);
+  }
+
+  /** Whether the log has the first `events`. It is asked even if it had them, so that nothing runs while it is down. */
+  async require(events: number): Promise<boolean> {
+    while (!this.stopped && !this.fatalError) {
       await this.send();
       if (this.lastError) break;
+      if (this.marked >= events) return true;
     }
-    return this.marked >= events;
+    return false;
   }
 
   /** Ends the marks. Throws unless the name is this run's, since a seal under another's would spoil that run. */
@@ -104,30 +117,41 @@ export class Marker {
   }
 
   private async mark(): Promise<void> {
-    const { events, root } = this.journal.eventIndex.whole;
+    const { eventIndex, facts } = this.journal;
+    const { events, root } = eventIndex.whole;
     // Else a loss of power could leave a journal that falls short of its marks.
     await this.journal.file.sync();
-    this.own.add(await this.client.anchor({ run: this.run, events, root }));
+    const marked = await (this.lastError ? this.onceClient : this.client).anchor({
+      run: this.run,
+      events,
+      root,
+    });
+    if (marked.entry.recorder !== facts.recorder) {
+      throw invalidOption(
+        `run ${this.run} was opened by the recorder ${facts.recorder}, but this credential is ${marked.entry.recorder}'s; resume it with the first one's`,
+      );
+    }
+    this.own.add(marked);
     this.marked = events;
   }
 
   private async open(): Promise<void> {
     await this.journal.file.sync();
     // A mix-up of logs should show before the wrong one has the token and the name.
-    await this.opener.latestCheckpoint().catch((error: unknown) => {
+    await this.onceClient.latestCheckpoint().catch((error: unknown) => {
       if (!(error instanceof LogUnavailableError && error.code === 'log_unreadable')) throw error;
     });
     const mayBeOurs = this.maybeOpened;
     this.maybeOpened = true;
     const root = this.journal.eventIndex.chain.stateAt(0)!;
-    const client = mayBeOurs ? this.client : this.opener;
+    const client = mayBeOurs ? this.client : this.onceClient;
     const opened = await client.anchor({ run: this.run, events: 0, root }).catch((error: unknown) => {
       throw error instanceof ClientError && ['conflict', 'run_sealed'].includes(error.code)
         ? this.taken()
         : error;
     });
     if (!opened.created && (!mayBeOurs || (await this.hasLaterEntries(opened)))) throw this.taken();
-    this.journal.noteRecorder(opened.entry.recorder);
+    this.journal.note({ recorder: opened.entry.recorder });
     this.own.add(opened);
     this.marked = 0;
   }

@@ -2,14 +2,24 @@ import {
   canonicalJson,
   decodeUtf8,
   opEvent,
-  parseStrictJson,
   stepEvent,
   WitnessChain,
+  type Json,
   type Op,
   type Step,
   type Witnessed,
 } from '#bundle';
 import type { JournalFile } from './journal-file.js';
+import {
+  parseLine,
+  stepOf,
+  type CallForm,
+  type CallLine,
+  type ChunkLine,
+  type FormLine,
+  type RequestLine,
+} from './lines.js';
+import type { CallDetails } from './run-details.js';
 
 /** The end of the longest prefix of a run in which each step has all its ops. */
 export interface WholePoint {
@@ -17,7 +27,19 @@ export interface WholePoint {
   readonly root: string;
 }
 
+/** The tool's name is as the agent spelled it. */
+export type Attempt = Pick<Op, 'step' | 'tool_call_idx' | 'tool_name' | 'request'>;
+
+interface UnplacedCall {
+  readonly line: RequestLine;
+  readonly offset: number;
+  readonly chunkOffsets: number[];
+}
+
 const UNANSWERED = -1;
+const OP = -1;
+const USUAL_FORM = -1;
+const PLACED_AT_ONCE = -2;
 
 /**
  * Puts the journal's lines, which are in the order in which things happened, into the order of the chain.
@@ -25,12 +47,26 @@ const UNANSWERED = -1;
  */
 export class EventIndex {
   readonly chain: WitnessChain;
+  /** The open calls that have no place in the chain yet, by index. */
+  readonly unplaced = new Map<number, UnplacedCall>();
+  /** The one of them that has no start step. Nothing has been recorded since its request. */
+  unstarted?: RequestLine;
+  nextStep = 0;
+  /** False while lines are written for what happened at an unknown time. */
+  isDated = true;
   /** By event. */
   private readonly offsets: number[] = [];
-  private readonly isStep: boolean[] = [];
-  /** The event of each op that is still awaited, by its index. */
+  private readonly stepNumbers: number[] = [];
+  /** By call. A time that is not known is NaN. */
+  private readonly opEvents: number[] = [];
+  private readonly started: number[] = [];
+  private readonly ended: number[] = [];
+  private readonly formOffsets: number[] = [];
+  private readonly chunkPositions = new Map<number, number[]>();
+  /** For each open call whose step is in the chain, the event of its op. */
   private readonly awaited = new Map<number, number>();
-  #calls = 0;
+  private stepsAndChunks = 0;
+  private time?: number;
   #wholeEvents = 0;
 
   constructor(
@@ -42,7 +78,12 @@ export class EventIndex {
 
   /** How many calls have been requested: the next one's index. */
   get calls(): number {
-    return this.#calls;
+    return this.opEvents.length;
+  }
+
+  /** How many events have a place. The chain stops short of that at an op that is awaited. */
+  get events(): number {
+    return this.offsets.length;
   }
 
   get wholeEvents(): number {
@@ -53,66 +94,184 @@ export class EventIndex {
     return { events: this.#wholeEvents, root: this.chain.stateAt(this.#wholeEvents)! };
   }
 
-  /** `line` is the record's canonical JSON. */
-  write(record: Step | Op, line: string): void {
-    this.add(record, this.file.append(line));
+  /** `text` is the line's canonical JSON. */
+  write(line: CallLine, text: string): void {
+    this.noteTime();
+    this.add(line, this.file.append(text));
   }
 
-  /** For an op that must end its call even while the disk is full. */
-  writeOrQueue(op: Op): void {
-    this.add(op, this.file.appendOrQueue(canonicalJson(op)));
+  /** For a line that cannot be refused, such as an op that must end its call while the disk is full. */
+  writeOrQueue(line: CallLine, text = canonicalJson(line)): void {
+    this.noteTime();
+    this.add(line, this.file.appendOrQueue(text));
   }
 
-  /** Takes in a record that is in the journal at `offset`. */
-  add(record: Step | Op, offset: number): void {
-    const { chain, offsets, isStep } = this;
-    let event: number | undefined = offsets.length;
-    if ('tool_requests' in record) {
-      offsets.push(offset);
-      isStep.push(true);
-      for (let i = 0; i < record.tool_requests.length; i++) {
-        this.awaited.set(this.#calls++, offsets.push(UNANSWERED) - 1);
-        isStep.push(false);
-      }
-    } else {
-      event = this.awaited.get(record.tool_call_idx);
-      if (event === undefined) throw new Error(`no step awaits call ${record.tool_call_idx}`);
-      this.awaited.delete(record.tool_call_idx);
-      offsets[event] = offset;
+  noteForm(formOf: number, form: CallForm): void {
+    const text = canonicalJson(form);
+    if (text !== '{}')
+      this.formOffsets[formOf] = this.file.appendWithNext(`{"form":${text},"formOf":${formOf}}`);
+  }
+
+  get hasOpenCalls(): boolean {
+    return this.awaited.size + this.unplaced.size > 0;
+  }
+
+  /** Whether any call took its place when it ended. */
+  get hasForms(): boolean {
+    return this.formOffsets.some((offset) => offset !== PLACED_AT_ONCE);
+  }
+
+  *callDetails(): Generator<CallDetails> {
+    for (const [call, offset] of this.formOffsets.entries()) {
+      const [started, ended] = [this.started[call]!, this.ended[call]!].map((time) =>
+        Number.isNaN(time) ? undefined : new Date(time).toISOString(),
+      );
+      const form =
+        offset === USUAL_FORM
+          ? {}
+          : offset === PLACED_AT_ONCE
+            ? undefined
+            : parseLine<FormLine>(this.textAt(offset)).form;
+      yield { call, chunks: this.chunkPositions.get(call), ended, form, started };
     }
+  }
+
+  /** Takes in a line that is in the journal at `offset`. */
+  add(line: CallLine, offset: number): void {
+    if ('tool_call_idx' in line) this.addOp(line, offset);
+    else if ('request' in line) this.addRequest(line, offset);
+    else if ('tool_requests' in line) this.addStep(line, offset);
+    else if ('chunkOf' in line) this.addChunk(line, offset);
+    else if ('formOf' in line) this.formOffsets[this.unplacedCall(line.formOf).line.call] = offset;
+    else if ('time' in line) this.time = line.time ?? undefined;
+    else throw new Error('it is no line of a journal');
+  }
+
+  /** The stored form of each step. */
+  *steps(): Generator<string> {
+    for (let event = 0; event < this.events; event++) {
+      if (this.stepNumbers[event] === OP) continue;
+      const text = this.textAt(this.offsets[event]!);
+      yield text.startsWith('{"call"') ? canonicalJson(this.recordIn(text, event)) : text;
+    }
+  }
+
+  /** The stored form of each op, by index. No call may be open. */
+  *ops(): Generator<string> {
+    for (const event of this.opEvents) yield this.textAt(this.offsets[event]!);
+  }
+
+  /** The open calls whose step is in the chain. */
+  *awaitedCalls(): Generator<Attempt> {
+    let [step, first] = [undefined as Step | undefined, 0];
+    for (const [tool_call_idx, event] of this.awaited) {
+      if (step === undefined || event - first >= step.tool_requests.length) {
+        for (first = event; this.stepNumbers[first - 1] === OP;) first--;
+        step = this.record(first - 1) as Step;
+      }
+      const { arguments: request, tool_name } = step.tool_requests[event - first]!;
+      yield { request, step: step.step, tool_call_idx, tool_name };
+    }
+  }
+
+  /** What an open call has yielded. */
+  chunksOf(call: number): Json[] {
+    return this.unplacedCall(call).chunkOffsets.map(
+      (offset) => parseLine<ChunkLine>(this.textAt(offset)).value!,
+    );
+  }
+
+  private noteTime(): void {
+    const time = this.isDated ? Date.now() : undefined;
+    if (time === this.time) return;
+    this.file.appendWithNext(`{"time":${time ?? null}}`);
+    this.time = time;
+  }
+
+  private addRequest(line: RequestLine, offset: number): void {
+    if (line.call !== this.calls) throw new Error(`call ${line.call} is out of order`);
+    this.unplaced.set(line.call, { line, offset, chunkOffsets: [] });
+    this.unstarted = line;
+    this.addCall(USUAL_FORM, UNANSWERED);
+  }
+
+  private addStep(step: Step, offset: number): void {
+    const event = this.place(step.step, offset);
+    for (let i = 0; i < step.tool_requests.length; i++) {
+      this.awaited.set(this.calls, this.events);
+      this.addCall(PLACED_AT_ONCE, this.place(OP, UNANSWERED));
+    }
+    this.extendChain(event, step);
+  }
+
+  private addOp(op: Op, offset: number): void {
+    const index = op.tool_call_idx;
+    let event = this.awaited.get(index);
+    if (event === undefined) {
+      const call = this.unplacedCall(index);
+      const stepEvent = this.place(op.step, call.offset);
+      this.opEvents[index] = event = this.place(OP, UNANSWERED);
+      this.unplaced.delete(index);
+      this.extendChain(stepEvent, stepOf(call.line, op.step));
+    }
+    this.awaited.delete(index);
+    this.offsets[event] = offset;
+    this.ended[index] = this.time ?? NaN;
+    this.extendChain(event, op);
+  }
+
+  private addChunk({ chunkOf, value }: ChunkLine, offset: number): void {
+    const { chunkOffsets } = this.unplacedCall(chunkOf);
+    if (value !== undefined) chunkOffsets.push(offset);
+    const chunks = this.chunkPositions;
+    if (!chunks.has(chunkOf)) chunks.set(chunkOf, []);
+    chunks.get(chunkOf)!.push(this.stepsAndChunks++);
+  }
+
+  private addCall(formOffset: number, opEvent: number): void {
+    this.started.push(this.time ?? NaN);
+    this.ended.push(NaN);
+    this.formOffsets.push(formOffset);
+    this.opEvents.push(opEvent);
+  }
+
+  /** Returns the new event. */
+  private place(stepNumber: number, offset: number): number {
+    if (stepNumber !== OP) {
+      this.nextStep = stepNumber + 1;
+      this.stepsAndChunks++;
+      this.unstarted = undefined;
+    }
+    this.stepNumbers.push(stepNumber);
+    return this.offsets.push(offset) - 1;
+  }
+
+  /** As far as there is no gap. `record` is that of `event`, which saves reading it back. */
+  private extendChain(event: number, record: Step | Op): void {
+    const { chain, offsets, stepNumbers } = this;
     while ((offsets[chain.events] ?? UNANSWERED) !== UNANSWERED) {
       const next = chain.events === event ? record : this.record(chain.events);
       chain.append('tool_requests' in next ? stepEvent(next) : opEvent(next));
-      if (isStep[chain.events] !== false) this.#wholeEvents = chain.events;
+      if (stepNumbers[chain.events] !== OP) this.#wholeEvents = chain.events;
     }
   }
 
-  /** The stored form of each whole step, or of each op of those steps. */
-  *lines(kind: 'steps' | 'ops'): Generator<string> {
-    for (let event = 0; event < this.#wholeEvents; event++) {
-      if (this.isStep[event] === (kind === 'steps')) yield this.line(event);
-    }
+  private unplacedCall(index: number): UnplacedCall {
+    const call = this.unplaced.get(index);
+    if (call === undefined) throw new Error(`call ${index} is not open`);
+    return call;
   }
 
-  /** The calls that were requested after the last whole step. */
-  *unfinished(): Generator<{ step: number; tool: string; answered: boolean }> {
-    for (let event = this.#wholeEvents; event < this.offsets.length; event++) {
-      const { step, tool_requests } = this.record(event) as Step;
-      for (const { tool_name } of tool_requests) {
-        yield { step, tool: tool_name, answered: this.offsets[++event] !== UNANSWERED };
-      }
-    }
-  }
-
-  private line(event: number): string {
-    return decodeUtf8(this.file.read(this.offsets[event]!)!);
+  private textAt(offset: number): string {
+    return decodeUtf8(this.file.read(offset)!);
   }
 
   private record(event: number): Step | Op {
-    return parseLine(this.line(event));
+    return this.recordIn(this.textAt(this.offsets[event]!), event);
   }
-}
 
-export function parseLine<Shape>(line: string): Shape {
-  return parseStrictJson(line) as Shape;
+  private recordIn(text: string, event: number): Step | Op {
+    const line = parseLine<Step | Op | RequestLine>(text);
+    return 'call' in line ? stepOf(line, this.stepNumbers[event]!) : line;
+  }
 }

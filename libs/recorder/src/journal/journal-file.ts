@@ -11,8 +11,10 @@ const LF = 0x0a;
 /** An append-only file of lines, each known by its offset. A line is with the kernel once `append` returns. */
 export class JournalFile {
   private size = 0;
-  /** Lines that wait for space on the disk, by offset. */
+  /** Lines that wait for space on the disk, by offset. In a file that is only read, all new lines stay here. */
   private readonly queued = new Map<number, string>();
+  /** Short ASCII lines that go out with the next, which saves each a write of its own. */
+  private prefix = '';
   /** After a failure other than a full disk the file may end in half a line, which only the last one may be. */
   private broken?: RecorderError;
   private buffer = Buffer.allocUnsafeSlow(FIRST_READ_BYTES);
@@ -21,16 +23,37 @@ export class JournalFile {
 
   constructor(
     readonly path: string,
-    flags: 'ax+' | 'r',
+    private readonly flags: 'ax+' | 'a+' | 'r',
   ) {
     this.fd = openSync(path, flags);
   }
 
+  /** Gives each line that the file has, with its offset; further lines then follow those. A torn last line is left out. */
+  *load(): Generator<[line: Buffer, offset: number]> {
+    for (let line; (line = this.read(this.size));) {
+      const offset = this.size;
+      this.size += line.length + 1;
+      this.written.update(line).update('\n');
+      yield [line, offset];
+    }
+    if (this.flags === 'a+') ftruncateSync(this.fd, this.size);
+  }
+
   /** Writes the whole line, and returns its offset; or throws, and leaves none of it. */
   append(text: string): number {
+    if (this.flags === 'r') return this.queue(text);
     this.flush();
-    const length = this.write(text, this.size);
-    return (this.size += length) - length;
+    const offset = this.size + this.prefix.length;
+    this.size += this.write(this.prefix + text, this.size);
+    this.prefix = '';
+    return offset;
+  }
+
+  /** Returns the offset that the line will have. */
+  appendWithNext(ascii: string): number {
+    const offset = this.size + this.prefix.length;
+    this.prefix += `${ascii}\n`;
+    return offset;
   }
 
   /** For a line that cannot be refused. On a full disk it waits in memory, and no later line overtakes it. */
@@ -39,10 +62,7 @@ export class JournalFile {
       return this.append(text);
     } catch (error) {
       if (this.broken) throw error;
-      const offset = this.size;
-      this.queued.set(offset, text);
-      this.size += Buffer.byteLength(text) + 1;
-      return offset;
+      return this.queue(text);
     }
   }
 
@@ -89,6 +109,16 @@ export class JournalFile {
 
   close(): void {
     closeSync(this.fd);
+  }
+
+  private queue(text: string): number {
+    const { prefix } = this;
+    this.prefix = '';
+    for (const line of prefix.split('\n').slice(0, -1)) this.queue(line);
+    const offset = this.size;
+    this.queued.set(offset, text);
+    this.size += Buffer.byteLength(text) + 1;
+    return offset;
   }
 
   /** `offset` is the file's length. Returns the line's. */

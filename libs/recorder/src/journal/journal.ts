@@ -2,23 +2,17 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
-import {
-  canonicalJson,
-  decodeUtf8,
-  JOURNAL_FILE,
-  MANIFEST_FILE,
-  parseMeta,
-  type Meta,
-  type Op,
-  type Step,
-} from '#bundle';
+import { canonicalJson, decodeUtf8, JOURNAL_FILE, MANIFEST_FILE, parseMeta, type Meta } from '#bundle';
 import { removeRemains, syncFolder } from '#service/durable-file';
 import { lockDataFolder, type FolderLock } from '#service/lock';
 import { RecorderError } from '../errors.js';
-import { EventIndex, parseLine } from './event-index.js';
+import type { RunOptions } from '../options.js';
+import { EventIndex } from './event-index.js';
 import { JournalFile } from './journal-file.js';
+import { isFacts, parseLine, type CallLine, type Facts } from './lines.js';
 
-const FORMAT = 'holdfast/journal/v1';
+const FORMAT = 'holdfast/journal/v2';
+const FORMATS: readonly unknown[] = ['holdfast/journal/v1', FORMAT];
 
 export interface Heading {
   readonly agent: string;
@@ -28,12 +22,17 @@ export interface Heading {
   readonly run?: string;
   /** The replayed bundle, as it was named and as an absolute path. */
   readonly source?: { readonly given: string; readonly path: string };
+  /** So that a resumed run does not go on under weaker settings by oversight. `policy` is an absolute path. */
+  readonly settings?: Pick<RunOptions, 'marks'> & {
+    readonly policy?: string;
+    readonly redact: boolean;
+    readonly secrets: boolean;
+  };
 }
 
 export class Journal {
   readonly eventIndex: EventIndex;
-  /** Known from the log's first acknowledgement. */
-  recorder?: string;
+  readonly facts: Facts = {};
 
   private constructor(
     readonly folder: string,
@@ -71,8 +70,8 @@ export class Journal {
     });
   }
 
-  /** Reads the journal of a run that is no longer alive. A last line without its end is left out. */
-  static async reopen(folder: string): Promise<Journal> {
+  /** Reads the journal of a run that is no longer alive. With `r`, further lines stay in memory. */
+  static async reopen(folder: string, flags: 'r' | 'a+'): Promise<Journal> {
     const path = join(folder, JOURNAL_FILE);
     if (!existsSync(path)) {
       throw new RecorderError(
@@ -88,16 +87,16 @@ export class Journal {
             'written, and there is nothing to recover. Remove the folder, or record into it again',
         );
       }
-      const file = new JournalFile(path, 'r');
+      const file = new JournalFile(path, flags);
       let journal: Journal | undefined;
       let number = 1;
       try {
-        for (let offset = 0, line; (line = file.read(offset)); number++) {
-          const record = parseLine<Step | Op | { recorder: string }>(decodeUtf8(line));
-          if (!journal) journal = new Journal(folder, checkHeading(record), file, lock);
-          else if ('recorder' in record) journal.recorder = record.recorder;
-          else journal.eventIndex.add(record, offset);
-          offset += line.length + 1;
+        for (const [bytes, offset] of file.load()) {
+          const line = parseLine<CallLine | Facts>(decodeUtf8(bytes));
+          if (!journal) journal = new Journal(folder, checkHeading(line), file, lock);
+          else if (isFacts(line)) Object.assign(journal.facts, line);
+          else journal.eventIndex.add(line, offset);
+          number++;
         }
         return journal!;
       } catch (error) {
@@ -110,9 +109,9 @@ export class Journal {
     });
   }
 
-  noteRecorder(recorder: string): void {
-    this.file.appendOrQueue(canonicalJson({ recorder }));
-    this.recorder = recorder;
+  note(facts: Facts): void {
+    this.file.appendOrQueue(canonicalJson(facts));
+    Object.assign(this.facts, facts);
   }
 
   /** `dispose` is given the journal's path, while the folder is still locked. */
@@ -149,7 +148,7 @@ function isEmptyJournal(path: string): boolean {
 
 function checkHeading(record: object): Heading {
   const { format, ...heading } = record as Heading & { format?: string };
-  if (format !== FORMAT) throw new Error(`it is not the heading of a ${FORMAT}`);
+  if (!FORMATS.includes(format)) throw new Error(`it is not the heading of a ${FORMAT}`);
   return { ...heading, meta: parseMeta(canonicalJson(heading.meta)) };
 }
 

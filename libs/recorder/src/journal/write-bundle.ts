@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import { types } from 'node:util';
 import { PENDING_NAME_FILE } from '#anchor';
 import {
   canonicalJson,
@@ -11,8 +12,10 @@ import {
   HashChainFile,
   hashFile,
   MANIFEST_FILE,
+  RECOVERED_FACTOR,
   STANDARD_NAMES,
   transcriptOf,
+  type Meta,
   type Op,
   type RunHeading,
   type Step,
@@ -21,7 +24,10 @@ import { folderFiles } from '#bundle/node';
 import { removeRemains, writeDurably } from '#service/durable-file';
 import { keepPendingName } from '../anchoring/pending-name.js';
 import { RecorderError } from '../errors.js';
-import { parseLine, type EventIndex } from './event-index.js';
+import type { EventIndex } from './event-index.js';
+import type { Heading, Journal } from './journal.js';
+import { parseLine } from './lines.js';
+import { DETAILS_FILE, formatDetails } from './run-details.js';
 
 const CHUNK_LENGTH = 64 * 1024;
 
@@ -34,25 +40,32 @@ export interface WrittenBundle {
 }
 
 /**
- * Streams the journal's whole steps into a bundle. The manifest comes last, and atomically, so that a crash
+ * Streams a journal with no open call into a bundle. The manifest comes last, and atomically, so that a crash
  * leaves either a whole bundle or one that can be written again. A write that fails leaves none of it.
  */
 export async function writeBundle(
-  folder: string,
-  heading: RunHeading & { run?: string },
-  eventIndex: EventIndex,
+  { folder, eventIndex, facts }: Journal,
+  given: RunHeading & Heading,
   credential?: string,
 ): Promise<WrittenBundle> {
+  const heading = facts.recovered ? { ...given, meta: recovered(given.meta) } : given;
   const contents = new Map<string, Iterable<string>>([
     [STANDARD_NAMES.agent_trace_json, trace(eventIndex)],
     [STANDARD_NAMES.tool_transcript_json, transcript(heading, eventIndex)],
     [STANDARD_NAMES.hash_chain_txt, hashChain(eventIndex)],
   ]);
   for (const [name, text] of formatSmallFiles(heading, eventIndex.whole.root)) contents.set(name, [text]);
+  // A run that uses only what Cogitator has gets only Cogitator's files.
+  const detailed = (facts.labels ?? facts.mcp_server) !== undefined || eventIndex.hasForms;
+  if (detailed) {
+    // It only repeats a part of meta.json.
+    contents.delete(STANDARD_NAMES.nix_provenance_json);
+    contents.set(DETAILS_FILE, formatDetails(facts, eventIndex.callDetails()));
+  }
   try {
     const hashes = new Map<string, string>();
     for (const [name, pieces] of contents) hashes.set(name, await writeHashed(join(folder, name), pieces));
-    const text = formatManifest(heading, hashes);
+    const text = formatManifest(heading, hashes, detailed ? DETAILS_FILE : undefined);
     const [{ run }, { root }, manifest] = [heading, eventIndex.whole, hashFile(text)];
     if (run !== undefined) await keepPendingName(folder, { run, root, manifest }, credential);
     await writeDurably(join(folder, MANIFEST_FILE), text, 0o666);
@@ -60,7 +73,7 @@ export async function writeBundle(
   } catch (error) {
     for (const name of [MANIFEST_FILE, PENDING_NAME_FILE, ...contents.keys()])
       removeRemains(join(folder, name));
-    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    if (!(types.isNativeError(error) && 'syscall' in error)) throw error;
     throw new RecorderError(
       'unwritable',
       `cannot write the bundle ${folder} (${error.message}); its journal is kept, for "holdfast recover"`,
@@ -87,8 +100,13 @@ export async function findChange({ folder, hashes }: WrittenBundle): Promise<str
   return undefined;
 }
 
+function recovered({ witnessed, provenance }: Meta): Meta {
+  const variability_factors = [...provenance.variability_factors, RECOVERED_FACTOR];
+  return { witnessed, provenance: { ...provenance, variability_factors } };
+}
+
 function* trace(eventIndex: EventIndex): Generator<string> {
-  yield* array(eventIndex.lines('steps'));
+  yield* array(eventIndex.steps());
   yield '\n';
 }
 
@@ -96,7 +114,7 @@ function* transcript(heading: RunHeading, eventIndex: EventIndex): Generator<str
   const { mode, policy_digest, schema_version } = transcriptOf(heading, []);
   let refusals = 0;
   function* ops(wanted: 'calls' | 'refusals'): Generator<string> {
-    for (const line of eventIndex.lines('ops')) {
+    for (const line of eventIndex.ops()) {
       // Members are sorted, and this one comes first in a refusal.
       const refused = line.startsWith('{"disposition"');
       if (refused) refusals++;
@@ -115,8 +133,8 @@ function* transcript(heading: RunHeading, eventIndex: EventIndex): Generator<str
 
 function* hashChain(eventIndex: EventIndex): Generator<string> {
   const chain = new HashChainFile();
-  for (const line of eventIndex.lines('steps')) yield `${chain.step(parseLine<Step>(line))}\n`;
-  for (const line of eventIndex.lines('ops')) yield `${chain.op(parseLine<Op>(line))}\n`;
+  for (const line of eventIndex.steps()) yield `${chain.step(parseLine<Step>(line))}\n`;
+  for (const line of eventIndex.ops()) yield `${chain.op(parseLine<Op>(line))}\n`;
   if (eventIndex.wholeEvents === 0) yield '\n';
 }
 

@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { newOut, record, textIn } from '../../../test/support/recorded-run.js';
-import { temporaryFolder } from '../../../test/support/temporary-folder.js';
-import { typedError } from '../../../test/support/typed-error.js';
+import { newOut, record, textIn } from '../../../../test/support/recorded-run.js';
+import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
+import { typedError } from '../../../../test/support/typed-error.js';
 
 function policyFile(reason) {
   const path = join(temporaryFolder(), 'policy.toml');

@@ -10,14 +10,13 @@ import {
   type Op,
   type Phantom,
 } from '#bundle';
-import { Captured, type Capturer } from './capture.js';
-import { RecorderError, RefusedError, ToolError, type ToolErrorCode } from './errors.js';
-import { applyFault, type ToolResponse } from './faults/faults.js';
-import type { ToolCall } from './options.js';
-import { decodeValue } from './values/decode.js';
-import { encodeText, encodeValue } from './values/encode.js';
+import { Captured, type Capturer } from '../capture.js';
+import { RecorderError, RefusedError, ToolError, type ToolErrorCode } from '../errors.js';
+import { applyFault, type ToolResponse } from '../faults/faults.js';
+import type { Attempt } from '../journal/event-index.js';
+import type { ToolCall } from '../options.js';
+import { decodeValue } from '../values/decode.js';
 
-export type Attempt = Pick<Op, 'step' | 'tool_call_idx' | 'tool_name' | 'request'>;
 /** The part of an op that is not its attempt. An output in it is `Captured`. */
 export type Answer = Omit<Call, keyof Attempt> | Omit<Phantom, keyof Attempt>;
 export type Settled = PromiseSettledResult<unknown>;
@@ -26,6 +25,10 @@ const KINDS: readonly unknown[] = ['timeout', 'drop', 'corrupt'];
 
 export function failure(error_kind: ToolErrorCode, message: string): Answer {
   return { outcome: { kind: 'err', error: { error_kind, message } } };
+}
+
+export function blocked(reason: string): Answer {
+  return { disposition: 'blocked', reason };
 }
 
 export function unrecordable(cause: string): Answer {
@@ -50,7 +53,7 @@ export function resultOf(
     const success = settled.status === 'fulfilled';
     const kept = success ? capturer.redact(settled.value, { part: 'output', tool: call.name }) : undefined;
     const output = success
-      ? encodeValue(kept, 'output')
+      ? capturer.store(kept, 'output')
       : describeThrown(settled.reason, call.name, capturer);
     const answer = answerTo(
       applyFault(fault, { success, output, latencyMs: call.simulatedLatencyMs }),
@@ -61,12 +64,12 @@ export function resultOf(
       ? { answer }
       : { answer, original: settled };
   } catch (reason) {
-    const cause = reason instanceof RecorderError ? encodeText(reason.message) : 'reading it threw';
+    const cause = reason instanceof RecorderError ? capturer.name(reason.message) : 'reading it threw';
     return { answer: unrecordable(cause), original: { status: 'rejected', reason } };
   }
 }
 
-function answerTo(
+export function answerTo(
   { success, output, latencyMs: simulated_latency_ms }: ToolResponse,
   fault: Fault | undefined,
 ): Answer {

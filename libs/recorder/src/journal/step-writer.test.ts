@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { record } from '../../../test/support/recorded-run.js';
-import { typedError } from '../../../test/support/typed-error.js';
+import { record } from '../../../../test/support/recorded-run.js';
+import { typedError } from '../../../../test/support/typed-error.js';
 
 // Reaching the real limits would take half a minute.
 vi.mock('#bundle', async (original) => ({

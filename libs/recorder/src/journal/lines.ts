@@ -1,0 +1,65 @@
+// The lines of a journal after its heading, each one canonical JSON. Version 1 has only steps, ops and `recorder`.
+import { parseStrictJson, type Json, type JsonObject, type Op, type Step, type ToolRequest } from '#bundle';
+
+/** A call that takes its index now, and its place in the chain when its op comes. */
+export interface RequestLine {
+  readonly call: number;
+  readonly request: ToolRequest;
+  readonly role: string;
+}
+
+/** A generator has yielded. The value is absent past the size limit, and in a replay. */
+export interface ChunkLine {
+  readonly chunkOf: number;
+  readonly value?: Json;
+}
+
+/** How a call's answer reached the agent, where a replay could not tell that from its op. */
+export interface CallForm {
+  /** The function returned or threw at once, without a promise. */
+  readonly sync?: true;
+  readonly generator?: 'async' | 'sync';
+  /** Its error was a plain `Error`, and not a `ToolError`. */
+  readonly plain_error?: true;
+  /** That of its objects' members. */
+  readonly order?: number[][];
+  /** The run ended first. */
+  readonly unanswered?: true;
+}
+
+export interface FormLine {
+  readonly form: CallForm;
+  readonly formOf: number;
+}
+
+/** Dates the lines after it, in milliseconds since 1970; null where the time is not known. */
+export interface TimeLine {
+  readonly time: number | null;
+}
+
+/** A later one replaces an earlier one. */
+export interface Facts {
+  /** Known from the log's first acknowledgement. */
+  recorder?: string;
+  labels?: Readonly<Record<string, string>>;
+  mcp_server?: JsonObject;
+  /** Calls were open when a process died. */
+  recovered?: true;
+}
+
+export type CallLine = Step | Op | RequestLine | ChunkLine | FormLine | TimeLine;
+
+const FACTS: readonly string[] = ['recorder', 'labels', 'mcp_server', 'recovered'] satisfies (keyof Facts)[];
+
+export function isFacts(line: CallLine | Facts): line is Facts {
+  return FACTS.some((name) => name in line);
+}
+
+/** The step of a call that has ended. */
+export function stepOf({ request, role }: RequestLine, step: number): Step {
+  return { action: '', is_final: false, role, step, thought: '', tool_requests: [request] };
+}
+
+export function parseLine<Shape>(line: string): Shape {
+  return parseStrictJson(line) as Shape;
+}

@@ -1,0 +1,106 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { MANIFEST_FILE, type Op } from '#bundle';
+import { checkMarks } from './anchoring/check-marks.js';
+import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
+import { Marker } from './anchoring/marker.js';
+import { Capturer } from './capture.js';
+import { checkOptions } from './check-options.js';
+import { invalidOption, RecorderError } from './errors.js';
+import { dropOpenCalls } from './journal/drop-open-calls.js';
+import { Journal, type Heading } from './journal/journal.js';
+import { parseLine } from './journal/lines.js';
+import { StepWriter } from './journal/step-writer.js';
+import type { ResumeOptions } from './options.js';
+import { PolicyGate } from './policy/gate.js';
+import { loadPolicy, type Policy } from './policy/policy.js';
+import { ReplaySource } from './replay/source.js';
+import type { Run } from './run-types.js';
+import { createRun } from './run.js';
+import { requireLogFor, storedLabels } from './start-run.js';
+
+/** Goes on with a run that was suspended, or whose process died: the same chain, name and budgets. */
+export async function resumeRun(path: string, options: ResumeOptions = {}): Promise<Run> {
+  checkOptions({ ...options, out: path });
+  const folder = resolve(path);
+  if (existsSync(join(folder, MANIFEST_FILE)))
+    throw new RecorderError(
+      'run_sealed',
+      `${folder} is a bundle already, so its run cannot go on; start another`,
+    );
+  const journal = await Journal.reopen(folder, 'a+');
+  try {
+    return await resume(journal, options);
+  } catch (error) {
+    await journal.close();
+    throw error;
+  }
+}
+
+async function resume(journal: Journal, options: ResumeOptions): Promise<Run> {
+  const { heading, eventIndex, facts } = journal;
+  checkSameRun(heading, options);
+  const marks = options.marks ?? heading.settings?.marks ?? 'background';
+  const log = chooseLog(heading, options);
+  requireLogFor(marks, log);
+  const source = heading.source && (await ReplaySource.open(options.replay ?? heading.source.path));
+  const gate = new PolicyGate(source ? undefined : await samePolicy(heading, options));
+
+  // A journal that was cut short or edited would otherwise give the agent its budgets back.
+  if (log && facts.recorder !== undefined) {
+    const check = await checkMarks(eventIndex.chain, log, facts.recorder, heading.run);
+    if (check.status === 'broken') throw new RecorderError('damaged_journal', check.message);
+    if (check.status === 'unchecked' && marks === 'require')
+      throw new RecorderError(
+        'marks_unchecked',
+        `the journal cannot be compared with the marks that the run requires: ${check.message}`,
+      );
+  }
+  const marker = log && new Marker(log, heading.run!, journal);
+  await marker?.resume();
+
+  const writer = new StepWriter(eventIndex);
+  if (eventIndex.hasOpenCalls) journal.note({ recovered: true });
+  dropOpenCalls(eventIndex, writer);
+  writer.countExisting();
+  for (const line of eventIndex.ops()) gate.count(parseLine<Op>(line).tool_name);
+  const capturer = new Capturer(options.redact, options.secrets);
+  if (options.labels)
+    journal.note({ labels: { ...facts.labels, ...storedLabels(options.labels, capturer) } });
+  return createRun({ journal, writer, capturer, gate, marks, approve: options.approve, log, marker, source });
+}
+
+function checkSameRun({ run, source, settings }: Heading, options: ResumeOptions): void {
+  if (run !== undefined && options.name !== undefined && options.name.trim() !== run)
+    throw invalidOption(`the journal is that of the run ${run}, not of ${options.name}`);
+  if (options.replay !== undefined && source === undefined)
+    throw invalidOption('the run is live, and cannot go on as a replay');
+  for (const option of ['redact', 'secrets'] as const) {
+    if (settings?.[option] && options[option] === undefined)
+      throw invalidOption(`the run was started with \`${option}\`, which no journal can hold; give it again`);
+  }
+}
+
+function chooseLog({ run }: Heading, { log }: ResumeOptions): LogOptions | undefined {
+  if (run === undefined && log)
+    throw invalidOption('the run was started with no log; seal it, and then use "holdfast anchor"');
+  if (run === undefined || log === false) return undefined;
+  const chosen = log ?? anchoringInEnvironment(true);
+  if (chosen) return chosen;
+  throw invalidOption(
+    `the run is in a log as ${run}; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`,
+  );
+}
+
+/** The root names the policy, so the run must go on under that very one. */
+async function samePolicy({ meta, settings }: Heading, options: ResumeOptions): Promise<Policy | undefined> {
+  const path = options.policy ?? settings?.policy;
+  const policy = path === undefined ? undefined : await loadPolicy(path);
+  const digest = meta.witnessed.policy_digest;
+  if (policy?.digest === digest) return policy;
+  throw invalidOption(
+    digest === undefined
+      ? 'the run was started with no policy, and cannot take one now'
+      : `the run was started under the policy with SHA-256 ${digest}; give that file, unchanged, as \`policy\``,
+  );
+}

@@ -1,0 +1,51 @@
+// The two ways in which a process lets go of a run.
+import { rmSync } from 'node:fs';
+import type { JsonObject } from '#bundle';
+import { credentialOf } from './anchoring/log-options.js';
+import { sealInLog } from './anchoring/seal-in-log.js';
+import type { UnverifiedError } from './anchoring/unverified.js';
+import { writeBundle } from './journal/write-bundle.js';
+import type { Recording } from './recording.js';
+import type { Anchoring, SealedRun } from './run-types.js';
+
+export async function seal(recording: Recording, graceMs: number): Promise<SealedRun> {
+  const { journal, marker, log, source } = recording.parts;
+  const { folder, eventIndex } = journal;
+  let keepsJournal = true;
+  try {
+    await recording.close('sealed', graceMs);
+    journal.file.checkUnchanged();
+    const { root } = eventIndex.whole;
+    const compared = source?.compare(journal);
+    const bundle = await writeBundle(journal, compared ?? journal.heading, log && credentialOf(log));
+    const anchoring: Anchoring =
+      log && marker ? await sealInLog(log, marker, bundle, eventIndex) : { status: 'off' };
+    keepsJournal =
+      anchoring.status === 'failed' && (anchoring.error as UnverifiedError).code === 'bundle_changed';
+    const sealed = { folder, root, manifestHash: bundle.manifest, calls: eventIndex.calls, anchoring };
+    if (!source) return sealed;
+    const { inexact } = recording.replay!;
+    const issues = compared!.replay.driftIssues as JsonObject[];
+    return {
+      ...sealed,
+      replay: { faithful: root === source.root, issues, ...(inexact.length > 0 && { inexact }) },
+    };
+  } finally {
+    await marker?.stop();
+    await journal.close(keepsJournal ? undefined : rmSync);
+  }
+}
+
+/** The journal may lie for days, so all of it is marked first if the log can be reached. */
+export async function suspend(recording: Recording, graceMs: number): Promise<void> {
+  const { journal, marker } = recording.parts;
+  try {
+    await recording.close('suspended', graceMs);
+    journal.file.checkUnchanged();
+    await marker?.require(journal.eventIndex.wholeEvents);
+    await journal.file.sync();
+  } finally {
+    await marker?.stop();
+    await journal.close();
+  }
+}
