@@ -7,7 +7,7 @@ const folder = mkdtempSync(path.join(tmpdir(), 'runs-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
 async function agent(run, lookUp) {
-  const order = await run.wrap({ lookUp }).lookUp({ id: 7 });
+  const order = await run.tool('orders.get', lookUp)({ id: 7 });
   expect(order).toEqual({ cents: 4900 });
   return run.seal();
 }
