@@ -1,7 +1,9 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { holdfast, temporaryFolder } from '../../support/cli.js';
+import { cleanEnvironment } from '../../support/log-process.js';
 import { makeBundle } from '../../support/make-bundle.js';
 import { PROJECT } from '../../support/shell.js';
 
@@ -20,6 +22,24 @@ function project(refunds = {}) {
   }
   return { cwd, write, check: (...args) => holdfast(['policy', 'check', 'policy.toml', ...args], { cwd }) };
 }
+
+test("the manual's approvals are recorded, and checked as it shows", async () => {
+  const { cwd, write } = project();
+  write('strict.toml', POLICY.replace('"ask"', '"block"'));
+  write('agent.mjs', blockOf('js'));
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(PROJECT, join(cwd, 'node_modules/holdfast'));
+  const printed = execFileSync(process.execPath, ['agent.mjs'], { cwd, env: cleanEnvironment() });
+  expect(String(printed)).toBe('refunded 25000\nrefused by large-refund\n');
+
+  const statuses = [];
+  for (const [, command, shown] of blockOf('console').matchAll(/^\$ holdfast (.*)\n([^$]*)/gm)) {
+    const { status, stdout, stderr } = await holdfast(command.split(' '), { cwd });
+    expect({ stdout, stderr }).toEqual({ stdout: shown, stderr: '' });
+    statuses.push(status);
+  }
+  expect(statuses).toEqual([0, 1]);
+});
 
 test('alone, a policy is compiled, and its likely mistakes are named', async () => {
   const { check, write } = project();

@@ -2,19 +2,15 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { agentMeta, APPROVAL_ROLE, canonicalJson, formatBundle, RECOVERED_FACTOR, START_ROLE } from '#bundle';
-import { newOut, record } from '../../../../test/support/recorded-run.js';
+import { newOut, policyFile, record } from '../../../../test/support/recorded-run.js';
 import { omitted } from '../values/tags.js';
 import { checkPolicy } from './check.js';
 import { BY_DEFAULT } from './gate.js';
 import { loadPolicy } from './policy.js';
 
-function policyFile(verdict, more = '') {
-  const path = `${newOut()}.toml`;
-  const rule = `id = "r"\ntool_pattern = "pay"\nverdict = "${verdict}"\nreason = "why"\n${more}`;
-  writeFileSync(path, `schema_version = 2\ndefault = "allow"\n[[rules]]\n${rule}`);
-  return path;
-}
-const policyOf = (...rule) => loadPolicy(policyFile(...rule));
+const fileOf = (verdict, more) =>
+  policyFile('schema_version = 2\ndefault = "allow"', { tool_pattern: 'pay', verdict, ...more });
+const policyOf = (...rule) => loadPolicy(fileOf(...rule));
 
 /** A bundle as any recorder might write it, honest or not. The calls start in order, and end in the opposite one. */
 function bundleOf(calls, { recovered, policyDigest } = {}) {
@@ -100,7 +96,7 @@ it("wants the same rule of the run's own policy", async () => {
 });
 
 it('counts the history in the order in which calls started', async () => {
-  const policy = await policyOf('block', 'history_tool_pattern = "pay"\nhistory_max_calls = 1');
+  const policy = await policyOf('block', { history_tool_pattern: 'pay', history_max_calls: 1 });
   expect(outcomeOf(await checkPolicy(policy, bundleOf([{ answer: RAN }, { answer: BLOCKED }])))).toBe(
     'agrees',
   );
@@ -115,13 +111,13 @@ it('cannot tell only where a condition needs what is withheld', async () => {
       args,
     })),
   );
-  const found = await checkPolicy(await policyOf('block', `when = 'args.to == "b"'`), bundle);
+  const found = await checkPolicy(await policyOf('block', { when: 'args.to == "b"' }), bundle);
   expect(found).toMatchObject({ differences: [], undecided: [{ call: 1 }, { call: 2 }] });
   expect(outcomeOf(await checkPolicy(await policyOf('allow'), bundle))).toBe('agrees');
 });
 
 it('agrees with the gate on a real run', async () => {
-  const policy = policyFile('phantom', "when = 'args.cents > 100'");
+  const policy = fileOf('phantom', { when: 'args.cents > 100' });
   const amounts = [5, 100.5, 2n ** 64n, NaN, '500', undefined];
   const { folder, ops } = await record(
     (run) => Promise.allSettled(amounts.map((cents) => run.call('Pay', { cents }, () => 'paid'))),

@@ -158,6 +158,12 @@ describe('arguments', () => {
     });
   });
 
+  it('with one member stored that way fail only the conditions that use it', () => {
+    const stored = { cents: 5, file: omitted(1e8, 'ab') };
+    expect(onStored('args.cents == 5 && has(args.file)', stored)).toBe(true);
+    expect(onStored('size(args.file) > 100', stored).cause).toBe('it needs a value that is not stored');
+  });
+
   it('with a secret replaced give an answer only where the secret cannot matter', () => {
     const stored = { cents: 5, key: 'Bearer __secret__', all: ['a', '__secret__'], by: { __secret__: 1 } };
     const recorded = (text) => onStored(text, stored, true);
