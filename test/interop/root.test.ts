@@ -6,6 +6,7 @@ import { expect, it } from 'vitest';
 import { inspectBundle } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { startRun } from '#recorder';
+import { recordApprovalRun } from '../support/approval-run.js';
 import { REFUND_POLICY, REFUND_RUN } from '../support/refund-run.js';
 import { editedFiles, vectors } from '../support/root-vectors.js';
 import { FORGED_SCRIPTS, SOUND_SCRIPTS, writeScriptedBundle } from '../support/scripted-run.js';
@@ -110,6 +111,11 @@ it('finds the root and manifest hash that the recorder sealed', async () => {
   await expect(tools['payments.refund']({ euros: 19.99 })).rejects.toThrow('second refund');
   const { root, manifestHash } = await run.seal();
   expect(verifyInPython([out])).toMatchObject([{ root, manifestHash, problems: [] }]);
+});
+
+it('accepts the start and approval steps that the recorder writes', async () => {
+  const { folder, root, manifestHash } = await recordApprovalRun({});
+  expect(verifyInPython([folder])).toMatchObject([{ root, manifestHash, problems: [] }]);
 });
 
 describeShared("the Rust Cogitator's bundles", () => {

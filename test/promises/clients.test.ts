@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { recordApprovalRun } from '../support/approval-run.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 import { testDatabaseUrl } from '../support/test-database.js';
 import { today } from './build.js';
@@ -65,6 +66,25 @@ describe.each(releases)("$commit against today's log", ({ commit }) => {
       root,
       valuesAreEqual: true,
     });
+  });
+
+  it('its verify and its audit accept start steps, approvals, streams and labels', async () => {
+    const out = join(cwd, 'approvals/run');
+    const target = { trust: readFileSync(join(cwd, 'trust.txt'), 'utf8'), token: env.HOLDFAST_TOKEN };
+    const { root } = await recordApprovalRun({ out, log: target, name: 'approvals/run', marks: 'require' });
+    expect(JSON.parse(readFileSync(join(out, 'run_details.json'), 'utf8')).labels).toEqual({
+      team: 'support',
+    });
+
+    const verify = `verify approvals/run --recorder ${recorder} --run approvals/run`;
+    const verdict = { root, covers: 'bundle', unlisted: [], marks: { checked: true } };
+    expect(await holdfast(verify, today)).toMatchObject({
+      ...verdict,
+      approvals: { approved: 1, denied: 1 },
+    });
+    expect(await holdfast(verify)).toMatchObject(verdict);
+    const { runs } = await holdfast(`audit approvals --recorder ${recorder} --run-prefix approvals`);
+    expect(runs).toMatchObject([{ root, status: 'genuine' }]);
   });
 
   it('its commands add a key, anchor with it, and revoke it', async () => {
