@@ -58,6 +58,8 @@ export interface Run {
     fn: Fn,
     options?: ToolOptions<Parameters<Fn>>,
   ) => Fn;
+  /** Behaves as the global `fetch`. Each request is a call named `http.<host>`, recorded without its credentials. */
+  readonly fetch: typeof globalThis.fetch;
   /** A step with no call: a user's message, a hand-off, a decision. */
   readonly note: (note: NoteOptions) => void;
   /** Each call of a wrapped tool is one step. A lone argument is recorded as it is; an array, none or several as a list. */

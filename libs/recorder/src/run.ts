@@ -3,6 +3,7 @@ import { recordStep } from './calls/step.js';
 import { listArguments, standInFor, type OwnToolOptions } from './calls/tool.js';
 import { checkNote, checkTool } from './check-options.js';
 import { invalidOption, RecorderError } from './errors.js';
+import { Fetcher } from './fetch/fetcher.js';
 import type { SealOptions, StepOptions, ToolCall } from './options.js';
 import { Recording, type RecordingParts } from './recording.js';
 import type { Run, SealedRun, Wrapped } from './run-types.js';
@@ -25,6 +26,7 @@ export interface OwnRun extends Run {
 export function createRun(parts: RecordingParts): OwnRun {
   const recording = new Recording(parts);
   const { journal, capturer, marker } = parts;
+  const fetcher = new Fetcher(recording);
   let sealing: Promise<SealedRun> | undefined;
   let suspending: Promise<void> | undefined;
 
@@ -53,6 +55,7 @@ export function createRun(parts: RecordingParts): OwnRun {
       checkTool(name, fn, options);
       return standInFor(recording, name, fn as () => unknown, options) as unknown as typeof fn;
     },
+    fetch: fetcher.fetch,
     note: (note) => {
       checkNote(note);
       // Only in a replay can it have to wait for its turn. If it cannot be written then, the root shows that.
@@ -78,11 +81,11 @@ export function createRun(parts: RecordingParts): OwnRun {
     },
     suspend: async (options = {}) => {
       const graceMs = checkEnd('suspend', options, sealing);
-      return (suspending ??= suspend(recording, graceMs));
+      return (suspending ??= fetcher.endUnreadDuring(suspend(recording, graceMs)));
     },
     seal: async (options = {}) => {
       const graceMs = checkEnd('seal', options, suspending);
-      return (sealing ??= seal(recording, graceMs));
+      return (sealing ??= fetcher.endUnreadDuring(seal(recording, graceMs)));
     },
   };
 }
