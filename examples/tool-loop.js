@@ -1,10 +1,10 @@
 import { RefusedError, startRun } from 'holdfast/recorder';
 
 const run = await startRun({ out: 'loop-run', policy: 'examples/refund-policy.toml' });
-const tools = run.wrap({
-  'orders.lookup': async ({ order }) => ({ order, total: 19.99 }),
-  'payments.refund': async ({ amount }) => ({ refunded: amount }),
-});
+const tools = {
+  'orders.lookup': run.tool('orders.lookup', async ({ order }) => ({ order, total: 19.99 })),
+  'payments.refund': run.tool('payments.refund', async ({ amount }) => ({ refunded: amount })),
+};
 
 // In place of a model: an agent that asks for the same refund twice.
 const refund = { tool: 'payments.refund', input: { order: 4711, amount: 19.99 } };

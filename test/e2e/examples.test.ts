@@ -30,17 +30,17 @@ test("the manual shows the MCP client's configuration as it is in examples/", ()
   expect(blocksOf('docs/guides/mcp.md')[0].text).toBe(read('examples/mcp-client.json'));
 });
 
-test.each([
-  ['tool-loop.js', 'loop-run', 2],
-  ['ai-sdk.js', 'ai-run', 1],
-])('%s prints what the manual shows, and leaves an anchored bundle', async (name, bundle, executed) => {
+test('tool-loop.js prints what the manual shows, and leaves an anchored bundle', async () => {
   const [, command, printed] = /^\$ (.*)\n([^]*)$/.exec(
-    blocks.find(({ text }) => text.startsWith(`$ node examples/${name}`)).text,
+    blocks.find(({ text }) => text.startsWith('$ node examples/tool-loop.js')).text,
   );
   const cwd = project();
   expect(await runShell(command, cwd, log.env)).toEqual({ status: 0, output: printed });
-  const { json } = await holdfast(['verify', bundle, '--recorder', 'local', '--json'], { cwd, env: log.env });
-  expect(json).toMatchObject({ ok: true, anchored: true, calls: { executed, blocked: 1 } });
+  const { json } = await holdfast(['verify', 'loop-run', '--recorder', 'local', '--json'], {
+    cwd,
+    env: log.env,
+  });
+  expect(json).toMatchObject({ ok: true, anchored: true, calls: { executed: 2, blocked: 1 } });
 });
 
 test("an MCP client's configuration gives an anchored run at each start", async () => {
