@@ -1,2 +1,2 @@
-export { recoverKilledRuns, type Recovery } from './run-folder.js';
+export { recoverKilledRuns, type Recovery, type StartedRun } from './run-folder.js';
 export { McpSession } from './session.js';

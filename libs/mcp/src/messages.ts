@@ -1,6 +1,5 @@
 // A line passes only if every peer would read it as the gate does.
 import { isUtf8 } from 'node:buffer';
-import { quote } from '#tlog';
 import { LINE_TOO_LONG } from './lines.js';
 import { formatWireJson, parseWireJson } from './wire-json.js';
 
@@ -10,6 +9,10 @@ export type Answer = { readonly result: unknown } | { readonly error: unknown };
 
 export const RpcCode = { parseError: -32700, invalidRequest: -32600, internalError: -32603 } as const;
 export const CALL = 'tools/call';
+export const CANCELLED = 'notifications/cancelled';
+
+/** Puts a peer's text into a message for people. */
+type Quote = (text: string) => string;
 
 export interface Reading {
   /** Several for a batch; none if the line is not JSON-RPC at all. */
@@ -22,28 +25,35 @@ export interface Reading {
 }
 
 const ENVELOPE_MEMBERS = ['id', 'method', 'params', 'result', 'error'];
-const CALL_MEMBERS = ['name', 'arguments', 'task'];
+const CALL_MEMBERS = ['name', 'arguments', 'task', 'inputResponses', 'requestState'];
+const UPDATE_MEMBERS = ['taskId', 'inputResponses'];
 const DUPLICATE = 'an object in it names a member twice';
 
-export function readServerLine(line: Buffer | null): Reading {
-  const reading = readLine(line);
+export function readServerLine(line: Buffer | null, quote: Quote): Reading {
+  const reading = readLine(line, quote);
   if (reading.fault !== undefined || reading.messages.every((message) => 'jsonrpc' in message))
     return reading;
   return { ...reading, fault: `it is not JSON-RPC: ${quote(line!.toString().trim())}` };
 }
 
-export function readClientLine(line: Buffer | null): Reading {
-  const reading = readLine(line);
+export function readClientLine(line: Buffer | null, quote: Quote): Reading {
+  const reading = readLine(line, quote);
   if (reading.fault !== undefined) return reading;
   // A decoder that skips bad bytes could find a call in any message.
   if (!isUtf8(line!)) return { ...reading, fault: 'it is not UTF-8' };
   const call = reading.messages.find(({ method }) => method === CALL);
-  if (call === undefined) return reading;
+  if (call === undefined) {
+    const updates = reading.messages.filter(({ method }) => method === 'tasks/update');
+    const faults = updates.map(({ params }) =>
+      reading.ambiguous ? DUPLICATE : lookalikeFault(isObject(params) ? params : {}, UPDATE_MEMBERS, quote),
+    );
+    return { ...reading, fault: faults.find(Boolean) };
+  }
   if (reading.batch) return { ...reading, fault: `it is a batch with a ${CALL}; send that alone` };
-  return { ...reading, fault: reading.ambiguous ? DUPLICATE : callFault(call) };
+  return { ...reading, fault: reading.ambiguous ? DUPLICATE : callFault(call, quote) };
 }
 
-function readLine(line: Buffer | null): Reading {
+function readLine(line: Buffer | null, quote: Quote): Reading {
   if (line === null) return unreadable(LINE_TOO_LONG);
   const text = new TextDecoder().decode(line);
   let json;
@@ -59,36 +69,37 @@ function readLine(line: Buffer | null): Reading {
   // To JSON it is white space, but Python's and Java's line readers start a new message there.
   if (/\r(?![\r\n])/.test(text)) return { ...reading, fault: 'it holds a carriage return before its end' };
   if (json.duplicates === 'envelope') return { ...reading, fault: DUPLICATE };
-  return { ...reading, fault: messages.map(envelopeFault).find(Boolean) };
+  return { ...reading, fault: messages.map((message) => envelopeFault(message, quote)).find(Boolean) };
 }
 
 function unreadable(fault: string): Reading {
   return { messages: [], batch: false, fault };
 }
 
-function envelopeFault(message: Message): string | undefined {
+function envelopeFault(message: Message, quote: Quote): string | undefined {
   const { method } = message;
   if (method !== undefined) {
     if (typeof method !== 'string') return 'its method is not a string';
     if (method !== CALL && loosely(method) === CALL) return `its method ${quote(method)} is not "${CALL}"`;
     if ('result' in message || 'error' in message) return 'it is both a request and a response';
   }
-  return lookalikeFault(message, ENVELOPE_MEMBERS);
+  return lookalikeFault(message, ENVELOPE_MEMBERS, quote);
 }
 
-function callFault({ id, params }: Message): string | undefined {
+function callFault({ id, params }: Message, quote: Quote): string | undefined {
   if (!isRequestId(id)) return `it is a ${CALL} without an id, so its result could not be recorded`;
   if (!isObject(params) || typeof params.name !== 'string' || params.name === '') return 'it names no tool';
   // A server that tidies names would run another tool than the one that the policy judged.
   if (/^\s|\s$|[\p{Cc}\p{Cs}]/u.test(params.name)) {
     return `the tool name ${quote(params.name)} has a control character, or white space around it`;
   }
-  return lookalikeFault(params, CALL_MEMBERS);
+  return lookalikeFault(params, CALL_MEMBERS, quote);
 }
 
-function lookalikeFault(object: Message, members: readonly string[]): string | undefined {
+function lookalikeFault(object: Message, members: readonly string[], quote: Quote): string | undefined {
+  const loose = members.map(loosely);
   const lookalike = Object.keys(object).find(
-    (name) => name === '__proto__' || (!members.includes(name) && members.includes(loosely(name))),
+    (name) => name === '__proto__' || (!members.includes(name) && loose.includes(loosely(name))),
   );
   return lookalike && `some parsers would take its member ${quote(lookalike)} for another`;
 }

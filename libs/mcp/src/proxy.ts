@@ -1,9 +1,14 @@
 import type { Writable } from 'node:stream';
-import type { Run } from '#recorder';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Capturer, OwnRun } from '#recorder';
+import { quote } from '#tlog';
+import { Calls } from './calls.js';
+import { Client } from './client.js';
 import { writeLine } from './lines.js';
 import {
   answerOf,
   CALL,
+  CANCELLED,
   formatLine,
   isObject,
   isRequest,
@@ -14,210 +19,222 @@ import {
   response,
   RpcCode,
   rpcError,
-  type Answer,
   type Message,
   type Reading,
   type RequestId,
 } from './messages.js';
-import { RecordedCall } from './recorded-call.js';
-import { answerInTask, LocalTasks, taskStartedBy } from './tasks.js';
+import type { Request } from './open-requests.js';
+import { ServerIdentity } from './server-identity.js';
+import { ServerQueue } from './server-queue.js';
 
-interface Request {
-  readonly id: RequestId;
-  readonly method: unknown;
-  readonly taskId?: unknown;
-  call?: RecordedCall;
+interface ProxyOptions {
+  readonly client: Writable;
+  readonly server: Writable;
+  /** Gives the run, and starts it if need be. A client that only probes never causes that. */
+  readonly run: () => Promise<OwnRun>;
+  readonly isReplay: boolean;
+  readonly capturer: Capturer;
+  readonly warn: (message: string) => void;
 }
 
 /** Stands between an MCP client and its server. A tool call passes, and so does its result, only by way of the record. */
 export class McpProxy {
-  readonly #requests = new OpenRequests();
-  /** Those that the client has not given up. */
-  readonly #awaited = new Set<Request>();
-  /** Calls that the server answered with a task, by the task's id. */
-  readonly #serverTasks = new Map<unknown, RecordedCall>();
-  readonly #localTasks = new LocalTasks();
-  #onIdle = (): void => {};
+  readonly #client: Client;
+  readonly #server: ServerQueue;
+  readonly #identity = new ServerIdentity();
+  /** Secrets go first, since a quotation may end in the middle of one. */
+  readonly #quote = (text: string): string => quote(this.options.capturer.name(text));
+  /** Undefined until the run has started. */
+  #calls?: Calls;
+  #hasProbed = false;
   #closed = false;
 
-  constructor(
-    private readonly run: Run,
-    private readonly client: Writable,
-    private readonly server: Writable,
-    private readonly warn: (message: string) => void,
-  ) {}
+  constructor(private readonly options: ProxyOptions) {
+    this.#client = new Client(options.client);
+    this.#server = new ServerQueue(options.server);
+  }
 
-  /** Give it the next line only when this has resolved. That keeps their order. */
+  /** Whether the client has asked which versions of MCP the server speaks. */
+  get hasProbed(): boolean {
+    return this.#hasProbed;
+  }
+
+  /** Give it the next line only when this has resolved. That keeps their order. It waits for room, but for no call. */
   async fromClient(line: Buffer | null): Promise<void> {
     if (this.#closed || isBlank(line)) return;
-    const reading = readClientLine(line);
+    const reading = readClientLine(line, this.#quote);
+    if (this.#calls === undefined) {
+      if (this.#isProbe(reading)) this.#hasProbed = true;
+      else await this.#begin();
+      if (this.#closed) return;
+    }
     const fault = reading.fault ?? this.#reusedId(reading);
-    if (fault !== undefined) return this.#refuse(reading, fault);
-
-    const first = reading.messages[0]!;
-    if (isRequest(first) && !reading.batch) {
-      if (first.method === CALL) return this.#call(first.id, first.params as Message, line!);
-      const answer = this.#localTasks.answer(first);
-      if (answer !== undefined) return this.#reply(first.id, answer);
-    }
-    for (const message of reading.messages) {
-      const { method, params } = message;
-      if (isRequest(message)) this.#open({ id: message.id, method, taskId: memberOf(params, 'taskId') });
-      else if (method === 'notifications/cancelled') this.#cancel(params);
-    }
-    await writeLine(this.server, line!);
+    if (fault === undefined) await this.#pass(reading, line!);
+    else this.#refuse(reading, fault);
+    await Promise.all([this.#server.room(), this.#client.room()]);
   }
 
   async fromServer(line: Buffer | null): Promise<void> {
     if (isBlank(line)) return;
-    const reading = readServerLine(line);
-    const { messages, batch, fault } = reading;
-    if (fault !== undefined) this.warn(withheld(fault));
+    const reading = readServerLine(line, this.#quote);
+    const { messages, fault } = reading;
+    if (fault !== undefined) this.options.warn(withheld(fault));
     // There is no telling whose answer it was.
-    if (line === null) return this.#failCalls(withheld(fault!));
+    if (line === null) return this.#calls?.failSent(withheld(fault!));
 
-    const passing: Message[] = [];
-    for (const message of messages) {
-      const given = await this.#forClient(message, reading);
-      if (given !== undefined) passing.push(given);
-    }
-    if (passing.length === 0) return;
-    const untouched = messages.every((message, i) => message === passing[i]);
-    await writeLine(this.client, untouched ? line : formatLine(batch ? passing : passing[0]!));
+    const passing: (Message | undefined)[] = [];
+    for (const message of messages) passing.push(await this.#forClient(message, reading));
+    const passed = lineOf(passing, reading, line);
+    if (passed !== undefined) await writeLine(this.options.client, passed);
+  }
+
+  /** Call when the client's input has ended. Resolves when the server has been sent all that it is to get. */
+  endOfInput(): Promise<void> {
+    this.#client.leave();
+    return this.#server.drained();
   }
 
   /** Resolves when the client awaits no answer. */
   idle(): Promise<void> {
-    return this.#awaited.size === 0 ? Promise.resolve() : new Promise((resolve) => (this.#onIdle = resolve));
+    return this.#client.requests.idle();
   }
 
   /** Takes no more from the client, and ends each open call with `cause`, in the record and for the client. */
-  close(cause: string): void {
+  async close(cause: string): Promise<void> {
     this.#closed = true;
-    this.#failCalls(cause);
-    for (const call of this.#serverTasks.values()) call.abandon(cause);
+    this.#calls?.close(cause);
+    await nextTurn();
   }
 
-  async #call(id: RequestId, params: Message, line: Buffer): Promise<void> {
-    const request = { id, method: CALL, call: new RecordedCall(this.run, params, this.warn) };
-    this.#open(request);
-    const answer = await request.call.gated;
-    if (!this.#awaited.has(request)) return;
-    if (answer === undefined) return writeLine(this.server, line);
-    this.#forget(request);
-    const result = memberOf(answer, 'result');
-    await this.#reply(
-      id,
-      isObject(params.task) && isObject(result) ? this.#localTasks.create(result) : answer,
-    );
+  /** A client that tires of waiting for the answer cancels its probe. */
+  #isProbe({ messages, fault }: Reading): boolean {
+    const isPart = ({ method }: Message): boolean =>
+      method === 'server/discover' || (method === CANCELLED && this.#hasProbed);
+    return fault === undefined && messages.every(isPart);
+  }
+
+  async #begin(): Promise<void> {
+    const { warn, isReplay, capturer } = this.options;
+    const run = await this.options.run();
+    this.#identity.reportTo(run.describeServer);
+    this.#calls = new Calls({ run, capturer, warn }, this.#client, this.#server, isReplay);
+  }
+
+  async #pass(reading: Reading, line: Buffer): Promise<void> {
+    const { messages } = reading;
+    const first = messages[0]!;
+    if (isRequest(first) && first.method === CALL) {
+      await this.#calls!.serverTasks.overlap();
+      if (this.#closed) return;
+      this.#calls!.request({ ...requestOf(first), line });
+      // Whatever needs no waiting is done by then, so a call that is refused is in the record before the next.
+      return nextTurn();
+    }
+    const passing: (Message | undefined)[] = [];
+    for (const message of messages) passing.push((await this.#isForServer(message)) ? message : undefined);
+    const passed = lineOf(passing, reading, line);
+    if (passed === undefined) return;
+    // These do not depend on the calls before them, and the peer takes their delay for a failure.
+    const isUrgent = messages.every(({ method }) => method === undefined || method === 'ping');
+    if (isUrgent) this.#server.sendNow(passed);
+    else this.#server.send(passed);
+  }
+
+  async #isForServer(message: Message): Promise<boolean> {
+    if (message.method === CANCELLED) return this.#cancel(message.params);
+    if (!isRequest(message)) return !this.#client.takeResponse(message);
+    const request = requestOf(message);
+    this.#client.requests.add(request);
+    if (request.method === 'initialize') this.#client.introduction = request.params;
+    request.isHeld = true;
+    const local = this.#calls?.localTasks.answer(request);
+    if (local !== undefined) {
+      void local.then((answer) => this.#client.reply(request, answer));
+      return false;
+    }
+    const lost = await this.#calls?.serverTasks.request(request);
+    if (lost === undefined) request.isHeld = false;
+    else this.#client.reply(request, lost);
+    return lost === undefined;
+  }
+
+  /** Whether the server is to hear of it. */
+  async #cancel(params: unknown): Promise<boolean> {
+    const id = memberOf(params, 'requestId');
+    const request = isRequestId(id) ? this.#client.requests.get(id) : undefined;
+    if (request === undefined) return true;
+    const reason = memberOf(params, 'reason');
+    this.#calls?.cancel(request, `cancelled by the client${typeof reason === 'string' ? `: ${reason}` : ''}`);
+    this.#client.requests.giveUp(request);
+    await nextTurn();
+    return !request.isHeld;
   }
 
   /** What the client gets for this message of the server's: itself, another, or nothing. */
   async #forClient(message: Message, { fault, ambiguous }: Reading): Promise<Message | undefined> {
-    const { id, method, params } = message;
-    const request = method === undefined && isRequestId(id) ? this.#requests.answeredBy(id) : undefined;
+    const { id, method } = message;
+    const { requests } = this.#client;
+    const request = method === undefined && isRequestId(id) ? requests.answeredBy(id) : undefined;
     if (request === undefined) {
       if (fault !== undefined) return undefined;
-      const lost =
-        method === 'notifications/tasks' &&
-        (await this.#endTask(memberOf(params, 'taskId'), answerInTask(params)));
-      return lost ? undefined : message;
+      this.#identity.notification(message);
+      const recording = this.#calls?.serverTasks.notification(message);
+      if (await recording) return undefined;
+      return recording && ambiguous ? { ...message } : message;
     }
-    this.#requests.delete(request);
+    if (request.isHeld) {
+      this.options.warn(withheld('it answers a request that the server was not sent'));
+      return undefined;
+    }
+    const isCall = request.method === CALL;
     // The record says that the client got no result, so it gets none.
-    if (request.method === CALL && request.call === undefined) return undefined;
-    const { call } = request;
-    request.call = undefined;
+    if (isCall && !this.#calls!.awaits(request)) {
+      requests.delete(request);
+      return undefined;
+    }
     const answer = fault === undefined ? answerOf(message) : rpcError(withheld(fault));
-    const recorded = call !== undefined || this.#serverTasks.has(request.taskId);
-    const lost = await (call ? this.#answerCall(call, answer) : this.#answerAboutTask(request, answer));
-    this.#release(request);
+    this.#identity.answer(request, answer);
+    const recording = isCall
+      ? this.#calls!.answer(request, answer)
+      : this.#calls?.serverTasks.answer(request, answer);
+    const lost = await recording;
+    requests.delete(request);
     // Of a result that can be read in two ways, the client gets the one that was recorded.
-    const rewritten = lost !== undefined || fault !== undefined || (recorded && ambiguous);
+    const rewritten = lost !== undefined || fault !== undefined || (recording !== undefined && ambiguous);
     return rewritten ? response(request.id, lost ?? answer) : message;
   }
 
-  async #answerCall(call: RecordedCall, answer: Answer): Promise<Answer | undefined> {
-    const taskId = taskStartedBy(answer);
-    if (taskId === undefined || this.#serverTasks.has(taskId)) return call.settle(answer);
-    this.#serverTasks.set(taskId, call);
-    return undefined;
-  }
-
-  #answerAboutTask({ method, taskId }: Request, answer: Answer): Promise<Answer | undefined> {
-    return this.#endTask(
-      taskId,
-      method === 'tasks/result' ? answer : answerInTask(memberOf(answer, 'result')),
-    );
-  }
-
-  async #endTask(taskId: unknown, answer: Answer | undefined): Promise<Answer | undefined> {
-    const call = this.#serverTasks.get(taskId);
-    if (call === undefined || answer === undefined) return undefined;
-    const lost = await call.settle(answer);
-    if (lost === undefined) this.#serverTasks.delete(taskId);
-    return lost;
-  }
-
-  #cancel(params: unknown): void {
-    const id = memberOf(params, 'requestId');
-    const request = isRequestId(id) ? this.#requests.get(id) : undefined;
-    const reason = memberOf(params, 'reason');
-    if (request)
-      this.#abandon(request, `cancelled by the client${typeof reason === 'string' ? `: ${reason}` : ''}`);
-  }
-
-  #failCalls(cause: string): void {
-    for (const request of this.#awaited) {
-      if (request.call === undefined) continue;
-      void this.#reply(request.id, rpcError(cause));
-      this.#abandon(request, cause);
-    }
-  }
-
-  /** The request keeps its id, since an answer may still come. */
-  #abandon(request: Request, cause: string): void {
-    request.call?.abandon(cause);
-    request.call = undefined;
-    this.#release(request);
-  }
-
   #reusedId({ messages }: Reading): string | undefined {
-    const reused = messages.filter(isRequest).some(({ id }) => this.#requests.get(id) !== undefined);
+    const reused = messages.filter(isRequest).some(({ id }) => this.#client.requests.get(id) !== undefined);
     return reused ? 'its id is that of a request which the server has not answered' : undefined;
   }
 
-  async #refuse({ messages, batch }: Reading, fault: string): Promise<void> {
+  #refuse({ messages, batch }: Reading, fault: string): void {
     const cause = `did not pass a line on to the server, because ${fault}`;
-    this.warn(cause);
-    if (messages.length === 0) return this.#reply(null, rpcError(cause, RpcCode.parseError));
+    this.options.warn(cause);
+    if (messages.length === 0) return this.#client.send(response(null, rpcError(cause, RpcCode.parseError)));
     const answer = rpcError(cause, RpcCode.invalidRequest);
     // An error under a reused id would be taken for the answer to the earlier request.
     const replies = messages
       .filter(isRequest)
-      .map(({ id }) => response(this.#requests.get(id) === undefined ? id : null, answer));
-    if (replies.length > 0) await writeLine(this.client, formatLine(batch ? replies : replies[0]!));
+      .map(({ id }) => response(this.#client.requests.get(id) === undefined ? id : null, answer));
+    if (replies.length > 0) this.#client.send(batch ? replies : replies[0]!);
   }
+}
 
-  #reply(id: RequestId | null, answer: Answer): Promise<void> {
-    return writeLine(this.client, formatLine(response(id, answer)));
-  }
+function requestOf({ id, method, params }: Message & { readonly id: RequestId }): Request {
+  return { id, method, params: isObject(params) ? params : {} };
+}
 
-  #open(request: Request): void {
-    this.#requests.add(request);
-    // It is never answered while it lasts.
-    if (request.method !== 'subscriptions/listen') this.#awaited.add(request);
-  }
-
-  #forget(request: Request): void {
-    this.#requests.delete(request);
-    this.#release(request);
-  }
-
-  #release(request: Request): void {
-    this.#awaited.delete(request);
-    if (this.#awaited.size === 0) this.#onIdle();
-  }
+/** The line itself if each of its messages passes as it is. */
+function lineOf(
+  passing: (Message | undefined)[],
+  { messages, batch }: Reading,
+  line: Buffer,
+): Buffer | string | undefined {
+  const left = passing.filter((message) => message !== undefined);
+  if (left.length === 0) return undefined;
+  return messages.every((message, i) => message === passing[i]) ? line : formatLine(batch ? left : left[0]!);
 }
 
 function withheld(fault: string): string {
@@ -226,35 +243,4 @@ function withheld(fault: string): string {
 
 function isBlank(line: Buffer | null): boolean {
   return line !== null && line.every((byte) => byte <= 0x20);
-}
-
-/** The client's requests that await an answer. The server's own requests have ids of their own, and are not here. */
-class OpenRequests {
-  /** Grouped as a lenient peer reads ids, to which 7 and "7" are one, and so are 2^53 and 2^53 + 1. */
-  readonly #groups = new Map<number | string, Request[]>();
-
-  add(request: Request): void {
-    const key = groupOf(request.id);
-    this.#groups.set(key, [...(this.#groups.get(key) ?? []), request]);
-  }
-
-  get(id: RequestId): Request | undefined {
-    return this.#groups.get(groupOf(id))?.find((request) => request.id === id);
-  }
-
-  /** The request that a client may take a response with this id to answer. */
-  answeredBy(id: RequestId): Request | undefined {
-    return this.get(id) ?? this.#groups.get(groupOf(id))?.[0];
-  }
-
-  delete(request: Request): void {
-    const key = groupOf(request.id);
-    const others = this.#groups.get(key)?.filter((other) => other !== request);
-    if (others?.length) this.#groups.set(key, others);
-    else this.#groups.delete(key);
-  }
-}
-
-function groupOf(id: RequestId): number | string {
-  return Number.isNaN(Number(id)) ? String(id) : Number(id);
 }

@@ -1,9 +1,12 @@
 // A client starts the same command again and again, and sometimes twice at once. Each start is a run of its own.
 import { randomBytes } from 'node:crypto';
-import { existsSync, readdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { accessSync, constants, existsSync, readdirSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { RECEIPT_EXTENSION } from '#anchor';
 import { JOURNAL_FILE, MANIFEST_FILE } from '#bundle';
+import { checkRunName } from '#client';
 import {
+  checkFolderPath,
   prefixedRunName,
   RecorderError,
   recoverRun,
@@ -11,7 +14,7 @@ import {
   type Policy,
   type RecoveredRun,
   type RecoverOptions,
-  type Run,
+  type OwnRun,
   type RunOptions,
 } from '#recorder';
 import { McpError } from './errors.js';
@@ -23,13 +26,45 @@ export type Recovery =
   | { readonly folder: string; readonly recovered: RecoveredRun }
   | { readonly folder: string; readonly error: Error };
 
+export interface StartedRun {
+  readonly run: OwnRun;
+  readonly folder: string;
+}
+
 const TAKEN = ['output_exists', 'run_alive', 'name_taken'];
+
+/** Throws on a mistake that shows in the settings themselves. */
+export function checkSettings({ out, name, runPrefix }: RunSettings): void {
+  checkFolderPath(out);
+  if (runPrefix !== undefined) checkRunName(prefixedRunName(runPrefix, newStamp()));
+  else if (name !== undefined) checkRunName(name.trim());
+}
+
+/**
+ * Whether the folders show that the run cannot start. It changes nothing. An unsealed run in `out` does not count,
+ * since it may be the session for which this process is only the probe.
+ */
+export function cannotStart({ out, runPrefix, replay }: RunSettings): boolean {
+  const folder = resolve(out);
+  if (replay !== undefined && !existsSync(join(replay, MANIFEST_FILE))) return true;
+  let nearest = folder;
+  while (!existsSync(nearest) && nearest !== dirname(nearest)) nearest = dirname(nearest);
+  try {
+    accessSync(nearest, constants.W_OK);
+    if (!statSync(nearest).isDirectory()) return true;
+    if (runPrefix !== undefined) return isRunFolder(folder);
+    if (existsSync(folder + RECEIPT_EXTENSION)) return true;
+    return nearest === folder && !lacksBundle(folder) && readdirSync(folder).length > 0;
+  } catch {
+    return true;
+  }
+}
 
 export async function startRunInFolder(
   { runPrefix, ...options }: RunSettings,
   policy: Policy | undefined,
-): Promise<{ run: Run; folder: string }> {
-  const start = async (folder: string, name?: string): Promise<{ run: Run; folder: string }> => ({
+): Promise<StartedRun> {
+  const start = async (folder: string, name?: string): Promise<StartedRun> => ({
     run: await startRunWithPolicy({ ...options, out: folder, name }, policy),
     folder,
   });
@@ -41,7 +76,7 @@ export async function startRunInFolder(
         'file_exists',
         `${out} is one run's folder; with --run-prefix, --out is a folder for many`,
       );
-    const stamp = `${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}-${randomBytes(4).toString('hex')}`;
+    const stamp = newStamp();
     return start(join(out, stamp), prefixedRunName(runPrefix, stamp));
   }
   try {
@@ -73,6 +108,10 @@ export async function* recoverKilledRuns(own: string, options: RecoverOptions): 
 /** A journal alone does not say so: recovery keeps one that has unfinished calls. */
 function lacksBundle(folder: string): boolean {
   return existsSync(join(folder, JOURNAL_FILE)) && !existsSync(join(folder, MANIFEST_FILE));
+}
+
+function newStamp(): string {
+  return `${new Date().toISOString().replace(/[-:]|\.\d+/g, '')}-${randomBytes(4).toString('hex')}`;
 }
 
 function isRunFolder(folder: string): boolean {

@@ -1,17 +1,25 @@
 import { spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { systemCause } from '#service/reason';
 import { McpError } from './errors.js';
+import { HAS_PROCESS_GROUPS, ProcessTree } from './process-tree.js';
+import { waitAtMost } from './waiting.js';
 
 /** Each of its two waits is shorter than the two seconds that a client leaves this process for the same step. */
 const STOP_STEP_MS = 1500;
+const POLL_MS = 100;
+
+type Child = ChildProcessByStdio<Writable, Readable, Readable | null>;
 
 export class ServerProcess {
   /** Resolves with how it ended, or with undefined for status 0. */
   readonly exited: Promise<string | undefined>;
+  readonly #tree: ProcessTree;
 
-  private constructor(readonly child: ChildProcessByStdio<Writable, Readable, null>) {
+  private constructor(readonly child: Child) {
+    this.#tree = new ProcessTree(child);
     this.exited = new Promise((resolve) =>
       child.once('exit', (status, signal) =>
         resolve(
@@ -23,13 +31,20 @@ export class ServerProcess {
     child.stdin.on('error', () => {});
   }
 
-  static async start(command: string, args: readonly string[]): Promise<ServerProcess> {
+  static async start(
+    [command, ...args]: readonly string[],
+    stderr: 'inherit' | 'pipe',
+  ): Promise<ServerProcess> {
     // The server is what is being recorded: with a credential it could seal the run itself.
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^HOLDFAST_/i.test(name)));
     try {
-      const server = new ServerProcess(spawn(command, args, { env, stdio: ['pipe', 'pipe', 'inherit'] }));
-      await once(server.child, 'spawn');
-      return server;
+      const child = spawn(command!, args, {
+        env,
+        stdio: ['pipe', 'pipe', stderr],
+        detached: HAS_PROCESS_GROUPS,
+      });
+      await once(child, 'spawn');
+      return new ServerProcess(child as Child);
     } catch (error) {
       throw new McpError(
         'server_not_started',
@@ -39,23 +54,28 @@ export class ServerProcess {
     }
   }
 
-  /** MCP's shutdown: the end of its input, then SIGTERM, then SIGKILL. `hurry` cuts the first wait short. */
-  async stop(hurry: Promise<unknown>): Promise<void> {
+  endInput(): void {
+    this.#tree.survey();
     this.child.stdin.end();
-    await waitAtMost(STOP_STEP_MS, this.exited, hurry);
-    this.child.kill('SIGTERM');
-    await waitAtMost(STOP_STEP_MS, this.exited);
-    this.child.kill('SIGKILL');
-    await waitAtMost(STOP_STEP_MS, this.exited);
   }
-}
 
-/** Waits for the first of `events`, but no longer than `ms`. */
-export async function waitAtMost(ms: number, ...events: readonly Promise<unknown>[]): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  try {
-    await Promise.race([...events, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
-  } finally {
-    clearTimeout(timer);
+  /** MCP's shutdown, for the whole tree: the end of its input, then SIGTERM, then SIGKILL. `hurry` cuts the first wait short. */
+  async stop(hurry: Promise<unknown>): Promise<void> {
+    this.endInput();
+    await waitAtMost(STOP_STEP_MS, this.exited, hurry);
+    if (!(await this.#endsOn('SIGTERM'))) await this.#endsOn('SIGKILL');
+    this.#tree.release();
+  }
+
+  async #endsOn(signal: 'SIGTERM' | 'SIGKILL'): Promise<boolean> {
+    const deadline = performance.now() + STOP_STEP_MS;
+    this.#tree.signal(signal);
+    // A survey reads every process, and so waits for the one exit that is reported.
+    await waitAtMost(STOP_STEP_MS, this.exited);
+    while (this.#tree.survey()) {
+      if (performance.now() >= deadline) return false;
+      await sleep(POLL_MS);
+    }
+    return true;
   }
 }

@@ -1,71 +1,119 @@
 import type { Readable, Writable } from 'node:stream';
-import { loadPolicy, type Run } from '#recorder';
+import { loadPolicy, type Capturer, type Policy } from '#recorder';
 import { MAX_LINE_BYTES, readLines, writeLine } from './lines.js';
 import { McpProxy } from './proxy.js';
-import { startRunInFolder, type RunSettings } from './run-folder.js';
-import { ServerProcess, waitAtMost } from './server-process.js';
+import {
+  cannotStart,
+  checkSettings,
+  startRunInFolder,
+  type RunSettings,
+  type StartedRun,
+} from './run-folder.js';
+import { ServerProcess } from './server-process.js';
+import { deferred, waitAtMost } from './waiting.js';
 
 /** For answers that are still to come when one side has left. A signal cuts it short. */
 const GRACE_MS = 5000;
 /** How long a client that has stopped reading may keep the last lines waiting. */
 const FLUSH_MS = 5000;
+/** Enough to read a first line that the client has written already. */
+const FIRST_LINE_MS = 250;
 
 interface SessionOptions {
   /** The server's program, and its arguments. */
   readonly command: readonly string[];
-  readonly client: { readonly input: Readable; readonly output: Writable };
+  readonly client: { readonly input: Readable; readonly output: Writable; readonly stderr: Writable };
   readonly run: RunSettings;
+  /** Has the same secrets as the run. */
+  readonly capturer: Capturer;
+  readonly onStart: (started: StartedRun) => void;
   /** Is told of each line that did not pass, and each answer that could not be recorded. */
   readonly warn: (message: string) => void;
 }
 
-/** Both are undefined if the session ended as MCP means it to. */
 interface SessionEnd {
+  /** Undefined if the client only probed. */
+  readonly started?: StartedRun;
   /** Such as "the server exited with status 1". */
   readonly serverFailure?: string;
   /** The first that was thrown while lines were read or passed on. */
   readonly error?: unknown;
 }
 
-/** One MCP server on stdio, its client, and the run that records their tool calls. It takes over the process's signals. */
+/**
+ * One MCP server on stdio, its client, and the run that records their tool calls. It takes over the process's signals.
+ * Some clients start the command once only to probe it, so the run starts with the first line that is no probe.
+ */
 export class McpSession {
   /** Resolves when the server's last line has been passed on. */
   #drained: Promise<void> = Promise.resolve();
+  readonly #stderrDrained: Promise<void>;
+  #starting?: Promise<StartedRun>;
+  readonly #startFailed = deferred<string>();
 
   private constructor(
-    readonly run: Run,
-    readonly folder: string,
     private readonly server: ServerProcess,
+    private readonly policy: Policy | undefined,
     private readonly signalled: Promise<string>,
     private readonly options: SessionOptions,
-  ) {}
+  ) {
+    this.#stderrDrained = this.#passStderr().catch(() => {});
+  }
 
   /** Starts the server before the run, since a mistyped command would leave the run open in the log for ever. */
   static async start(options: SessionOptions): Promise<McpSession> {
-    const { policy: policyFile, replay } = options.run;
-    const policy = policyFile === undefined ? undefined : await loadPolicy(policyFile);
+    checkSettings(options.run);
+    const policy = options.run.policy === undefined ? undefined : await loadPolicy(options.run.policy);
     // Every further signal is ignored: a client sends SIGTERM to a seal that is under way.
     const signalled = new Promise<string>((resolve) => {
       for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
     });
-    const [program, ...args] = options.command;
-    const server = await ServerProcess.start(program!, args);
+    const server = await ServerProcess.start(
+      options.command,
+      options.capturer.hasSecrets ? 'pipe' : 'inherit',
+    );
+    return new McpSession(server, policy, signalled, options);
+  }
+
+  /**
+   * Passes messages until a side leaves or a signal comes. After it, no call is open and the run can be sealed.
+   * If the run cannot start, it stops the server and throws.
+   */
+  async relay(): Promise<SessionEnd> {
     try {
-      const agent = replay === undefined ? 'mcp' : undefined;
-      const { run, folder } = await startRunInFolder({ ...options.run, agent }, policy);
-      return new McpSession(run, folder, server, signalled, options);
+      // The attempt words the cause.
+      if (cannotStart(this.options.run)) await this.#startRun();
+      return await this.#relay();
     } catch (error) {
-      await server.stop(Promise.resolve());
+      await this.server.stop(Promise.resolve());
       throw error;
     }
   }
 
-  /** Passes messages until a side leaves or a signal comes. After it, no call is open and the run can be sealed. */
-  async relay(): Promise<SessionEnd> {
+  stopServer(): Promise<void> {
+    return this.server.stop(this.signalled);
+  }
+
+  /** Waits, but not for long, until the client has read its last lines and all that was written to stderr. */
+  async flush(): Promise<void> {
+    const { output, stderr } = this.options.client;
+    const flushed = Promise.all([this.#drained, this.#stderrDrained]).then(() =>
+      Promise.all([writeLine(output, ''), writeLine(stderr, '')]),
+    );
+    await waitAtMost(FLUSH_MS, flushed, this.signalled);
+  }
+
+  async #relay(): Promise<SessionEnd> {
     const { server } = this;
-    const { client, warn } = this.options;
-    const { stdin, stdout } = server.child;
-    const proxy = new McpProxy(this.run, client.output, stdin, warn);
+    const { client, run, capturer, warn } = this.options;
+    const proxy = new McpProxy({
+      client: client.output,
+      server: server.child.stdin,
+      run: async () => (await this.#startRun()).run,
+      isReplay: run.replay !== undefined,
+      capturer,
+      warn,
+    });
     let error: unknown;
     const forward = async (input: Readable, take: (line: Buffer | null) => Promise<void>): Promise<void> => {
       try {
@@ -74,38 +122,66 @@ export class McpSession {
         error ??= thrown;
       }
     };
-    this.#drained = forward(stdout, (line) => proxy.fromServer(line));
+    this.#drained = forward(server.child.stdout, (line) => proxy.fromServer(line));
 
-    const clientLeft = forward(client.input, (line) => proxy.fromClient(line)).then(async () => {
-      stdin.end();
-      await waitAtMost(GRACE_MS, proxy.idle());
-      return 'the client closed its input';
-    });
+    const heard = deferred();
+    const clientLeft = forward(client.input, (line) => (heard.resolve(), proxy.fromClient(line))).then(
+      async () => {
+        heard.resolve();
+        await proxy.endOfInput();
+        server.endInput();
+        await waitAtMost(GRACE_MS, proxy.idle());
+        return 'the client closed its input';
+      },
+    );
     const serverLeft = Promise.race([server.exited, this.#drained]).then(async () => {
       // A child of the server may keep its output open, and a server may close that and live on.
       let failure: string | undefined;
       await waitAtMost(GRACE_MS, Promise.all([this.#drained, server.exited.then((how) => (failure = how))]));
       return { failure };
     });
+    const silence = setTimeout(
+      warn,
+      FIRST_LINE_MS,
+      'waiting for the client; the run starts with its first request',
+    );
+    void heard.promise.then(() => clearTimeout(silence));
 
     const end = await Promise.race([
       this.signalled.then((signal) => `holdfast got ${signal}`),
+      this.#startFailed.promise,
       clientLeft,
       serverLeft,
     ]);
+    clearTimeout(silence);
+    // A client that gives up on a slow probe may do so before the probe has been read.
+    await waitAtMost(FIRST_LINE_MS, heard.promise);
     const cause = typeof end === 'string' ? end : `the server ${end.failure ?? 'ended'}`;
-    proxy.close(`${cause} before the call was answered`);
-    return typeof end === 'object' && end.failure ? { serverFailure: cause } : { error };
+    await proxy.close(`${cause} before the call was answered`);
+    const started = await (proxy.hasProbed ? this.#starting : this.#startRun());
+    return typeof end === 'object' && end.failure ? { started, serverFailure: cause } : { started, error };
   }
 
-  stopServer(): Promise<void> {
-    return this.server.stop(this.signalled);
+  #startRun(): Promise<StartedRun> {
+    const { run, onStart } = this.options;
+    const agent = run.replay === undefined ? 'mcp' : undefined;
+    return (this.#starting ??= startRunInFolder({ ...run, agent }, this.policy).then(
+      (started) => (onStart(started), started),
+      (error: unknown) => {
+        this.#startFailed.resolve('the run could not start');
+        throw error;
+      },
+    ));
   }
 
-  /** Waits, but not for long, until the client has read its last lines and all that was written to `stderr`. */
-  async flush(stderr: Writable): Promise<void> {
-    const outputs = [this.options.client.output, stderr];
-    const flushed = this.#drained.then(() => Promise.all(outputs.map((output) => writeLine(output, ''))));
-    await waitAtMost(FLUSH_MS, flushed, this.signalled);
+  /** Clients keep a server's stderr in their logs. Without secrets, the server has this process's own. */
+  async #passStderr(): Promise<void> {
+    const { client, capturer } = this.options;
+    const input: AsyncIterable<Buffer> | null = this.server.child.stderr;
+    if (input === null) return;
+    const filter = capturer.pieces();
+    const write = (text: string): Promise<void> => writeLine(client.stderr, Buffer.from(text, 'latin1'));
+    for await (const chunk of input) await write(filter.push(chunk.toString('latin1')));
+    await write(filter.end());
   }
 }

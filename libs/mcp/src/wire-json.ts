@@ -39,6 +39,21 @@ export function parseWireJson(text: string): WireJson {
   return { value, duplicates: countMembers(plain, 'outermost') === envelopeMembers ? 'content' : 'envelope' };
 }
 
+/** For a line that is only changed and written again: `formatWireJson` spells each number as it was here. */
+export function parseKeepingNumbers(text: string): unknown {
+  const token = /"|-?\d[\d.eE+-]*/g;
+  let exact = '';
+  let copied = 0;
+  for (let match = token.exec(text); match !== null; match = token.exec(text)) {
+    if (match[0] === '"') token.lastIndex = endOfString(text, token.lastIndex);
+    else {
+      exact += `${text.slice(copied, match.index)}"${EXACT}${match[0]}"`;
+      copied = token.lastIndex;
+    }
+  }
+  return JSON.parse(exact + text.slice(copied));
+}
+
 export function formatWireJson(value: unknown): string {
   return JSON.stringify(value, wrapNumber).replace(WRAPPED, '$1');
 }

@@ -13,3 +13,6 @@ export {
   prefixedRunName,
   readPendingName,
 } from './anchoring/pending-name.js';
+export { Capturer } from './capture.js';
+export type { OwnRun } from './run.js';
+export { encodeValue } from './values/encode.js';

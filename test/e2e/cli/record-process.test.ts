@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -83,6 +83,76 @@ test.each(['SIGINT', 'SIGTERM', 'SIGHUP'])(
   },
 );
 
+/** It ignores the end of its input and SIGTERM, and keeps the proxy's stderr open for as long as it lives. */
+const STUBBORN = `process.on('SIGTERM', () => {}); setTimeout(() => console.error('outlived'), 30000);
+  console.log('{"jsonrpc":"2.0","method":"ready"}')`;
+const IN_SHELL = ['--', 'sh', '-c', '"$0" -e "$1"; true', process.execPath, STUBBORN];
+const IN_NEW_GROUP = server(
+  `require('child_process').spawn(process.execPath, ['-e', ${JSON.stringify(STUBBORN)}], { detached: true, stdio: 'inherit' })`,
+);
+
+test.each([
+  ['under a shell', 'SIGTERM', IN_SHELL],
+  ['under a shell', 'SIGKILL', IN_SHELL],
+  [
+    'under npx',
+    'the end of input',
+    ['--', 'npx', '--offline', '-c', `node -e "eval(atob('${btoa(STUBBORN)}'))"`],
+  ],
+  ['in a process group of its own', 'SIGTERM', IN_NEW_GROUP],
+])('a stubborn server %s ends when the proxy gets %s', async (_, signal, command) => {
+  const { child } = start(command);
+  const stderr = text(child.stderr);
+  await once(child.stdout, 'data');
+  if (signal.startsWith('SIG')) child.kill(signal);
+  else child.stdin.end();
+  expect(await stderr).not.toContain('outlived');
+});
+
+test("a secret reaches the server and the client, but no file, and not stderr, even the server's", async () => {
+  const cwd = temporaryFolder();
+  const KEY = 'sk-"4711"-é-0123456789';
+  const leaky =
+    server(`const { KEY } = process.env; console.log('x'.repeat(65) + KEY); console.error('key: ' + KEY);
+    const reply = (id, answer) => console.log(JSON.stringify({ jsonrpc: '2.0', id, ...answer }));
+    require('readline').createInterface(process.stdin).on('line', (line) => JSON.parse(line).id === 1
+      ? reply(1, { result: { text: JSON.stringify(KEY), _meta: { 'io.modelcontextprotocol/serverInfo': { name: KEY } } } })
+      : reply(2, { error: { code: 1, message: KEY } }));`);
+  const input = [1, 2]
+    .map((id) =>
+      JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params: { name: 'a', arguments: { KEY } } }),
+    )
+    .join('\n');
+  const flags = ['--out', 'run', '--secret-from-env', 'KEY', '--secret-from-env', 'OTHER'];
+  const options = { cwd, input, env: { KEY, OTHER: 'other-secret' } };
+  const { status, stdout, stderr } = await holdfast(['record', ...flags, ...leaky], options);
+  expect(status).toBe(0);
+  expect(stdout.match(/0123456789/g)).toHaveLength(3);
+  expect(stderr).toContain('key: __secret__');
+  const files = readdirSync(join(cwd, 'run')).map((name) => readFileSync(join(cwd, 'run', name), 'utf8'));
+  const mistakes = [
+    await holdfast(['record', '--out', 'other', '--secret-from-env', KEY, ...ECHO], options),
+    await holdfast(['record', '--out', 'other', '--secret-from-env', 'KEY', '--', `server ${KEY}`], options),
+  ];
+  expect(mistakes).toMatchObject([{ status: 2 }, { status: 2 }]);
+  expect([stderr, ...files, ...mistakes.map((mistake) => mistake.stderr)].join()).not.toContain('sk-');
+});
+
+test.each(['s3://bucket/run', 'file/run'])(
+  '--out %s is refused before the client says anything',
+  async (out) => {
+    const cwd = temporaryFolder();
+    writeFileSync(join(cwd, 'file'), '');
+    for (const flags of [[], ['--run-prefix', 'p']]) {
+      const args = [HOLDFAST_BIN, 'record', '--out', out, ...flags, ...ECHO];
+      const child = spawn(process.execPath, args, { cwd, env: cleanEnvironment() });
+      onTestFinished(() => void child.kill('SIGKILL'));
+      expect(await once(child, 'exit')).toEqual([2, null]);
+    }
+    expect(readdirSync(cwd)).toEqual(['file']);
+  },
+);
+
 test('a client that does not read holds its own writing up, and a signal still seals', async () => {
   const { child, exited, ops } = start(ECHO);
   await once(child.stderr, 'data');
@@ -118,6 +188,9 @@ test.each([
   [['--replay', 'missing', ...ECHO], 'missing'],
   [['--marks', 'require', ...ECHO], 'no trust file'],
   [['--', 'node server.js'], 'a word of its own'],
+  [['--secret-from-env', 'NO_SUCH_KEY', ...ECHO], 'NO_SUCH_KEY is not set'],
+  [['--label', 'ticket', ...ECHO], 'a key and a value'],
+  [['--label', 'a=1', '--label', 'a=2', ...ECHO], 'twice'],
   [[], 'server command'],
 ])('%j is wrong use, and leaves nothing behind', async (args, words) => {
   const cwd = temporaryFolder();

@@ -81,7 +81,8 @@ test('a run is gated, marked and anchored, and its replay tells the agent the sa
   );
   expect(json).toMatchObject({ ok: true, pinned: true, calls: { executed: 5, blocked: 1 } });
   const { entries } = await (await fetch(`${log.url}/entries?recorder=local&run=mcp/1`)).json();
-  expect(entries.map(({ events }) => events)).toEqual(expect.arrayContaining([0, 10, undefined]));
+  // The first call's start step is marked before the server sees it.
+  expect(entries.map(({ events }) => events)).toEqual(expect.arrayContaining([0, 1, undefined]));
 
   const replay = await record(['--out', 'again', '--replay', 'live'], log.env);
   expect(await agent(replay.client)).toEqual(told);

@@ -1,6 +1,13 @@
 import { Option, type Command } from 'commander';
-import { examples, keyOption, logOption, timeoutOption, trustOption } from '../flags/options.js';
-import type { RecordFlags } from '../record/run.js';
+import {
+  examples,
+  keyOption,
+  logOption,
+  RepeatableOption,
+  timeoutOption,
+  trustOption,
+} from '../flags/options.js';
+import type { RecordFlags } from '../record/flags.js';
 
 export function addRecord(program: Command): void {
   program
@@ -24,9 +31,18 @@ export function addRecord(program: Command): void {
     .option('--run-prefix <prefix>', 'record each start into <dir>/<time>, as the run <prefix>/<time>')
     .option('--replay <bundle>', "answer tool calls from this bundle, its policy's refusals too")
     .addOption(
-      new Option('--marks <mode>', 'whether a call waits until the log has the calls before it')
+      new Option('--marks <mode>', 'whether a call waits until the log has its request')
         .choices(['background', 'wait', 'require'])
         .default('background'),
+    )
+    .addOption(
+      new RepeatableOption(
+        '--secret-from-env <variable>',
+        "keep this variable's value out of the bundle and stderr; repeat it for several",
+      ),
+    )
+    .addOption(
+      new RepeatableOption('--label <key=value>', 'a label to find the run by; repeat it for several'),
     )
     .addOption(logOption())
     .addOption(trustOption())

@@ -1,0 +1,24 @@
+"""The Python SDK's client: starts the command in its arguments, asks for two refunds, and prints what it is told."""
+
+import json
+import sys
+
+import anyio
+import mcp_types as types
+from mcp import Client, StdioServerParameters
+
+
+async def user(_context, params):
+    content = {} if params.message.startswith("Holdfast") else {"answer": "Ada"}
+    return types.ElicitResult(action="accept", content=content)
+
+
+async def main():
+    command, *args = sys.argv[1:]
+    server = StdioServerParameters(command=command, args=args)
+    async with Client(server, elicitation_callback=user) as client:
+        results = [await client.call_tool("payments.refund", {}) for _ in range(2)]
+    print(json.dumps([result.content[0].text for result in results]))
+
+
+anyio.run(main)
