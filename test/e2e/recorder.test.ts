@@ -85,22 +85,22 @@ test('a recorder with a key signs its marks and its seal', async () => {
   expect(json).toMatchObject({ ok: true, recorder: 'signer', calls: { executed: 2 } });
 });
 
-test('a run that was killed is recovered up to its last whole step, and sealed', async () => {
+test('a run that was killed is recovered with its open call as a drop, and sealed', async () => {
   const out = await killedAtStep40('killed');
   expect((await cli(['anchor', out])).stderr).toContain(`holdfast recover ${out}`);
   expect(await cli(['recover', out], await logAway())).toMatchObject({
     status: 3,
     stderr: expect.stringContaining('unchecked'),
   });
+  const { stdout } = await cli(['recover', out, '--run', 'killed'], await logAway());
   expect((await cli(['recover', out, '--json'])).json).toMatchObject({
     ok: true,
-    events: 78,
+    events: 80,
     marks: { status: 'hold', count: 40, events: 78 },
     unfinished: [{ step: 39, tool: 'wire', answered: false }],
   });
-  const { stdout } = await cli(['recover', out]);
   expect(await cli(commandIn(stdout))).toMatchObject({ status: 0 });
-  expect((await verify(out, 'killed')).json).toMatchObject({ ok: true, unlisted: ['journal.jsonl'] });
+  expect((await verify(out, 'killed')).json).toMatchObject({ ok: true, unlisted: [], recovered: true });
 });
 
 test('an agent taken over at step 40 cannot rewrite steps 1 to 39', async () => {

@@ -54,7 +54,8 @@ export function standInFor(
   // Like the tool's own body, its call starts when the first chunk is asked for.
   if (yields) {
     standIn = async function* (...params) {
-      return yield* (await tool.call(this, params)) as AsyncIterable<unknown, unknown>;
+      const result = tool.call(this, params);
+      return yield* (types.isPromise(result) ? await result : result) as AsyncIterable<unknown, unknown>;
     };
   } else if (tool.promises) {
     standIn = async function (...params) {

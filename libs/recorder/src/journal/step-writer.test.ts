@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
 import { record } from '../../../../test/support/recorded-run.js';
 import { typedError } from '../../../../test/support/typed-error.js';
@@ -8,6 +9,26 @@ vi.mock('#bundle', async (original) => ({
   MAX_FILE_BYTES: 2 ** 20 + 100_000,
   MAX_JSON_VALUES: 11_000,
 }));
+
+test('through run.tool, what does not fit is recorded as its size and hash, and no call fails', async () => {
+  const large = 'x'.repeat(60_000);
+  const { ops } = await record(async (run) => {
+    const echo = run.tool('echo', (text) => text);
+    expect([echo(large), echo(large)]).toEqual([large, large]);
+    const chunks = run.tool('chunks', function* () {
+      yield* ['small', large, 'after'];
+    });
+    expect([...chunks()]).toEqual(['small', large, 'after']);
+  });
+  const omitted = (text) => ({
+    '$holdfast:omitted': { bytes: text.length, sha256: createHash('sha256').update(text).digest('hex') },
+  });
+  expect(ops).toMatchObject([
+    { request: omitted(`"${large}"`), outcome: { output: large } },
+    { request: omitted(`"${large}"`), outcome: { output: omitted(`"${large}"`) } },
+    { outcome: { output: { '$holdfast:stream': { chunks: ['small'], rest: omitted(`"${large}"\n"after"\n`) } } } },
+  ]);
+});
 
 test.each([
   ['bytes', 'x'.repeat(40_000)],
