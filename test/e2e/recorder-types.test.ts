@@ -20,6 +20,13 @@ const AGENT = `import { startRun } from 'holdfast/recorder';
       { name: 'b', arguments: price, dispatch: async (n: number) => n },
     ],
   });
+  const twice: (n: number) => number = run.tool('twice', (n: number) => 2 * n);
+  const same = run.tool('same', async <T,>(value: T, _context?: object) => value, { arguments: (value) => value });
+  const text: string = await same('text');
+  // @ts-expect-error
+  run.tool('twice', twice, { arguments: (n: string) => n });
+  const takes = (options: { execute: (input: { id: number }) => Promise<number> }) => options;
+  takes({ execute: run.tool('in place', async (input) => input.id) });
   const { anchoring } = await run.seal();
   const told: string = anchoring.message ?? anchoring.status;`;
 

@@ -3,6 +3,8 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parseEntry } from '#anchor';
+import { inspectBundle } from '#bundle';
+import { folderFiles } from '#bundle/node';
 import { LogClient } from '#client';
 import { parseCheckpoint, parseNote, parseSignerKey, utf8 } from '#tlog';
 import { staticFiles, writeFiles } from '../support/log-files.js';
@@ -225,18 +227,22 @@ function runTests(site) {
     });
   });
 
-  it("a killed run's journal gives the same bundle, which fits its marks and can be sealed", async () => {
+  it("a killed run's journal gives the same events and then its open call, fits its marks and can be sealed", async () => {
     const { recovered, token } = site.held;
     expect(recovered).toMatchObject({ unfinished: [{ tool: 'stock.order' }], marks: { status: 'hold' } });
-    expect(await site.holdfast('recover runs/killed --trust trust.txt')).toMatchObject({
+    const now = await site.holdfast('recover runs/killed --trust trust.txt');
+    expect(now).toMatchObject({
       status: 0,
-      ...pick(recovered, 'run root events unfinished marks'),
+      events: recovered.events + 2,
+      ...pick(recovered, 'run unfinished marks'),
     });
+    const { stateAt } = await inspectBundle(folderFiles(join(site.cwd, 'runs/killed')));
+    expect(stateAt(recovered.events)).toBe(recovered.root);
     expect(
       await site.holdfast('anchor runs/killed --run agent/killed --trust trust.txt', {
         HOLDFAST_TOKEN: token,
       }),
-    ).toMatchObject({ status: 0, root: recovered.root, marks: { count: recovered.marks.count } });
+    ).toMatchObject({ status: 0, root: now.root, marks: { count: recovered.marks.count } });
   });
 
   it('a run that could not reach the log is sealed under the name that it kept', async () => {

@@ -73,6 +73,12 @@ export class Capturer {
     return encodeText(this.secrets?.replace(text) ?? text);
   }
 
+  labels(labels: Readonly<Record<string, string>>): Record<string, string> {
+    return Object.fromEntries(
+      Object.entries(labels).map(([name, value]) => [this.name(name), this.name(value)]),
+    );
+  }
+
   /** Replaces secrets in a text that arrives in pieces. */
   pieces(): PieceFilter {
     return this.secrets?.pieces() ?? { push: (piece) => piece, end: () => '' };

@@ -9,7 +9,13 @@ import { resumeRun, startRun } from './public.js';
 
 const BUDGET = { tool_pattern: 'pay', verdict: 'block', history_tool_pattern: 'pay', history_max_calls: 2 };
 const policy = policyFile('schema_version = 1', BUDGET);
-const pay = (run, n) => run.tool('pay', async () => 'paid')(n).catch(({ code }) => code);
+const pay = (run, n) =>
+  run
+    .tool(
+      'pay',
+      async () => 'paid',
+    )(n)
+    .catch(({ code }) => code);
 
 async function suspended(options = {}) {
   const out = newOut();
@@ -29,7 +35,10 @@ test('a resumed run has the chain and the budgets of one that never stopped', as
   const { out } = await suspended({ policy, labels: { a: '1' } });
   const run = await resumeRun(out, { labels: { b: '2' } });
   expect([await pay(run, 2), await pay(run, 3)]).toEqual(['paid', 'blocked']);
-  const unbroken = await record(async (whole) => [await pay(whole, 1), await pay(whole, 2), await pay(whole, 3)], { policy });
+  const unbroken = await record(
+    async (whole) => [await pay(whole, 1), await pay(whole, 2), await pay(whole, 3)],
+    { policy },
+  );
   expect((await run.seal()).root).toBe(unbroken.root);
   expect(await recordedOps(out)).toHaveLength(3);
   expect(JSON.parse(textIn(out, 'run_details.json')).labels).toEqual({ a: '1', b: '2' });
@@ -37,7 +46,9 @@ test('a resumed run has the chain and the budgets of one that never stopped', as
 });
 
 test('a replay can be suspended and resumed too', async () => {
-  const { folder } = await record(async (run) => [await pay(run, 1), await pay(run, 1), await pay(run, 1)], { policy });
+  const { folder } = await record(async (run) => [await pay(run, 1), await pay(run, 1), await pay(run, 1)], {
+    policy,
+  });
   const run = await resumeRun((await suspended({ replay: folder })).out);
   expect([await pay(run, 1), await pay(run, 1)]).toEqual(['paid', 'blocked']);
   expect((await run.seal()).replay).toEqual({ faithful: true, issues: [] });
@@ -60,7 +71,11 @@ test('after a crash, open calls are dropped, spend their budget, and the bundle 
   const run = await resumeRun(out);
   expect(await pay(run, 3)).toBe('blocked');
   await run.seal();
-  expect((await recordedOps(out)).map(({ outcome }) => outcome?.error.error_kind)).toEqual(['drop', 'drop', undefined]);
+  expect((await recordedOps(out)).map(({ outcome }) => outcome?.error.error_kind)).toEqual([
+    'drop',
+    'drop',
+    undefined,
+  ]);
   expect(textIn(out, 'meta.json')).toContain('holdfast:recovered-from-journal');
 });
 
@@ -72,7 +87,10 @@ test('it keeps its name and its marks, and still requires them', async () => {
   mock.intercept = () => problem(503, 'database_unavailable');
   expect(await pay(run, 2)).toBe('blocked');
   mock.intercept = intercept;
-  expect((await run.seal()).anchoring).toMatchObject({ status: 'anchored', anchor: { entry: { run: 'job' } } });
+  expect((await run.seal()).anchoring).toMatchObject({
+    status: 'anchored',
+    anchor: { entry: { run: 'job' } },
+  });
 });
 
 test.each([

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { MANIFEST_FILE, type Op } from '#bundle';
 import { checkMarks } from './anchoring/check-marks.js';
-import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
+import { anchoringInEnvironment, requireLogFor, type LogOptions } from './anchoring/log-options.js';
 import { Marker } from './anchoring/marker.js';
 import { Capturer } from './capture.js';
 import { checkOptions } from './check-options.js';
@@ -17,7 +17,6 @@ import { loadPolicy, type Policy } from './policy/policy.js';
 import { ReplaySource } from './replay/source.js';
 import type { Run } from './run-types.js';
 import { createRun } from './run.js';
-import { requireLogFor, storedLabels } from './start-run.js';
 
 /** Goes on with a run that was suspended, or whose process died: the same chain, name and budgets. */
 export async function resumeRun(path: string, options: ResumeOptions = {}): Promise<Run> {
@@ -65,8 +64,7 @@ async function resume(journal: Journal, options: ResumeOptions): Promise<Run> {
   writer.countExisting();
   for (const line of eventIndex.ops()) gate.count(parseLine<Op>(line).tool_name);
   const capturer = new Capturer(options.redact, options.secrets);
-  if (options.labels)
-    journal.note({ labels: { ...facts.labels, ...storedLabels(options.labels, capturer) } });
+  if (options.labels) journal.note({ labels: { ...facts.labels, ...capturer.labels(options.labels) } });
   return createRun({ journal, writer, capturer, gate, marks, approve: options.approve, log, marker, source });
 }
 

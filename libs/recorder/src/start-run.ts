@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { agentMeta, BundleError, canonicalJson, parseMeta, type Meta } from '#bundle';
 import { checkRunName } from '#client';
-import { anchoringInEnvironment, type LogOptions } from './anchoring/log-options.js';
+import { anchoringInEnvironment, requireLogFor, type LogOptions } from './anchoring/log-options.js';
 import { Marker } from './anchoring/marker.js';
 import { Capturer } from './capture.js';
 import { checkOptions } from './check-options.js';
@@ -23,7 +23,10 @@ export function startRun(options: RunOptions): Promise<Run> {
   return startRunWithPolicy(options, undefined);
 }
 
-/** For a caller that has read `options.policy` already: a pipe can be read only once. */
+/**
+ * For a caller that has read `options.policy` already: a pipe can be read only once.
+ * @internal Its types need Node's, which a user's compiler may lack.
+ */
 export async function startRunWithPolicy(options: RunOptions, loaded: Policy | undefined): Promise<OwnRun> {
   checkOptions(options);
   const { marks = 'background', replay: source } = options;
@@ -60,7 +63,7 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
   });
   let marker: Marker | undefined;
   try {
-    if (options.labels) journal.note({ labels: storedLabels(options.labels, capturer) });
+    if (options.labels) journal.note({ labels: capturer.labels(options.labels) });
     marker = log && new Marker(log, run!, journal);
     await marker?.start();
   } catch (error) {
@@ -79,22 +82,6 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
     marker,
     source: replay,
   });
-}
-
-export function requireLogFor(marks: RunOptions['marks'], log: LogOptions | undefined): void {
-  if (log || marks === 'background') return;
-  throw invalidOption(
-    `marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`,
-  );
-}
-
-export function storedLabels(
-  labels: Readonly<Record<string, string>>,
-  capturer: Capturer,
-): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(labels).map((label) => label.map((text) => capturer.name(text)) as [string, string]),
-  );
 }
 
 /** A replay has its original's root, so it goes into the log only when that is asked for. */

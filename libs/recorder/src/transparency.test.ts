@@ -25,7 +25,10 @@ function cyclic(data) {
 }
 
 const data = fc.anything({
-  stringUnit: fc.oneof(fc.constantFrom('\0', '\uD800', '"', '$holdfast:'), fc.string({ unit: 'binary', maxLength: 1 })),
+  stringUnit: fc.oneof(
+    fc.constantFrom('\0', '\uD800', '"', '$holdfast:'),
+    fc.string({ unit: 'binary', maxLength: 1 }),
+  ),
   maxDepth: 2,
   withBigInt: true,
   withBoxedValues: true,
@@ -58,7 +61,10 @@ const plannedCall = fc.record({
   nests: fc.boolean(),
   notes: fc.boolean(),
 });
-const branches = fc.array(fc.array(plannedCall, { minLength: 1, maxLength: 3 }), { minLength: 1, maxLength: 4 });
+const branches = fc.array(fc.array(plannedCall, { minLength: 1, maxLength: 3 }), {
+  minLength: 1,
+  maxLength: 4,
+});
 /**
  * Where branches share what they have seen, each answer comes in a turn of its own, as one from a socket or a timer
  * does. Within one turn, the order depends on how many promises lie in between, which any wrapper changes.
@@ -95,32 +101,35 @@ function toolFor({ kind, turns, chunks, throws, value: last, nests }, run) {
  * Branches run side by side. Each call is given the latest thing that its branch, or any, has had, so the root depends on how
  * they interleave, and on whether a replayed value is recorded as the live one was.
  */
-const agentFor = (plan, { tool = toolFor, onGiven = () => {} } = {}) => async (run) => {
-  const shared = [];
-  const views = await Promise.all(
-    plan.branches.map(async (calls, branch) => {
-      const seen = plan.shares ? shared : [];
-      const take = (what, given) => (seen.push([what, given]), onGiven(given, what));
-      for (const call of calls) {
-        try {
-          const result = run.tool(call.name, tool(call, run))({ latest: seen.at(-1)?.[1] });
-          if (call.kind.endsWith('generator')) {
-            for (let read = 1, done = false; !done; read++) {
-              let pulled = read > call.reads ? result.return(undefined) : result.next();
-              if (call.kind !== 'generator') pulled = await pulled;
-              take(`${branch} ${(done = pulled.done) ? 'returned' : 'yielded'}`, pulled.value);
-            }
-          } else take(`${branch} returned`, call.kind === 'sync' ? result : await result);
-        } catch (error) {
-          take(`${branch} threw`, error);
+const agentFor =
+  (plan, { tool = toolFor, onGiven = () => {} } = {}) =>
+  async (run) => {
+    const shared = [];
+    const views = await Promise.all(
+      plan.branches.map(async (calls, branch) => {
+        const seen = plan.shares ? shared : [];
+        const take = (what, given) => (seen.push([what, given]), onGiven(given, what));
+        for (const call of calls) {
+          try {
+            const result = run.tool(call.name, tool(call, run))({ latest: seen.at(-1)?.[1] });
+            if (call.kind.endsWith('generator')) {
+              for (let read = 1, done = false; !done; read++) {
+                let pulled = read > call.reads ? result.return(undefined) : result.next();
+                if (call.kind !== 'generator') pulled = await pulled;
+                done = pulled.done;
+                take(`${branch} ${done ? 'returned' : 'yielded'}`, pulled.value);
+              }
+            } else take(`${branch} returned`, call.kind === 'sync' ? result : await result);
+          } catch (error) {
+            take(`${branch} threw`, error);
+          }
+          if (call.notes) run.note({ thought: `after ${seen.length}` });
         }
-        if (call.notes) run.note({ thought: `after ${seen.length}` });
-      }
-      return seen;
-    }),
-  );
-  return plan.shares ? shared : views.flat();
-};
+        return seen;
+      }),
+    );
+    return plan.shares ? shared : views.flat();
+  };
 
 const UNRECORDED = { tool: (_, fn) => fn, note: () => {} };
 const switchedOff = () => () => expect.unreachable('a tool ran on replay');
@@ -141,30 +150,34 @@ test('the caller sees what it would have seen, the bundle verifies, and the repl
 });
 
 test('killed at any point, a run is recovered with every result that the agent was given', async () => {
-  const property = fc.asyncProperty(plans, fc.double({ min: 0, max: 1, noNaN: true }), async (plan, point) => {
-    const out = newOut();
-    const journal = () => readFileSync(join(out, 'journal.jsonl'));
-    const given = [];
-    const onGiven = (result, what) => given.push({ result, what, written: journal().length });
-    const agent = agentFor(plan, { onGiven });
-    const { result: whole } = await record(async (run) => (await agent(run), journal()), { out });
+  const property = fc.asyncProperty(
+    plans,
+    fc.double({ min: 0, max: 1, noNaN: true }),
+    async (plan, point) => {
+      const out = newOut();
+      const journal = () => readFileSync(join(out, 'journal.jsonl'));
+      const given = [];
+      const onGiven = (result, what) => given.push({ result, what, written: journal().length });
+      const agent = agentFor(plan, { onGiven });
+      const { result: whole } = await record(async (run) => (await agent(run), journal()), { out });
 
-    // A process that is killed leaves a prefix of its journal: at any byte, or just as a result is handed over.
-    const first = whole.indexOf('\n') + 1;
-    const anywhere = first + Math.floor(point * (whole.length - first));
-    for (const length of [anywhere, given[Math.floor(point * (given.length - 1))].written]) {
-      const folder = newOut();
-      mkdirSync(folder);
-      writeFileSync(join(folder, 'journal.jsonl'), whole.subarray(0, length));
-      await recoverRun(folder, { log: false });
-      const kept = (await recordedOps(folder)).flatMap(resultsIn);
-      for (const { result, what } of given.filter(({ written }) => written <= length)) {
-        const wanted = what.endsWith('threw') && isPlainError(result) ? result.message : result;
-        expect(kept).toContain(canonicalJson(describeValue(wanted)));
-        kept.splice(kept.indexOf(canonicalJson(describeValue(wanted))), 1);
+      // A process that is killed leaves a prefix of its journal: at any byte, or just as a result is handed over.
+      const first = whole.indexOf('\n') + 1;
+      const anywhere = first + Math.floor(point * (whole.length - first));
+      for (const length of [anywhere, given[Math.floor(point * (given.length - 1))].written]) {
+        const folder = newOut();
+        mkdirSync(folder);
+        writeFileSync(join(folder, 'journal.jsonl'), whole.subarray(0, length));
+        await recoverRun(folder, { log: false });
+        const kept = (await recordedOps(folder)).flatMap(resultsIn);
+        for (const { result, what } of given.filter(({ written }) => written <= length)) {
+          const wanted = what.endsWith('threw') && isPlainError(result) ? result.message : result;
+          expect(kept).toContain(canonicalJson(describeValue(wanted)));
+          kept.splice(kept.indexOf(canonicalJson(describeValue(wanted))), 1);
+        }
       }
-    }
-  });
+    },
+  );
   await fc.assert(property, { seed: SEED, numRuns: 25 });
 });
 
@@ -177,6 +190,7 @@ function resultsIn({ outcome: { output, error } }) {
   let results = [error ? error.message : output];
   if (stream) results = [...stream.chunks, 'returned' in stream ? stream.returned : describeValue(undefined)];
   if (failure) results = [...(failure.chunks ?? []), ...('thrown' in failure ? [failure.thrown] : [])];
-  if (failure?.thrown?.['$holdfast:error']?.class === 'Error') results.push(failure.thrown['$holdfast:error'].message);
+  if (failure?.thrown?.['$holdfast:error']?.class === 'Error')
+    results.push(failure.thrown['$holdfast:error'].message);
   return results.map((result) => canonicalJson(result));
 }

@@ -36,6 +36,13 @@ export function anchoringInEnvironment(named: boolean): LogOptions | undefined {
   return key === undefined ? { ...log, token } : { ...log, key: readSetting('HOLDFAST_KEY', key) };
 }
 
+export function requireLogFor(marks: string, log: LogOptions | undefined): void {
+  if (log || marks === 'background') return;
+  throw invalidOption(
+    `marks: "${marks}" needs a log; give \`log\`, or set HOLDFAST_TRUST and HOLDFAST_TOKEN`,
+  );
+}
+
 function tokenInEnvironment(): string | undefined {
   const [token, path] = [variable('HOLDFAST_TOKEN'), variable('HOLDFAST_TOKEN_FILE')];
   if (path === undefined) return token;

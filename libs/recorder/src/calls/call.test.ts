@@ -31,7 +31,15 @@ describe.each(WAYS)('approvals, through %s', (_, call) => {
     const { result, steps, folder, root } = await record(agent, { policy, approve });
     expect(result).toEqual(['small', 'large']);
     expect(approve.mock.calls).toEqual([
-      [{ tool: 'Pay', arguments: { cents: 500 }, ruleId: 'r', reason: 'the rule', signal: expect.any(AbortSignal) }],
+      [
+        {
+          tool: 'Pay',
+          arguments: { cents: 500 },
+          ruleId: 'r',
+          reason: 'the rule',
+          signal: expect.any(AbortSignal),
+        },
+      ],
     ]);
     expect(steps.map(({ role, action }) => `${role} ${action}`)).toEqual([
       'assistant ',
@@ -83,7 +91,9 @@ describe.each(WAYS)('approvals, through %s', (_, call) => {
 
   test('with "require", the log has the request and the approval before the tool runs', async () => {
     const { options, latestMark } = await withLog('require');
-    expect((await record((run) => pay(run, latestMark), { ...options, policy, approve: yes })).result).toBe(2);
+    expect((await record((run) => pay(run, latestMark), { ...options, policy, approve: yes })).result).toBe(
+      2,
+    );
   });
 });
 
@@ -94,7 +104,10 @@ test('a step with a call that may need approval is a note and its calls', async 
   ];
   const agent = (run) => run.step({ thought: 'both', calls });
   const { result, steps, root, folder } = await record(agent, { policy, approve: yes });
-  expect([result, steps[0]]).toMatchObject([[{ value: 'paid' }, { value: 'sent' }], { thought: 'both', tool_requests: [] }]);
+  expect([result, steps[0]]).toMatchObject([
+    [{ value: 'paid' }, { value: 'sent' }],
+    { thought: 'both', tool_requests: [] },
+  ]);
   expect(await record(agent, { replay: folder })).toMatchObject({ result, root });
 });
 
@@ -106,17 +119,23 @@ test('a replay does not give its approval to other arguments', async () => {
 });
 
 describe('marks', () => {
-  test.each(['wait', 'require'])('with "%s", the log has each request before its tool runs', async (marks) => {
-    const { options, latestMark } = await withLog(marks);
-    const agent = async (run) => {
-      const { opened, open } = latch();
-      const slow = run.tool('slow', () => opened)();
-      const mark = run.tool('mark', async () => latestMark());
-      const seen = [await mark(), await run.tool('outer', () => mark())()];
-      return open(null), await slow, seen;
-    };
-    expect(await record(agent, options)).toMatchObject({ result: [2, 6], anchoring: { status: 'anchored' } });
-  });
+  test.each(['wait', 'require'])(
+    'with "%s", the log has each request before its tool runs',
+    async (marks) => {
+      const { options, latestMark } = await withLog(marks);
+      const agent = async (run) => {
+        const { opened, open } = latch();
+        const slow = run.tool('slow', () => opened)();
+        const mark = run.tool('mark', async () => latestMark());
+        const seen = [await mark(), await run.tool('outer', () => mark())()];
+        return (open(null), await slow, seen);
+      };
+      expect(await record(agent, options)).toMatchObject({
+        result: [2, 6],
+        anchoring: { status: 'anchored' },
+      });
+    },
+  );
 
   test('an open call holds back no mark', async () => {
     const { options, latestMark } = await withLog('background');
@@ -138,9 +157,13 @@ describe('marks', () => {
         const [running, ending] = [latch(), latch()];
         void pend(run, 'slow', {}, () => (running.open(null), ending.opened));
         await running.opened;
+        const { intercept } = mock;
         mock.intercept = () => problem(503, 'database_unavailable');
-        const refusals = await Promise.all(Array.from({ length: 50 }, (_, n) => caught(call(run, 't', n, tool))));
-        return ending.open(null), refusals;
+        const refusals = await Promise.all(
+          Array.from({ length: 50 }, (_, n) => caught(call(run, 't', n, tool))),
+        );
+        mock.intercept = intercept;
+        return (ending.open(null), refusals);
       }, options);
       expect(tool).not.toHaveBeenCalled();
       expect(result).toEqual(Array(50).fill(typedError('blocked', 'mark')));
@@ -150,13 +173,17 @@ describe('marks', () => {
   test('a tool inside an open run.call cannot be marked, so "require" refuses it', async () => {
     const { options } = await withLog('require');
     const tool = vi.fn(async () => 1);
-    const { result } = await record((run) => run.call('outer', {}, () => run.tool('t', tool)().catch(String)), options);
+    const { result } = await record(
+      (run) => run.call('outer', {}, () => run.tool('t', tool)().catch(String)),
+      options,
+    );
     expect([result, tool.mock.calls]).toEqual([expect.stringContaining('holds back the mark'), []]);
   });
 
   test('beside an open run.call, it waits until that has ended', async () => {
     const { options, latestMark } = await withLog('require');
-    const agent = (run) => Promise.all([run.call('first', {}, () => 0), run.tool('second', async () => latestMark())()]);
+    const agent = (run) =>
+      Promise.all([run.call('first', {}, () => 0), run.tool('second', async () => latestMark())()]);
     expect((await record(agent, options)).result).toEqual([0, 3]);
   });
 });

@@ -26,7 +26,11 @@ test('through run.tool, what does not fit is recorded as its size and hash, and 
   expect(ops).toMatchObject([
     { request: omitted(`"${large}"`), outcome: { output: large } },
     { request: omitted(`"${large}"`), outcome: { output: omitted(`"${large}"`) } },
-    { outcome: { output: { '$holdfast:stream': { chunks: ['small'], rest: omitted(`"${large}"\n"after"\n`) } } } },
+    {
+      outcome: {
+        output: { '$holdfast:stream': { chunks: ['small'], rest: omitted(`"${large}"\n"after"\n`) } },
+      },
+    },
   ]);
 });
 

@@ -6,7 +6,11 @@ import { startRun } from '../public.js';
 
 /** An agent whose tools answer with their name and arguments, after as many milliseconds as they are told. */
 const withTools = (agent) => (run) =>
-  agent((name, ms = 0, args = {}) => run.tool(name, (given) => sleep(ms, `${name} ${JSON.stringify(given)}`))(args), run);
+  agent(
+    (name, ms = 0, args = {}) =>
+      run.tool(name, async (given) => sleep(ms, `${name} ${JSON.stringify(given)}`))(args),
+    run,
+  );
 
 async function expectFaithful(agent) {
   const live = await record(agent);
@@ -25,8 +29,11 @@ test('each branch gets its own answers, whichever ended first', async () => {
 test('a race has the same winner, however long the way from each call to it', async () => {
   const agent = withTools(async (call) => {
     const { opened, open } = latch();
-    const winner = await Promise.race([call('slow', 50).finally(open), call('quick').then(String).then(String).then(String)]);
-    return await opened, call('report', 0, winner);
+    const winner = await Promise.race([
+      call('slow', 50).finally(open),
+      call('quick').then(String).then(String).then(String),
+    ]);
+    return (await opened, call('report', 0, winner));
   });
   expect(await expectFaithful(agent)).toContain('quick');
 });
@@ -35,7 +42,9 @@ test('an answer waits for what the agent did before it, even after a pause', asy
   const agent = withTools(async (call, run) => {
     const { opened, open } = latch();
     let state = 'pending';
-    const slow = run.tool('slow', () => opened)().then(() => (state = 'done'));
+    const slow = run
+      .tool('slow', () => opened)()
+      .then(() => (state = 'done'));
     await sleep(30);
     run.note({ thought: state });
     open(null);
@@ -56,18 +65,26 @@ test('a call that had no answer by the seal gets none', async () => {
   const play = async (options) => {
     const run = await startRun({ out: newOut(), log: false, ...options });
     let settled = false;
-    void run.tool('stuck', () => latch().opened)().finally(() => (settled = true));
+    void run
+      .tool('stuck', () => latch().opened)()
+      .finally(() => (settled = true));
     await run.tool('quick', async () => 1)();
     await sleep(10);
     return { ...(await run.seal({ graceMs: 0 })), settled };
   };
-  expect(await play({ replay: (await play()).folder })).toMatchObject({ replay: { faithful: true }, settled: false });
+  expect(await play({ replay: (await play()).folder })).toMatchObject({
+    replay: { faithful: true },
+    settled: false,
+  });
 });
 
 test('run.tool replays what run.call recorded, and the other way round', async () => {
   const viaCall = (run) => Promise.all([1, 2].map((n) => run.call('t', n, () => n)));
   const viaTool = (run) => Promise.all([1, 2].map((n) => run.tool('t', async () => n)(n)));
-  for (const [first, second] of [[viaCall, viaTool], [viaTool, viaCall]]) {
+  for (const [first, second] of [
+    [viaCall, viaTool],
+    [viaTool, viaCall],
+  ]) {
     const { folder, root } = await record(first);
     expect(await record(second, { replay: folder })).toMatchObject({ root, result: [1, 2] });
   }
@@ -77,22 +94,38 @@ test('a replay says which answers are only near the live ones', async () => {
   class Receipt {
     id = 7;
   }
-  const agent = async (run) => [await run.tool('exact', async () => 1)(), await run.tool('near', async () => new Receipt())()];
+  const agent = async (run) => [
+    await run.tool('exact', async () => 1)(),
+    await run.tool('near', async () => new Receipt())(),
+  ];
   const { result, replay } = await record(agent, { replay: (await record(agent)).folder });
   expect([result[1].id, replay]).toEqual([7, { faithful: true, issues: [], inexact: [1] }]);
 });
 
-const { folder: parallel } = await record(withTools((call) => Promise.all([call('a', 30), call('b', 0), call('c', 15)])));
+const { folder: parallel } = await record(
+  withTools((call) => Promise.all([call('a', 30), call('b', 0), call('c', 15)])),
+);
 
 test.each([
   ['leaves a call out', (call) => Promise.all([call('a'), call('c')]), ['a {}', 'c {}']],
-  ['waits where it did not', async (call) => [await call('a'), await call('b'), await call('c')], ['a {}', 'b {}', 'c {}']],
-  ['asks otherwise', (call) => Promise.all([call('a', 0, 1), call('b'), call('c')]), ['a {}', 'b {}', 'c {}']],
+  [
+    'waits where it did not',
+    async (call) => [await call('a'), await call('b'), await call('c')],
+    ['a {}', 'b {}', 'c {}'],
+  ],
+  [
+    'asks otherwise',
+    (call) => Promise.all([call('a', 0, 1), call('b'), call('c')]),
+    ['a {}', 'b {}', 'c {}'],
+  ],
   [
     'calls a new tool',
     (call) => Promise.all([call('c'), call('d').catch((error) => error)]),
     ['c {}', typedError('tool_error', 'no further call')],
   ],
 ])('an agent that %s does not hang, and its replay is not faithful', async (_, agent, result) => {
-  expect(await record(withTools(agent), { replay: parallel })).toMatchObject({ result, replay: { faithful: false } });
+  expect(await record(withTools(agent), { replay: parallel })).toMatchObject({
+    result,
+    replay: { faithful: false },
+  });
 });
