@@ -143,19 +143,30 @@ test.each([
   },
 );
 
-test('while a call waits for its mark, the server has not seen it, pings pass, and other requests keep their place', async () => {
+test('a call that waits for its mark is kept from the server, and lets a ping pass but no other request', async () => {
   const { client, stderr } = await connect(proxy(['--out', 'held', '--marks', 'require'], SERVER_1, log.env));
-  const order = [];
   onTestFinished(() => void process.kill(log.pid, 'SIGCONT'));
   process.kill(log.pid, 'SIGSTOP');
-  const waiting = [call(client, 'echo'), client.listTools()].map((answer) =>
-    answer.then(() => order.push('answer')),
-  );
-  await client.ping();
-  await client.ping();
-  expect(order).toEqual([]);
+  const order = [];
+  await Promise.all([
+    call(client, 'echo').then((text) => order.push(text)),
+    client.listTools().then(() => order.push('list')),
+    client.ping().then(() => order.push('ping')),
+  ]);
   process.kill(log.pid, 'SIGCONT');
-  await Promise.all(waiting);
+  expect(order).toEqual(['ping', expect.stringContaining('did not acknowledge the mark'), 'list']);
   await client.close();
-  expect(await stderr).toContain('ran echo');
+  expect(await stderr).not.toContain('ran echo');
+});
+
+test('piped calls that wait for their marks all reach the server, in order, before its input ends', async () => {
+  const names = ['echo', 'payments.refund', 'fail'];
+  const input = names
+    .map((name, id) =>
+      JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params: { name, arguments: {} } }),
+    )
+    .join('\n');
+  const args = ['record', '--out', 'piped', '--marks', 'wait', '--', ...SERVER_1];
+  const { stderr } = await holdfast(args, { cwd, env: log.env, input });
+  expect(stderr.match(/(?<=^ran ).*/gm)).toEqual(names);
 });

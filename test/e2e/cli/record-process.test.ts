@@ -138,6 +138,14 @@ test("a secret reaches the server and the client, but no file, and not stderr, e
   expect([stderr, ...files, ...mistakes.map((mistake) => mistake.stderr)].join()).not.toContain('sk-');
 });
 
+test('a secret that is empty is wrong use', async () => {
+  const args = ['record', '--out', 'run', '--secret-from-env', 'KEY', ...ECHO];
+  expect(await holdfast(args, { env: { KEY: ' ' } })).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('KEY is empty'),
+  });
+});
+
 test.each(['s3://bucket/run', 'file/run'])(
   '--out %s is refused before the client says anything',
   async (out) => {

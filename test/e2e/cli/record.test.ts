@@ -153,9 +153,11 @@ test('a server that dies leaves the client an error, and a sealed run', async ()
 
 test('the next start makes a bundle of a killed run, and leaves a living one alone', async () => {
   const flags = ['--out', 'runs', '--run-prefix', 'desk'];
-  const killed = await record(flags, log.env);
-  const [name] = readdirSync(join(cwd, 'runs'));
+  // It starts first, or it might still be trying the other's lock when that is killed.
   const living = await record(flags, log.env);
+  const [own] = readdirSync(join(cwd, 'runs'));
+  const killed = await record(flags, log.env);
+  const name = readdirSync(join(cwd, 'runs')).find((other) => other !== own);
   await killed.client.callTool({ name: 'payments.refund', arguments: {} });
   process.kill(killed.pid, 'SIGKILL');
   await killed.stderr;
