@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { apiKey, baseURL } from './model-settings.js';
 import { refund, trackParcel } from './shop.js';
 
-const run = await startRun({ out: process.env.OUT, replay: process.env.REPLAY });
+const run = await startRun({ out: process.env.OUT ?? 'runs/ai-sdk', replay: process.env.REPLAY });
 const model = createOpenAI({ baseURL, apiKey, fetch: run.fetch }).chat('mock');
 const inputSchema = z.object({ order: z.number() });
 

@@ -10,7 +10,7 @@ import { apiKey, baseURL } from './model-settings.js';
 import { refund } from './shop.js';
 
 const answer = process.argv[2];
-const { OUT: out, REPLAY: replay } = process.env;
+const { OUT: out = 'runs/langgraph', REPLAY: replay } = process.env;
 const run = await (answer ? resumeRun(out, { replay }) : startRun({ out, replay }));
 
 async function askAndRefund({ order }) {

@@ -8,7 +8,7 @@ import { refund } from './shop.js';
 // Or the SDK would send its traces to OpenAI.
 setTracingDisabled(true);
 
-const run = await startRun({ out: process.env.OUT, replay: process.env.REPLAY });
+const run = await startRun({ out: process.env.OUT ?? 'runs/openai-agents', replay: process.env.REPLAY });
 const openAIClient = new OpenAI({ baseURL, apiKey, fetch: run.fetch });
 const runner = new Runner({ model: 'mock', modelProvider: new OpenAIProvider({ openAIClient }) });
 

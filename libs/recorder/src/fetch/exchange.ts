@@ -53,6 +53,11 @@ export class Exchange {
     this.#cancel(error);
   }
 
+  /** For a reply that outlasts its run: there is nothing more to record, so it comes only as it is read. */
+  stopReadingAhead(): void {
+    this.#body.stopReadingAhead();
+  }
+
   async #follow(record: RecordCall): Promise<void> {
     const { signal } = this.request;
     // The call may be waiting for a mark or an approval. Once it is sent, `fetch` itself obeys the signal.

@@ -47,6 +47,7 @@ export class Fetcher {
     } finally {
       clearInterval(timer);
       this.#endUnread();
+      for (const exchange of this.#open) exchange.stopReadingAhead();
     }
   }
 

@@ -228,6 +228,21 @@ test('the seal closes an endless body that nobody reads, and records what had co
   await expectSameRoot(live, agent);
 });
 
+test('a reply that is still being read when the grace ends is recorded as timed out, and goes on arriving', async () => {
+  const next = latch();
+  const { url } = await serve((reply) =>
+    reply.write('first', () => next.opened.then(() => reply.end(', last'))),
+  );
+  const { result, calls } = await recordFetch(async (fetch, run) => {
+    const text = (await fetch(url)).text();
+    await run.seal({ graceMs: 0 });
+    next.open();
+    return text;
+  });
+  expect(result).toBe('first, last');
+  expect(calls[0].error.error_kind).toBe('timeout');
+});
+
 test('a huge body is read only so far ahead of the agent, and is recorded by its size and hash', async () => {
   const chunk = Buffer.alloc(2 ** 20, 'abc');
   const count = (3 * MAX_BODY_BYTES) / chunk.length;

@@ -28,6 +28,7 @@ export class ReplyBody {
   readonly stream: ReadableStream<Uint8Array>;
   #queue: Uint8Array[] = [];
   #queuedBytes = 0;
+  #readAhead = MAX_BODY_BYTES;
   #end: { error: unknown } | 'closed' | undefined;
   #isCancelled = false;
   #wakeReader: (() => void) | undefined;
@@ -51,12 +52,16 @@ export class ReplyBody {
 
   /** Resolves when the agent is no longer far behind, or there is another reason to read on. */
   async room(): Promise<void> {
-    if (this.#queuedBytes <= MAX_BODY_BYTES || this.#end || this.signal?.aborted) return;
+    if (this.#queuedBytes <= this.#readAhead || this.#end || this.signal?.aborted) return;
     await new Promise<void>((resolve) => {
       this.#wakeWriter = () => resolve();
       this.signal?.addEventListener('abort', this.#wakeWriter);
     });
     this.signal?.removeEventListener('abort', this.#wakeWriter!);
+  }
+
+  stopReadingAhead(): void {
+    this.#readAhead = 0;
   }
 
   push(bytes: Uint8Array): void {
@@ -81,7 +86,7 @@ export class ReplyBody {
     const bytes = this.#queue.shift();
     if (bytes) {
       this.#queuedBytes -= bytes.length;
-      if (this.#queuedBytes <= MAX_BODY_BYTES) this.#wakeWriter?.();
+      if (this.#queuedBytes <= this.#readAhead) this.#wakeWriter?.();
       controller.enqueue(bytes);
     } else if (this.#end === 'closed') {
       controller.close();
