@@ -1,26 +1,20 @@
-// One side of the recorder's benchmark, in a process of its own: `node recorded-run.js <way> <folder> <calls>`.
+// One side of the recorder's benchmark, in a process of its own: `node recorded-run.js <folder> <way> <calls>`.
 import { appendFileSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import { argumentsOf, peakMegabytes, search } from './search-tool.js';
 
-const [way, folder] = process.argv.slice(2);
+const [folder, way] = process.argv.slice(2);
 const calls = Number(process.argv[4]);
-
-// Arguments and output together are 1 kB of JSON.
-const sentence = 'The parcel left the depot on Tuesday and is due by noon. ';
-const argumentsOf = (i) => ({ query: sentence.repeat(4), page: i, filter: { status: 'open', limit: 20 } });
-const search = async ({ page }) => ({
-  total: page,
-  hits: [0, 1, 2].map((rank) => ({
-    id: `order-${page}-${rank}`,
-    rank,
-    paid: true,
-    text: sentence.repeat(3),
-  })),
-});
 
 function logging(append) {
   const call = async (request) => append(`${JSON.stringify({ request, output: await search(request) })}\n`);
   return { call };
+}
+
+async function recording(callOf) {
+  const { startRun } = await import('holdfast/recorder');
+  const run = await startRun({ out: join(folder, 'run'), log: false });
+  return { call: callOf(run), seal: run.seal };
 }
 
 const WAYS = {
@@ -29,11 +23,8 @@ const WAYS = {
     const file = openSync(join(folder, 'calls.jsonl'), 'a');
     return logging((line) => writeSync(file, line));
   },
-  async recorder() {
-    const { startRun } = await import('holdfast/recorder');
-    const run = await startRun({ out: join(folder, 'run'), log: false });
-    return { call: run.wrap({ search }).search, seal: run.seal };
-  },
+  tool: () => recording((run) => run.tool('search', search)),
+  wrap: () => recording((run) => run.wrap({ search }).search),
 };
 
 const { call, seal } = await WAYS[way]();
@@ -46,6 +37,6 @@ console.log(
   JSON.stringify({
     callMicros: perCall(called - start),
     sealMicros: perCall(performance.now() - called),
-    megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6,
+    megabytes: peakMegabytes(),
   }),
 );

@@ -5,7 +5,7 @@ import { instances } from './instances.js';
 import { latency } from './latency.js';
 import { limit } from './limit.js';
 import { monitor } from './monitor.js';
-import { recorder } from './recorder.js';
+import { recorder, runs } from './recorder.js';
 import { scale } from './scale.js';
 import { signed } from './signed.js';
 import { throughput } from './throughput.js';
@@ -24,6 +24,7 @@ export const DEFAULT_SUITES = {
   verify,
   monitor,
   recorder,
+  runs,
 };
 
 /** These run only when named. */
