@@ -1,27 +1,11 @@
 import { types } from 'node:util';
-import { canonicalJson, CanonicalText, type Json } from '#bundle';
+import type { Json } from '#bundle';
 import { invalidOption, RecorderError } from './errors.js';
 import type { RedactedPlace, Redactor } from './options.js';
 import { describeValue } from './values/describe.js';
 import { encodeText, encodeValue } from './values/encode.js';
 import { checkSecrets, Secrets, type PieceFilter } from './values/secrets.js';
 import { skipped } from './values/tags.js';
-
-/** A value as it was at one moment: redacted, encoded and written out. Writing it anew for each record would add 15% to a run. */
-export class Captured extends CanonicalText {
-  /** How many JSON values it holds. */
-  readonly values: number;
-
-  constructor(json: Json) {
-    super(canonicalJson(json));
-    this.values = countValues(json);
-  }
-
-  /** Itself, for a record that is only ever given to `canonicalJson`. */
-  get json(): Json {
-    return this as unknown as Json;
-  }
-}
 
 /** All that a run records of its agent and tools comes through here. */
 export class Capturer {
@@ -107,12 +91,4 @@ export class Capturer {
       'the redaction hook returned a promise; it must not be async',
     );
   }
-}
-
-function countValues(json: Json): number {
-  let count = 1;
-  if (typeof json === 'object' && json !== null) {
-    for (const item of Array.isArray(json) ? json : Object.values(json)) count += countValues(item);
-  }
-  return count;
 }

@@ -1,4 +1,3 @@
-import type { LogOptions } from './anchoring/log-options.js';
 import type { Marker } from './anchoring/marker.js';
 import { OpenCalls } from './calls/open-calls.js';
 import type { Capturer } from './capture.js';
@@ -17,7 +16,6 @@ export interface RecordingParts {
   readonly gate: PolicyGate;
   readonly marks: NonNullable<RunOptions['marks']>;
   readonly approve?: Approver;
-  readonly log?: LogOptions;
   readonly marker?: Marker;
   readonly source?: ReplaySource;
 }

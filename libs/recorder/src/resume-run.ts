@@ -65,7 +65,7 @@ async function resume(journal: Journal, options: ResumeOptions): Promise<Run> {
   for (const line of eventIndex.ops()) gate.count(parseLine<Op>(line).tool_name);
   const capturer = new Capturer(options.redact, options.secrets);
   if (options.labels) journal.note({ labels: { ...facts.labels, ...capturer.labels(options.labels) } });
-  return createRun({ journal, writer, capturer, gate, marks, approve: options.approve, log, marker, source });
+  return createRun({ journal, writer, capturer, gate, marks, approve: options.approve, marker, source });
 }
 
 function checkSameRun({ run, source, settings }: Heading, options: ResumeOptions): void {

@@ -9,7 +9,7 @@ import type { Recording } from './recording.js';
 import type { Anchoring, SealedRun } from './run-types.js';
 
 export async function seal(recording: Recording, graceMs: number): Promise<SealedRun> {
-  const { journal, marker, log, source } = recording.parts;
+  const { journal, marker, source } = recording.parts;
   const { folder, eventIndex } = journal;
   let keepsJournal = true;
   try {
@@ -17,9 +17,12 @@ export async function seal(recording: Recording, graceMs: number): Promise<Seale
     journal.file.checkUnchanged();
     const { root } = eventIndex.whole;
     const compared = source?.compare(journal);
-    const bundle = await writeBundle(journal, compared ?? journal.heading, log && credentialOf(log));
-    const anchoring: Anchoring =
-      log && marker ? await sealInLog(log, marker, bundle, eventIndex) : { status: 'off' };
+    const bundle = await writeBundle(
+      journal,
+      compared ?? journal.heading,
+      marker && credentialOf(marker.log.options),
+    );
+    const anchoring: Anchoring = marker ? await sealInLog(marker, bundle, eventIndex) : { status: 'off' };
     keepsJournal =
       anchoring.status === 'failed' && (anchoring.error as UnverifiedError).code === 'bundle_changed';
     const sealed = { folder, root, manifestHash: bundle.manifest, calls: eventIndex.calls, anchoring };

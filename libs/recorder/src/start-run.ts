@@ -78,7 +78,6 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
     gate,
     marks,
     approve: options.approve,
-    log,
     marker,
     source: replay,
   });

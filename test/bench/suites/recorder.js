@@ -53,7 +53,8 @@ export async function runs(bench) {
 /** The sides take turns, round after round. Gives each one's round with the median `key`. */
 async function medians(rounds, key, sides) {
   const results = sides.map(() => []);
-  for (let round = 0; round < rounds; round++) for (const [i, side] of sides.entries()) results[i].push(await side());
+  for (let round = 0; round < rounds; round++)
+    for (const [i, side] of sides.entries()) results[i].push(await side());
   return results.map((all) => all.toSorted((a, b) => a[key] - b[key])[Math.floor(rounds / 2)]);
 }
 
@@ -61,7 +62,9 @@ async function measure(script, args, env) {
   const folder = mkdtempSync(join(tmpdir(), 'holdfast-bench-'));
   try {
     const command = [join(import.meta.dirname, '..', script), folder, ...args.map(String)];
-    const { stdout } = await promisify(execFile)(process.execPath, command, { env: { ...cleanEnvironment(), ...env } });
+    const { stdout } = await promisify(execFile)(process.execPath, command, {
+      env: { ...cleanEnvironment(), ...env },
+    });
     return JSON.parse(stdout);
   } finally {
     rmSync(folder, { recursive: true });

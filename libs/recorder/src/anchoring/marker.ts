@@ -1,16 +1,16 @@
-import { ClientError, LogUnavailableError, type Anchored, type LogClient } from '#client';
+import { ClientError, LogUnavailableError, type Anchored } from '#client';
 import { isDiskFull } from '#service/durable-file';
 import { invalidOption, RecorderError } from '../errors.js';
 import type { Journal } from '../journal/journal.js';
-import { markClient, type LogOptions } from './log-options.js';
+import type { LogOptions } from './log-options.js';
+import { dequeueMark, enqueueMark } from './mark-queue.js';
 import { OwnMarks } from './own-marks.js';
+import { SharedLog } from './shared-log.js';
 
 /** Each mark is an entry for ever, so a fast agent gets ten a second unless a call waits for one. */
 const MARK_INTERVAL_MS = 100;
 /** How long to wait before asking a log that failed again. */
 const RETRY_DELAY_MS = 5000;
-/** The longest that a silent or busy log delays the start, or a call that waits. */
-const MAX_WAIT_MS = 3000;
 
 /** Sends a run's marks, one at a time, each for the newest whole step. */
 export class Marker {
@@ -25,20 +25,18 @@ export class Marker {
   /** Whether mark 0 may have arrived without our hearing of it. */
   private maybeOpened = false;
   private sending?: Promise<void>;
+  /** Stays set until the mark has been sent. */
   private timer?: NodeJS.Timeout;
+  private readonly sendInTurn = (): void => void this.send();
   private stopped = false;
-  private readonly client: LogClient;
-  /** It never repeats a request, so it fails fast, and a repeat that it is told of is not its own. */
-  private readonly onceClient: LogClient;
+  readonly log: SharedLog;
 
   constructor(
     options: LogOptions,
     readonly run: string,
     private readonly journal: Journal,
   ) {
-    const bounded = { ...options, silenceMs: options.silenceMs ?? MAX_WAIT_MS };
-    this.client = markClient({ ...bounded, timeoutMs: Math.min(options.timeoutMs ?? Infinity, MAX_WAIT_MS) });
-    this.onceClient = markClient({ ...bounded, timeoutMs: 0 });
+    this.log = SharedLog.for(options);
   }
 
   /** Throws if the name is taken or the log refuses the recorder; an unreachable log is tried again later. */
@@ -59,7 +57,7 @@ export class Marker {
     if (this.timer || this.sending || this.stopped || this.fatalError) return;
     if (this.marked >= this.journal.eventIndex.wholeEvents) return;
     const delay = Math.max(0, this.nextSendAt - performance.now());
-    this.timer = setTimeout(() => void this.send(), delay);
+    this.timer = setTimeout(enqueueMark, delay, this.sendInTurn);
     // An agent that ends unsealed should not be kept alive by an unreachable log.
     if (this.lastError) this.timer.unref();
   }
@@ -90,13 +88,18 @@ export class Marker {
   /** Once this resolves, nothing touches the journal. */
   async stop(): Promise<void> {
     this.stopped = true;
-    clearTimeout(this.timer);
+    this.cancelPlanned();
     await this.sending;
   }
 
-  private send(): Promise<void> {
+  private cancelPlanned(): void {
     clearTimeout(this.timer);
+    dequeueMark(this.sendInTurn);
     this.timer = undefined;
+  }
+
+  private send(): Promise<void> {
+    this.cancelPlanned();
     return (this.sending ??= (this.marked < 0 ? this.open() : this.mark())
       .then(
         () => (this.lastError = undefined),
@@ -121,7 +124,7 @@ export class Marker {
     const { events, root } = eventIndex.whole;
     // Else a loss of power could leave a journal that falls short of its marks.
     await this.journal.file.sync();
-    const marked = await (this.lastError ? this.onceClient : this.client).anchor({
+    const marked = await (this.lastError ? this.log.once : this.log.retrying).send({
       run: this.run,
       events,
       root,
@@ -138,14 +141,14 @@ export class Marker {
   private async open(): Promise<void> {
     await this.journal.file.sync();
     // A mix-up of logs should show before the wrong one has the token and the name.
-    await this.onceClient.latestCheckpoint().catch((error: unknown) => {
+    await this.log.identify().catch((error: unknown) => {
       if (!(error instanceof LogUnavailableError && error.code === 'log_unreadable')) throw error;
     });
     const mayBeOurs = this.maybeOpened;
     this.maybeOpened = true;
     const root = this.journal.eventIndex.chain.stateAt(0)!;
-    const client = mayBeOurs ? this.client : this.onceClient;
-    const opened = await client.anchor({ run: this.run, events: 0, root }).catch((error: unknown) => {
+    const sender = mayBeOurs ? this.log.retrying : this.log.once;
+    const opened = await sender.send({ run: this.run, events: 0, root }).catch((error: unknown) => {
       throw error instanceof ClientError && ['conflict', 'run_sealed'].includes(error.code)
         ? this.taken()
         : error;
@@ -157,7 +160,7 @@ export class Marker {
   }
 
   private async hasLaterEntries({ index, entry: { recorder } }: Anchored): Promise<boolean> {
-    return !(await this.client.entries({ recorder, run: this.run, after: index }).next()).done;
+    return !(await this.log.retrying.client.entries({ recorder, run: this.run, after: index }).next()).done;
   }
 
   private taken(): RecorderError {

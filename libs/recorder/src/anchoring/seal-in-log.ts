@@ -1,17 +1,15 @@
 import { RECEIPT_EXTENSION } from '#anchor';
-import { HttpLogReader, LogClient } from '#client';
+import { HttpLogReader } from '#client';
 import { createDurablySync } from '#service/durable-file';
 import type { EventIndex } from '../journal/event-index.js';
 import { findChange, type WrittenBundle } from '../journal/write-bundle.js';
 import type { Anchoring } from '../run-types.js';
-import { parsedTrust, type LogOptions } from './log-options.js';
 import type { Marker } from './marker.js';
 import { anchorCommand, dropPendingName } from './pending-name.js';
 import { UnverifiedError } from './unverified.js';
 
 /** Never throws: the bundle is on disk by now, and the caller must hear of it. Only what verifies gets a receipt. */
 export async function sealInLog(
-  log: LogOptions,
   marker: Marker,
   bundle: WrittenBundle,
   eventIndex: EventIndex,
@@ -19,13 +17,13 @@ export async function sealInLog(
   const { folder, manifest } = bundle;
   try {
     await marker.finish();
-    const client = new LogClient(log);
+    const { sealClient: client, options, trust } = marker.log;
     const { events, root } = eventIndex.whole;
     const anchor = await client.anchor({ run: marker.run, root, manifest });
     const stateAt = (count: number): string | undefined =>
       count > events ? undefined : eventIndex.chain.stateAt(count);
-    const reader = new HttpLogReader(client.url, log);
-    const problem = await marker.own.check(anchor, { events, stateAt }, reader, parsedTrust(log));
+    const reader = new HttpLogReader(client.url, options);
+    const problem = await marker.own.check(anchor, { events, stateAt }, reader, trust);
     if (problem !== undefined) throw new UnverifiedError(problem);
     const change = await findChange(bundle);
     if (change !== undefined) {

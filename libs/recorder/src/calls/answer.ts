@@ -10,7 +10,8 @@ import {
   type Op,
   type Phantom,
 } from '#bundle';
-import { Captured, type Capturer } from '../capture.js';
+import type { Capturer } from '../capture.js';
+import { Captured } from '../values/captured.js';
 import { RecorderError, RefusedError, ToolError, type ToolErrorCode } from '../errors.js';
 import { applyFault, type ToolResponse } from '../faults/faults.js';
 import type { Attempt } from '../journal/event-index.js';

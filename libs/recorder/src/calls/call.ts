@@ -1,13 +1,14 @@
 import { canonicalJson, type Fault, type Json } from '#bundle';
-import { drawFault } from '../faults/faults.js';
+import { applyFault, drawFault } from '../faults/faults.js';
 import type { Attempt } from '../journal/event-index.js';
 import type { CallForm } from '../journal/lines.js';
 import type { Approver } from '../options.js';
 import type { Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
 import { decodeValue } from '../values/decode.js';
-import { blocked, failure, type Answer } from './answer.js';
+import { answerTo, blocked, failure, outputOf, type Answer } from './answer.js';
 import type { OpenCall } from './open-calls.js';
+import { sizeAndHashOf, type Described } from './tool-answer.js';
 
 export const STILL_RUNNING = 'the tool was still running when the run was sealed';
 /** How long a call that requires its mark waits for an earlier `run.call` to end. */
@@ -88,6 +89,16 @@ export class Call implements OpenCall {
       openCalls.delete(this.index);
       parts.marker?.advance();
     }
+  }
+
+  /** As `end`, for what went through run.tool. `faults` is false where the agent has had a part of the answer. */
+  endAs({ response, form }: Described, given: CallForm, faults: boolean): Answer {
+    return this.end((drawn) => {
+      const fault = faults ? drawn : undefined;
+      const answer = answerTo(applyFault(fault, response), fault);
+      this.noteForm({ order: outputOf(answer)?.order, ...given, ...form });
+      return answer;
+    }, sizeAndHashOf);
   }
 
   noteForm(form: CallForm): void {

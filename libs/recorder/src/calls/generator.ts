@@ -2,13 +2,12 @@
 import { createHash, type Hash } from 'node:crypto';
 import { types } from 'node:util';
 import type { Json } from '#bundle';
-import { Captured } from '../capture.js';
+import { Captured } from '../values/captured.js';
 import type { CallForm } from '../journal/lines.js';
 import type { Recording } from '../recording.js';
 import { decodeValue } from '../values/decode.js';
 import { MAX_VALUE_BYTES } from '../values/describe.js';
 import { omitted } from '../values/tags.js';
-import { answerTo } from './answer.js';
 import { STILL_RUNNING, type Call } from './call.js';
 import {
   afterRunning,
@@ -120,7 +119,7 @@ class Stream {
     const { call, recording } = this.context;
     const json = this.describe(value, CHUNK_DEPTH);
     const chunk = new Captured(json);
-    const bytes = Buffer.byteLength(chunk.text) + 1;
+    const bytes = chunk.bytes + 1;
     const fits = !this.rest && (this.bytes += bytes) <= MAX_VALUE_BYTES;
     try {
       if (!this.rest && recording.writer.chunk(call.index, fits ? chunk : undefined))
@@ -163,12 +162,8 @@ class Stream {
     return recording.parts.capturer.describe(value, { part: 'output', tool }, depth);
   }
 
-  /** No fault is injected, since the caller has had the chunks. */
-  private end({ response, form }: Described, more?: CallForm): void {
-    const { call } = this.context;
-    call.end(() => {
-      call.noteForm({ ...this.context.form, ...form, ...more });
-      return answerTo(response, undefined);
-    }, sizeAndHashOf);
+  private end(described: Described, more?: CallForm): void {
+    const { call, form } = this.context;
+    call.endAs(described, { ...form, ...more }, false);
   }
 }

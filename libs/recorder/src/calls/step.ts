@@ -1,6 +1,6 @@
 // run.step, and with it run.call, run.wrap and run.note. These record exact values only, in Cogitator's order.
 import { canonicalJson, type Fault, type Json } from '#bundle';
-import { Captured } from '../capture.js';
+import { Captured } from '../values/captured.js';
 import { checkStep } from '../check-options.js';
 import type { Attempt } from '../journal/event-index.js';
 import type { CapturedRequest } from '../journal/step-writer.js';

@@ -11,14 +11,15 @@ import {
   type JsonObject,
   type Op,
 } from '#bundle';
-import { Captured, type Capturer } from '../capture.js';
+import type { Capturer } from '../capture.js';
+import { Captured } from '../values/captured.js';
 import { RefusedError, ToolError, type ToolErrorCode } from '../errors.js';
 import type { ToolResponse } from '../faults/faults.js';
 import type { CallForm } from '../journal/lines.js';
 import { decodeValue, isExact } from '../values/decode.js';
 import { plainMessage } from '../values/describe.js';
 import { digestOf } from '../values/digest.js';
-import { inMemberOrder, memberOrder } from '../values/member-order.js';
+import { inMemberOrder } from '../values/member-order.js';
 import { omitted, TAG_PREFIX, tagOf } from '../values/tags.js';
 import { answerIn, deliver, failure, outputOf, type Answer, type Settled } from './answer.js';
 
@@ -38,18 +39,14 @@ export interface Fold {
 /** What a generator has yielded. `rest` is the size and hash of the chunks that did not fit. */
 export type Yielded = { chunks: Json[]; rest?: Json };
 
+/** With its `form`, but for the order of a success's members, which comes with its answer. */
 export interface Described {
   readonly response: ToolResponse;
-  readonly form: CallForm;
+  readonly form?: CallForm;
 }
 
 export function describeOutput(output: Json): Described {
-  return { response: { success: true, output }, form: orderOf(output) };
-}
-
-function orderOf(json: Json): CallForm {
-  const order = memberOrder(json);
-  return order.length > 0 ? { order } : {};
+  return { response: { success: true, output } };
 }
 
 /** A `RefusedError` says that the tool never ran, so the agent must not get one from a tool that did. */
@@ -82,7 +79,8 @@ export function describeFailure(
     ...(text !== undefined && { message: text }),
     ...(described !== undefined && { thrown: described }),
   };
-  return { response: respond(FAILURE_PREFIX + canonicalJson(parts)), form: orderOf(parts) };
+  const { text: stored, order } = new Captured(parts);
+  return { response: respond(FAILURE_PREFIX + stored), form: { order } };
 }
 
 /** For a call that its run's end, or its process's, cut off. */

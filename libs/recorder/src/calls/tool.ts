@@ -1,8 +1,7 @@
 // run.tool: a function that stands in for a tool, and gives its caller just what the tool gives.
 import { types } from 'node:util';
 import type { Json } from '#bundle';
-import { Captured } from '../capture.js';
-import { applyFault } from '../faults/faults.js';
+import { Captured } from '../values/captured.js';
 import type { CallForm } from '../journal/lines.js';
 import type { CapturedRequest } from '../journal/step-writer.js';
 import type { Approver } from '../options.js';
@@ -10,7 +9,7 @@ import type { Recording } from '../recording.js';
 import type { ReplayedCall } from '../replay/replayed-call.js';
 import { describeValue } from '../values/describe.js';
 import { skipped } from '../values/tags.js';
-import { answerTo, deliver, failure, type Answer, type Settled } from './answer.js';
+import { deliver, failure, type Answer, type Settled } from './answer.js';
 import { Call, STILL_RUNNING } from './call.js';
 import { isGenerator, recordGenerator } from './generator.js';
 import {
@@ -20,7 +19,6 @@ import {
   isInjected,
   omit,
   settle,
-  sizeAndHashOf,
   unwrap,
   type Fold,
 } from './tool-answer.js';
@@ -152,10 +150,7 @@ class Tool {
       settled.status === 'fulfilled'
         ? describeOutput(capturer.describe(settled.value, { part: 'output', tool }))
         : describeFailure(settled.reason, tool, capturer);
-    const answer = call.end((fault) => {
-      call.noteForm({ ...form, ...described.form });
-      return answerTo(applyFault(fault, described.response), fault);
-    }, sizeAndHashOf);
+    const answer = call.endAs(described, form, true);
     return 'outcome' in answer && isInjected(answer.fault) ? deliver({ answer }) : unwrap(settled);
   }
 

@@ -13,6 +13,7 @@ import type { JournalFile } from './journal-file.js';
 import {
   parseLine,
   stepOf,
+  stepTextOf,
   type CallForm,
   type CallLine,
   type ChunkLine,
@@ -152,7 +153,7 @@ export class EventIndex {
     for (let event = 0; event < this.events; event++) {
       if (this.stepNumbers[event] === OP) continue;
       const text = this.textAt(this.offsets[event]!);
-      yield text.startsWith('{"call"') ? canonicalJson(this.recordIn(text, event)) : text;
+      yield text.startsWith('{"call"') ? stepTextOf(text, this.stepNumbers[event]!) : text;
     }
   }
 
@@ -267,11 +268,7 @@ export class EventIndex {
   }
 
   private record(event: number): Step | Op {
-    return this.recordIn(this.textAt(this.offsets[event]!), event);
-  }
-
-  private recordIn(text: string, event: number): Step | Op {
-    const line = parseLine<Step | Op | RequestLine>(text);
+    const line = parseLine<Step | Op | RequestLine>(this.textAt(this.offsets[event]!));
     return 'call' in line ? stepOf(line, this.stepNumbers[event]!) : line;
   }
 }

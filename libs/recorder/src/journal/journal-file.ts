@@ -8,6 +8,9 @@ const FIRST_READ_BYTES = 4096;
 const CHUNK_BYTES = 256 * 1024;
 const LF = 0x0a;
 
+/** For all journals, each of which is done with it before it returns. */
+const scratch = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+
 /** An append-only file of lines, each known by its offset. A line is with the kernel once `append` returns. */
 export class JournalFile {
   private size = 0;
@@ -90,11 +93,7 @@ export class JournalFile {
   /** The root comes from memory and the bundle from this file, so they agree only if nothing else has written here. */
   checkUnchanged(): void {
     this.flush();
-    const found = createHash('sha256');
-    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
-    for (let at = 0, length; (length = readSync(this.fd, chunk, 0, chunk.length, at)) > 0; at += length)
-      found.update(chunk.subarray(0, length));
-    if (found.digest().equals(this.written.copy().digest())) return;
+    if (hashOfFile(this.fd) === this.written.copy().digest('hex')) return;
     throw new RecorderError(
       'damaged_journal',
       `the journal ${this.path} was changed during the run, so the run is not sealed; "holdfast recover" compares it with the run's marks`,
@@ -123,13 +122,11 @@ export class JournalFile {
 
   /** `offset` is the file's length. Returns the line's. */
   private write(text: string, offset: number): number {
-    const line = `${text}\n`;
-    const length = Buffer.byteLength(line);
+    const line = encodeLine(text);
     try {
-      let written = writeSync(this.fd, line);
-      while (written < length) written += writeSync(this.fd, Buffer.from(line), written);
+      for (let written = 0; written < line.length;) written += writeSync(this.fd, line, written);
       this.written.update(line);
-      return length;
+      return line.length;
     } catch (cause) {
       const isTransient = isDiskFull(cause) && this.cutTo(offset);
       const failure = new RecorderError(
@@ -151,4 +148,19 @@ export class JournalFile {
       return false;
     }
   }
+}
+
+/** The SHA-256 of an open file, in hex. */
+export function hashOfFile(fd: number): string {
+  const hash = createHash('sha256');
+  for (let at = 0, length; (length = readSync(fd, scratch, 0, scratch.length, at)) > 0; at += length)
+    hash.update(scratch.subarray(0, length));
+  return hash.digest('hex');
+}
+
+function encodeLine(text: string): Buffer {
+  if (3 * text.length >= scratch.length) return Buffer.from(`${text}\n`);
+  const length = scratch.write(text);
+  scratch[length] = LF;
+  return scratch.subarray(0, length + 1);
 }

@@ -60,6 +60,13 @@ export function stepOf({ request, role }: RequestLine, step: number): Step {
   return { action: '', is_final: false, role, step, thought: '', tool_requests: [request] };
 }
 
+/** The same from the line's text, which saves a fifth of sealing. Inside the role's string, a quote would be escaped. */
+export function stepTextOf(request: string, step: number): string {
+  const [start, end] = [request.indexOf('{', 1), request.lastIndexOf(',"role":"')];
+  const role = request.slice(end, -1);
+  return `{"action":"","is_final":false${role},"step":${step},"thought":"","tool_requests":[${request.slice(start, end)}]}`;
+}
+
 export function parseLine<Shape>(line: string): Shape {
   return parseStrictJson(line) as Shape;
 }

@@ -11,7 +11,7 @@ import {
   type Step,
 } from '#bundle';
 import { outputOf, unrecordable, type Answer } from '../calls/answer.js';
-import { Captured } from '../capture.js';
+import { Captured } from '../values/captured.js';
 import { invalidOption, RecorderError } from '../errors.js';
 import type { Attempt, EventIndex } from './event-index.js';
 import { parseLine } from './lines.js';
@@ -100,8 +100,8 @@ export class StepWriter {
 
   /** Whether `begin` can take these arguments, and leave room for many a size and hash. */
   hasRoomFor({ args }: CapturedRequest): boolean {
-    if (args.text.length <= SHORT_TEXT) return true;
-    const [bytes, values] = [Buffer.byteLength(args.text), args.values + SPARE.values];
+    if (args.bytes <= SHORT_TEXT) return true;
+    const [bytes, values] = [args.bytes, args.values + SPARE.values];
     return (
       this.trace.has(3 * bytes + SPARE.bytes, values) && this.transcript.has(bytes + SPARE.bytes, values)
     );
@@ -151,7 +151,7 @@ export class StepWriter {
   /** Journals that a generator has yielded. Returns whether there was room for the value. */
   chunk(chunkOf: number, value?: Captured): boolean {
     // If the generator fails, its chunks are stored as text.
-    const bytes = value ? 2 * Buffer.byteLength(value.text) + 1 : 0;
+    const bytes = value ? 2 * value.bytes + 1 : 0;
     const kept = value && this.transcript.has(bytes, value.values) ? value : undefined;
     const line = { chunkOf, value: kept?.json };
     this.eventIndex.write(line, canonicalJson(line));

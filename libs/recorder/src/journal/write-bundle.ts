@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, fsync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { types } from 'node:util';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { promisify, types } from 'node:util';
 import { PENDING_NAME_FILE } from '#anchor';
 import {
   canonicalJson,
@@ -26,6 +26,7 @@ import { keepPendingName } from '../anchoring/pending-name.js';
 import { RecorderError } from '../errors.js';
 import type { EventIndex } from './event-index.js';
 import type { Heading, Journal } from './journal.js';
+import { hashOfFile } from './journal-file.js';
 import { parseLine } from './lines.js';
 import { DETAILS_FILE, formatDetails } from './run-details.js';
 
@@ -89,15 +90,19 @@ export async function findChange({ folder, hashes }: WrittenBundle): Promise<str
       return `${path} has a standard name, but the recorder did not write it`;
   }
   for (const [name, written] of hashes) {
-    const hash = createHash('sha256');
-    try {
-      for await (const chunk of createReadStream(join(folder, name))) hash.update(chunk as Buffer);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-    }
-    if (hash.digest('hex') !== written) return `${name} was changed after it was written`;
+    if (hashAt(join(folder, name)) !== written) return `${name} was changed after it was written`;
   }
   return undefined;
+}
+
+function hashAt(path: string): string | undefined {
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
+  const file = openSync(path, 'r');
+  try {
+    return hashOfFile(file);
+  } finally {
+    closeSync(file);
+  }
 }
 
 function recovered({ witnessed, provenance }: Meta): Meta {
@@ -148,22 +153,27 @@ function* array(items: Iterable<string>): Generator<string> {
   yield ']';
 }
 
+/** Only the sync is worth a trip to the thread pool. Other work gets its turn between chunks. */
 async function writeHashed(path: string, pieces: Iterable<string>): Promise<string> {
   const hash = createHash('sha256');
-  const file = await open(path, 'w');
+  const file = openSync(path, 'w');
   try {
     let chunk = '';
-    const flush = async (): Promise<void> => {
+    const flush = (): void => {
       const bytes = Buffer.from(chunk);
       hash.update(bytes);
-      await file.writeFile(bytes);
+      writeFileSync(file, bytes);
       chunk = '';
     };
-    for (const piece of pieces) if ((chunk += piece).length >= CHUNK_LENGTH) await flush();
-    await flush();
-    await file.sync();
+    for (const piece of pieces) {
+      if ((chunk += piece).length < CHUNK_LENGTH) continue;
+      flush();
+      await nextTurn();
+    }
+    flush();
+    await promisify(fsync)(file);
   } finally {
-    await file.close();
+    closeSync(file);
   }
   return hash.digest('hex');
 }

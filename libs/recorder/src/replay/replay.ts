@@ -2,7 +2,7 @@ import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { canonicalJson, type AnsweredStep, type Step, type ToolRequest } from '#bundle';
 import { answerIn, failure, type Answer } from '../calls/answer.js';
 import { settle, sizeAndHashOf } from '../calls/tool-answer.js';
-import { Captured } from '../capture.js';
+import { Captured } from '../values/captured.js';
 import type { EventIndex } from '../journal/event-index.js';
 import type { CapturedRequest, StepHeading, StepWriter } from '../journal/step-writer.js';
 import { ReplayedCall } from './replayed-call.js';

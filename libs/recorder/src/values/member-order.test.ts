@@ -2,10 +2,12 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { canonicalJson, parseStrictJson } from '#bundle';
 import { SEED } from '../../../../test/support/fuzz.js';
+import { Captured } from './captured.js';
 import { decodeValue } from './decode.js';
 import { describeValue } from './describe.js';
-import { inMemberOrder, memberOrder } from './member-order.js';
+import { inMemberOrder } from './member-order.js';
 
+const memberOrder = (json) => new Captured(json).order ?? [];
 const key = fc.constantFrom('a', 'b', 'c', '', '2', '10', '__proto__');
 const values = fc.anything({ key, maxKeys: 4, maxDepth: 3 });
 const options = { seed: SEED, numRuns: 500 };
@@ -13,6 +15,7 @@ const options = { seed: SEED, numRuns: 500 };
 it('a stored value with its order gives the JSON text that the original gave', () => {
   const check = (value) => {
     const json = describeValue(value);
+    expect(new Captured(json).text).toBe(canonicalJson(json));
     const replayed = decodeValue(inMemberOrder(parseStrictJson(canonicalJson(json)), memberOrder(json)));
     expect(JSON.stringify(replayed)).toBe(JSON.stringify(value));
   };

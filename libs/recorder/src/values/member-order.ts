@@ -9,30 +9,6 @@ import { setMember } from './tags.js';
  */
 export type MemberOrder = number[][];
 
-/** Empty if every object in `json` is in sorted order. */
-export function memberOrder(json: Json): MemberOrder {
-  const order: MemberOrder = [];
-  const last = new Map<string, string>();
-  let objects = 0;
-  const visit = (value: Json): void => {
-    if (Array.isArray(value)) return value.forEach(visit);
-    if (!isJsonObject(value)) return;
-    const names = Object.keys(value);
-    const sorted = names.toSorted();
-    // No stored name holds a control character.
-    const [shape, present] = [sorted.join('\n'), names.join('\n')];
-    if (present !== (last.get(shape) ?? shape)) {
-      const places = new Map(sorted.map((name, i) => [name, i]));
-      order.push([objects, ...names.map((name) => places.get(name)!)]);
-      last.set(shape, present);
-    }
-    objects++;
-    for (const name of sorted) visit(value[name]!);
-  };
-  visit(json);
-  return order;
-}
-
 /** A copy of `json` with its members in that order. Whatever `order` holds, the copy has the same members. */
 export function inMemberOrder(json: Json, order: unknown): Json {
   const entries = Array.isArray(order) ? order.filter((entry) => Array.isArray(entry)) : [];
