@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { BundleError, inspectBundle, MANIFEST_FILE, type Inspection, type Op } from '#bundle';
 import { folderFiles } from '#bundle/node';
@@ -46,17 +46,17 @@ export async function recoverRun(path: string, options: RecoverOptions = {}): Pr
   const folder = resolve(path);
   const log = options.log ?? logInEnvironment();
   const journal = await Journal.reopen(folder, 'r');
-  let dispose: ((path: string) => void) | undefined;
+  let keepsJournal = true;
   try {
     const name = options.name ?? journal.heading.run;
     if (name !== undefined) checkRunName(name);
     const { bundle, ...calls } = await finishBundle(journal);
     const marks = await checkMarks(bundle, log, options.recorder ?? journal.facts.recorder, name);
-    if (!calls.cutShort && (marks.status === 'none' || marks.status === 'hold')) dispose = rmSync;
-    const journalPath = dispose ? undefined : journal.file.path;
+    keepsJournal = calls.cutShort ?? 'message' in marks;
+    const journalPath = keepsJournal ? journal.file.path : undefined;
     return { folder, root: bundle.root, events: bundle.events, name, ...calls, marks, journalPath };
   } finally {
-    await journal.close(dispose);
+    await journal.close(keepsJournal ? 'keep' : 'remove');
   }
 }
 

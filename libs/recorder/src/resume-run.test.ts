@@ -115,6 +115,7 @@ test.each([
   ['another policy', { policy }, { policy: policyFile('schema_version = 1') }, 'unchanged'],
   ['a first policy', {}, { policy }, 'no policy'],
   ['no secrets', { secrets: ['hunter2'] }, {}, '`secrets`'],
+  ['an empty list of secrets', { secrets: ['hunter2'] }, { secrets: [] }, '`secrets`'],
   ['no redaction', { redact: String }, {}, '`redact`'],
   ['a replay', {}, { replay: 'other' }, 'live'],
   ['a misspelled option', {}, { polcy: 'p' }, 'polcy'],

@@ -31,7 +31,7 @@ export async function resumeRun(path: string, options: ResumeOptions = {}): Prom
   try {
     return await resume(journal, options);
   } catch (error) {
-    await journal.close();
+    await journal.close('keep');
     throw error;
   }
 }
@@ -73,8 +73,9 @@ function checkSameRun({ run, source, settings }: Heading, options: ResumeOptions
     throw invalidOption(`the journal is that of the run ${run}, not of ${options.name}`);
   if (options.replay !== undefined && source === undefined)
     throw invalidOption('the run is live, and cannot go on as a replay');
+  const given = { redact: options.redact, secrets: options.secrets?.length };
   for (const option of ['redact', 'secrets'] as const) {
-    if (settings?.[option] && options[option] === undefined)
+    if (settings?.[option] && !given[option])
       throw invalidOption(`the run was started with \`${option}\`, which no journal can hold; give it again`);
   }
 }

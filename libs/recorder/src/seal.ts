@@ -1,5 +1,4 @@
 // The two ways in which a process lets go of a run.
-import { rmSync } from 'node:fs';
 import type { JsonObject } from '#bundle';
 import { credentialOf } from './anchoring/log-options.js';
 import { sealInLog } from './anchoring/seal-in-log.js';
@@ -35,7 +34,7 @@ export async function seal(recording: Recording, graceMs: number): Promise<Seale
     };
   } finally {
     await marker?.stop();
-    await journal.close(keepsJournal ? undefined : rmSync);
+    await journal.close(keepsJournal ? 'keep' : 'remove');
   }
 }
 
@@ -49,6 +48,6 @@ export async function suspend(recording: Recording, graceMs: number): Promise<vo
     await journal.file.sync();
   } finally {
     await marker?.stop();
-    await journal.close();
+    await journal.close('keep');
   }
 }

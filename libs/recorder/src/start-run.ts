@@ -48,7 +48,7 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
   const journal = await Journal.create(resolve(options.out), {
     agent: capturer.name(options.agent ?? replay?.records.manifest!.agent ?? 'agent'),
     runId: options.runId ?? replay?.records.manifest!.run_id ?? 0,
-    meta: metaOf(options, policy?.digest, replay),
+    meta: metaOf(options, policy?.digest, replay, capturer),
     run,
     source: source === undefined ? undefined : { given: capturer.name(source), path: resolve(source) },
     settings: {
@@ -93,16 +93,27 @@ function metaOf(
   options: RunOptions,
   policyDigest: string | undefined,
   replay: ReplaySource | undefined,
+  capturer: Capturer,
 ): Meta {
   const { seed, faults } = options;
   const { witnessed, provenance } = agentMeta({ seed, policyDigest, chaos: faults && faultPlan(faults) });
+  const withoutSecrets = (members: object = {}): object =>
+    capturer.hasSecrets
+      ? Object.fromEntries(
+          Object.entries(members).map(([name, value]) => [name, value && capturer.store(value, 'output')]),
+        )
+      : members;
   const meta = {
     witnessed: replay?.records.meta.witnessed ?? {
       ...witnessed,
-      ...options.witnessed,
+      ...withoutSecrets(options.witnessed),
       ...actedOn(witnessed),
     },
-    provenance: { ...provenance, created_at: new Date().toISOString(), ...options.provenance },
+    provenance: {
+      ...provenance,
+      created_at: new Date().toISOString(),
+      ...withoutSecrets(options.provenance),
+    },
   };
   try {
     return parseMeta(canonicalJson(meta));

@@ -22,8 +22,22 @@ export async function writeDurably(path: string, data: string | Uint8Array, mode
     removeRemains(`${path}.tmp`);
     throw error;
   }
+  await syncFolderAsync(dirname(path));
+}
+
+/** As `createDurablySync`. */
+export async function createDurably(path: string, data: string | Uint8Array, mode = 0o600): Promise<void> {
+  try {
+    await writeFile(path, data, { mode, flag: 'wx', flush: true });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).syscall !== 'open') removeRemains(path);
+    throw error;
+  }
+}
+
+export async function syncFolderAsync(path: string): Promise<void> {
   if (!SYNCS_FOLDERS) return;
-  const folder = await open(dirname(path), 'r');
+  const folder = await open(path, 'r');
   await folder.sync().finally(() => folder.close());
 }
 

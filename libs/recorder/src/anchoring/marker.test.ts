@@ -87,3 +87,30 @@ test('a name that is taken, or a refused token, stops the start and leaves no fo
   await expect(start(mock, { out, name: 'job/2' })).rejects.toEqual(typedError('unauthorized'));
   expect(existsSync(out)).toBe(false);
 });
+
+test('the marks of many runs go together, and each run gets its own answer', async () => {
+  const mock = await startMockLog();
+  const first = await start(mock, { name: 'job/7' });
+  mock.intercept = (_, honest) => sleep(20).then(honest);
+  const names = Array.from({ length: 30 }, (_, n) => `job/${n}`);
+  const starts = await Promise.allSettled(names.map((name) => start(mock, { name, marks: 'require' })));
+  expect(starts.map(({ reason }) => reason?.code)).toEqual(
+    names.map((name) => (name === 'job/7' ? 'name_taken' : undefined)),
+  );
+  const runs = starts.flatMap(({ value }) => value ?? []);
+  const hasMark = (run) =>
+    mock.log.leaves.some((_, i) => mock.log.entry(i).run === run.name && mock.log.entry(i).events === 1);
+  expect(await Promise.all(runs.map((run) => run.tool('t', async () => hasMark(run))()))).not.toContain(
+    false,
+  );
+  expect(mock.requests.map(({ path }) => path)).toContain('/roots/batch');
+  for (const run of [first, ...runs]) expect((await run.seal()).anchoring.status).toBe('anchored');
+});
+
+test('runs that take turns with their marks all get them', async () => {
+  const mock = await startMockLog();
+  const runs = await Promise.all(Array.from({ length: 20 }, (_, n) => start(mock, { name: `job/${n}` })));
+  for (const run of runs) run.note({ thought: 'one' });
+  await vi.waitFor(() => expect(mock.log.size).toBe(40), 20_000);
+  await Promise.all(runs.map((run) => run.seal()));
+});

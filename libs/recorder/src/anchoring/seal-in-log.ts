@@ -1,6 +1,6 @@
 import { RECEIPT_EXTENSION } from '#anchor';
 import { HttpLogReader } from '#client';
-import { createDurablySync } from '#service/durable-file';
+import { createDurably } from '#service/durable-file';
 import type { EventIndex } from '../journal/event-index.js';
 import { findChange, type WrittenBundle } from '../journal/write-bundle.js';
 import type { Anchoring } from '../run-types.js';
@@ -31,7 +31,7 @@ export async function sealInLog(
       throw new UnverifiedError({ code: 'bundle_changed', standing: 'against', message });
     }
     const receiptPath = folder + RECEIPT_EXTENSION;
-    createDurablySync(receiptPath, anchor.receipt, 0o666);
+    await createDurably(receiptPath, anchor.receipt, 0o666);
     await dropPendingName(folder);
     return { status: 'anchored', anchor, receiptPath };
   } catch (thrown) {

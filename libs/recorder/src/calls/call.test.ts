@@ -111,6 +111,20 @@ test('a step with a call that may need approval is a note and its calls', async 
   expect(await record(agent, { replay: folder })).toMatchObject({ result, root });
 });
 
+test('an approver sees what the tool will get, though an earlier call of the step changed their object', async () => {
+  const shared = { cents: 90_000 };
+  const calls = [
+    { name: 'format', arguments: shared, dispatch: (args) => (args.cents /= 100) },
+    { name: 'pay', arguments: shared, dispatch: ({ cents }) => cents },
+  ];
+  const approve = vi.fn(yes);
+  const { result } = await record((run) => run.step({ calls }), { policy, approve });
+  expect([approve.mock.calls[0], result[1]]).toMatchObject([
+    [{ arguments: { cents: 90_000 } }],
+    { value: 90_000 },
+  ]);
+});
+
 test('a replay does not give its approval to other arguments', async () => {
   const agent = (cents) => (run) => run.tool('pay', async () => 'paid')({ cents });
   const { folder } = await record(agent(500), { policy, approve: yes });

@@ -30,7 +30,7 @@ export class Call implements OpenCall {
   answer?: Answer;
   /** Takes the place of recording a timeout, if the run ends while the tool runs. */
   onAbandon?: () => void;
-  endIfUnread?: () => void;
+  unreadSince?: number;
   private readonly ruling: Ruling | undefined;
   private waiting?: AbortController;
 

@@ -75,19 +75,16 @@ class Stream {
   private bytes = 0;
   /** Of the chunks from the first that did not fit, each with a line feed. */
   private rest?: { bytes: number; readonly hash: Hash };
-  private stopped = false;
+  /** Its caller stopped it, or had not read to its end when the run ended. */
+  private early?: 'stopped' | 'unread';
   private pending = 0;
-  private wasRead = true;
 
   constructor(private readonly context: Context) {
     const { call, form } = context;
     call.noteForm(form);
-    call.endIfUnread = () => {
-      if (this.pending === 0 && !this.wasRead) call.onAbandon!();
-      this.wasRead = false;
-    };
+    call.unreadSince = performance.now();
     call.onAbandon = () => {
-      this.stopped = true;
+      this.early = 'unread';
       if (this.pending === 0) return this.end(this.describeEnd(undefined), { unanswered: true });
       call.end(() => {
         call.noteForm({ ...form, unanswered: true });
@@ -98,14 +95,14 @@ class Stream {
 
   ask(toStop: boolean): void {
     this.pending++;
-    this.stopped ||= toStop;
+    this.context.call.unreadSince = undefined;
+    if (toStop) this.early = 'stopped';
   }
 
   /** Returns what the caller gets. Throws if the journal cannot be written. */
   take(pulled: Pulled): Pulled {
     const { call, recording, tool } = this.context;
-    this.pending--;
-    this.wasRead = true;
+    if (--this.pending === 0) call.unreadSince = performance.now();
     if (pulled.status === 'rejected') pulled = { status: 'rejected', reason: afterRunning(pulled.reason) };
     if (call.answer) return pulled;
     if (pulled.status === 'rejected')
@@ -143,16 +140,24 @@ class Stream {
 
   private describeEnd(returned: unknown): Described {
     const { fold } = this.context;
-    if (fold && !this.rest && !this.stopped) {
+    if (fold && !this.rest && !this.early) {
       // What the redaction hook made of the chunks may not join.
-      const joined = settle(() => fold.join(this.chunks.map((chunk) => decodeValue(chunk))));
-      if (joined.status === 'fulfilled') return describeOutput(this.describe(joined.value, 0));
+      const chunks = this.chunks.map((chunk) => decodeValue(chunk));
+      const joined = settle(() => ({
+        value: fold.join(chunks),
+        sizes: fold.sizeOf && chunks.map(fold.sizeOf),
+      }));
+      if (joined.status === 'fulfilled')
+        return {
+          ...describeOutput(this.describe(joined.value.value, 0)),
+          form: { sizes: joined.value.sizes },
+        };
     }
     return describeOutput({
       [STREAM_TAG]: {
         ...this.yielded(),
         ...(returned !== undefined && { returned: this.describe(returned, CHUNK_DEPTH) }),
-        ...(this.stopped && { stopped: true }),
+        ...(this.early && { [this.early]: true }),
       },
     });
   }

@@ -1,16 +1,17 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
 
-/** How long a generator may go unread, once its run is ending, before it counts as abandoned. */
-const UNREAD_MS = 100;
+/** A run that is ending does not wait for a result that has lain unread for this long. */
+export const UNREAD_MS = 1000;
+const POLL_MS = 100;
 
 export interface OpenCall {
   /** Whether its step is in the chain already, so that nothing after it can be marked until it ends. */
   readonly holdsChain: boolean;
   /** Ends it, since the run ends first. */
   abandon(): void;
-  /** Ends a generator that nobody has read from since this was last called. */
-  endIfUnread?(): void;
+  /** Set while it goes on only when its caller asks, as a generator does. */
+  readonly unreadSince?: number;
 }
 
 /** A call whose tool the present code runs for. Timers and sockets keep it for long, so it holds none of the call's data. */
@@ -81,9 +82,10 @@ export class OpenCalls {
   async close(graceMs: number): Promise<void> {
     const calls = this.#byIndex;
     try {
-      for (let left = graceMs; left > 0 && calls.size > 0; left -= UNREAD_MS) {
-        for (const call of calls.values()) call.endIfUnread?.();
-        await this.until(() => calls.size === 0, Math.min(left, UNREAD_MS));
+      for (let left = graceMs; left > 0 && calls.size > 0; left -= POLL_MS) {
+        for (const call of calls.values())
+          if (performance.now() - (call.unreadSince ?? Infinity) >= UNREAD_MS) call.abandon();
+        await this.until(() => calls.size === 0, Math.min(left, POLL_MS));
       }
       for (const call of calls.values()) call.abandon();
     } finally {

@@ -99,13 +99,16 @@ function prepare(
         }
       };
       call.onAbandon = () => finish(() => ({ answer: failure('timeout', STILL_RUNNING) }));
+      // An earlier tool of this step may have changed an object that they share.
+      if (recorded !== undefined && canonicalJson(request.read()) !== canonicalJson(recorded)) {
+        if (!isExact(recorded))
+          return finish(() => ({
+            answer: blocked('the arguments were changed by an earlier call of this step'),
+          }));
+        args = decodeValue(recorded);
+      }
       void call.admit(async (refusal) => {
-        // An earlier tool of this step may have changed an object that they share.
-        if (!refusal && recorded !== undefined && canonicalJson(request.read()) !== canonicalJson(recorded)) {
-          if (isExact(recorded)) args = decodeValue(recorded);
-          else refusal = blocked('the arguments were changed by an earlier call of this step');
-        }
-        if (refusal) return finish(() => ({ answer: refusal! }));
+        if (refusal) return finish(() => ({ answer: refusal }));
         let settled: Settled;
         try {
           settled = { status: 'fulfilled', value: await call.within(() => toolCall.dispatch(args)) };

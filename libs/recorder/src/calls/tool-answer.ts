@@ -23,7 +23,7 @@ import { inMemberOrder } from '../values/member-order.js';
 import { omitted, TAG_PREFIX, tagOf } from '../values/tags.js';
 import { answerIn, deliver, failure, outputOf, type Answer, type Settled } from './answer.js';
 
-/** Holds `{chunks, rest?, returned?, stopped?}`. */
+/** Holds `{chunks, rest?, returned?, stopped?, unread?}`. */
 export const STREAM_TAG = `${TAG_PREFIX}stream`;
 /** An error's message can only be text. This one goes on with `{thrown?, message?, chunks?, rest?}`. */
 const FAILURE_PREFIX = `${TAG_PREFIX}failure:`;
@@ -33,7 +33,9 @@ export const CHUNK_DEPTH = 3;
 /** Stores a generator's chunks as one value, where their boundaries mean nothing. */
 export interface Fold {
   readonly join: (chunks: unknown[]) => unknown;
-  readonly split: (output: unknown) => unknown[];
+  /** `sizes` are those that `sizeOf` gave, unless the bundle was edited. */
+  readonly split: (output: unknown, sizes: readonly number[]) => unknown[];
+  readonly sizeOf?: (chunk: unknown) => number;
 }
 
 /** What a generator has yielded. `rest` is the size and hash of the chunks that did not fit. */
@@ -130,7 +132,7 @@ export function revive(op: Op, form: CallForm | undefined, fold: Fold | undefine
   if (outcome.kind === 'ok') {
     const output = inMemberOrder(outcome.output, form.order);
     const { chunks, value } = form.generator
-      ? reviveStream(output, fold)
+      ? reviveStream(output, fold, form.sizes)
       : { chunks: [], value: decodeValue(output) };
     return { chunks, settled: { status: 'fulfilled', value }, exact: isExact(output) };
   }
@@ -148,7 +150,11 @@ export function revive(op: Op, form: CallForm | undefined, fold: Fold | undefine
   };
 }
 
-function reviveStream(output: Json, fold: Fold | undefined): { chunks: unknown[]; value: unknown } {
+function reviveStream(
+  output: Json,
+  fold: Fold | undefined,
+  sizes: readonly number[] = [],
+): { chunks: unknown[]; value: unknown } {
   const stream = isJsonObject(output) ? output[STREAM_TAG] : undefined;
   if (isJsonObject(stream))
     return {
@@ -156,7 +162,7 @@ function reviveStream(output: Json, fold: Fold | undefined): { chunks: unknown[]
       value: stream.returned === undefined ? undefined : decodeValue(stream.returned),
     };
   const isOmitted = isJsonObject(output) && tagOf(output)?.[0] === 'omitted';
-  return { chunks: fold && !isOmitted ? fold.split(decodeValue(output)) : [], value: undefined };
+  return { chunks: fold && !isOmitted ? fold.split(decodeValue(output), sizes) : [], value: undefined };
 }
 
 function chunksIn(parts: Json | undefined): unknown[] {

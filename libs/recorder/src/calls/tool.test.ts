@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
+import { recordedOps } from '../../../../test/support/recorded-ops.js';
 import { latch, newOut, policyFile, record, textIn } from '../../../../test/support/recorded-run.js';
 import { typedError } from '../../../../test/support/typed-error.js';
 import { RefusedError, startRun, ToolError } from '../public.js';
@@ -65,6 +66,46 @@ describe('what the caller gets', () => {
     });
     expect(result).toEqual([6, true, 'price', 2]);
     expect(ops[0].request).toEqual({ amount: 3 });
+  });
+
+  test('a query that is still being built is sent only when it is awaited', async () => {
+    const sent = [];
+    class Query {
+      filter = 'all';
+      where(filter) {
+        return Object.assign(this, { filter });
+      }
+      // oxlint-disable-next-line unicorn/no-thenable -- as in a query builder
+      then(resolve) {
+        resolve(sent.push(this.filter));
+      }
+    }
+    const run = await startRun({ out: newOut(), log: false });
+    const query = run.tool('query', () => new Query());
+    expect(await Promise.resolve(query().where('id = 1'))).toBe(1);
+    void query();
+    const ops = await recordedOps((await run.seal({ graceMs: 0 })).folder);
+    expect(sent).toEqual(['id = 1']);
+    expect(ops).toMatchObject([
+      { outcome: { output: 1 } },
+      { outcome: { error: { message: expect.stringContaining('awaited') } } },
+    ]);
+  });
+
+  test("a promise keeps its own members, and its class's", async () => {
+    class Request extends Promise {
+      status = () => 200;
+    }
+    const abort = () => {};
+    const { result, ops } = await record(async (run) => {
+      const plain = run.tool('a', () => Object.assign(Promise.resolve(1), { abort }))();
+      const request = run.tool('b', () => Request.resolve(2))();
+      return [plain.abort, await plain, request.status(), await request];
+    });
+    expect([result, ops.map(({ outcome }) => outcome.output)]).toEqual([
+      [abort, 1, 200, 2],
+      [1, 2],
+    ]);
   });
 
   test('a refusal is a rejection where the tool gives promises, and otherwise a throw', async () => {
@@ -188,7 +229,7 @@ describe('generators', () => {
         seen.push('closed');
       }
     }
-    const { ops } = await record((run) => {
+    const agent = (run) => {
       const generator = run.tool('echo', echo)();
       return [
         generator.next(),
@@ -196,7 +237,9 @@ describe('generators', () => {
         generator.throw('thrown'),
         generator.return(undefined),
       ];
-    });
+    };
+    const { ops, folder, result } = await record(agent);
+    expect((await record(agent, { replay: folder })).result).toEqual(result);
     expect(seen).toEqual(['sent', 'thrown', 'closed']);
     expect(ops[0].outcome.output).toEqual({ '$holdfast:stream': { chunks: [1, 2, 2], stopped: true } });
   });
@@ -219,7 +262,10 @@ describe('generators', () => {
     const run = await startRun({ out: newOut(), log: false });
     run.tool('unstarted', endless)();
     await run.tool('unread', endless)().next();
-    expect((await run.seal({ graceMs: Infinity })).calls).toBe(1);
+    const ops = await recordedOps((await run.seal({ graceMs: Infinity })).folder);
+    expect(ops).toMatchObject([
+      { outcome: { output: { '$holdfast:stream': { chunks: [0], unread: true } } } },
+    ]);
   });
 });
 
@@ -343,6 +389,7 @@ describe('outside the root', () => {
       secrets: ['hunter2'],
       agent: 'hunter2',
       labels: { hunter2: 'hunter2' },
+      provenance: { git_rev: 'hunter2' },
     });
     expect(result[0]).toEqual(['hunter2']);
     expect(result[1] + everything()).not.toContain('hunter2');

@@ -12,6 +12,7 @@ import { skipped } from '../values/tags.js';
 import { deliver, failure, type Answer, type Settled } from './answer.js';
 import { Call, STILL_RUNNING } from './call.js';
 import { isGenerator, recordGenerator } from './generator.js';
+import { followThenable, isThenable } from './thenable.js';
 import {
   afterRunning,
   describeFailure,
@@ -22,6 +23,8 @@ import {
   unwrap,
   type Fold,
 } from './tool-answer.js';
+
+const NEVER_AWAITED = 'nobody had awaited what the tool returned when the run was sealed';
 
 type AnyFunction = (this: unknown, ...params: unknown[]) => unknown;
 
@@ -120,21 +123,19 @@ class Tool {
   }
 
   private dispatch(call: Call, invoke: () => unknown, form: CallForm): unknown {
-    const settled = settle(() =>
-      call.within(() => {
-        const result = invoke();
-        return isThenable(result) ? Promise.resolve(result) : result;
-      }),
-    );
-    if (settled.status === 'rejected' || !types.isPromise(settled.value))
-      return this.finish(call, settled, form);
+    const settled = settle(() => call.within(invoke));
+    if (settled.status === 'rejected' || !isThenable(settled.value)) return this.finish(call, settled, form);
     this.promises = true;
-    call.onAbandon = () =>
-      call.end(() => (call.noteForm({ unanswered: true }), failure('timeout', STILL_RUNNING)));
-    return settled.value.then(
-      (value) => this.finish(call, { status: 'fulfilled', value }, {}),
-      (reason: unknown) => this.finish(call, { status: 'rejected', reason }, {}),
-    );
+    let message = NEVER_AWAITED;
+    call.unreadSince = performance.now();
+    call.onAbandon = () => call.end(() => (call.noteForm({ unanswered: true }), failure('timeout', message)));
+    return followThenable(settled.value, (start) => {
+      [message, call.unreadSince] = [STILL_RUNNING, undefined];
+      return call.within(start).then(
+        (value) => this.finish(call, { status: 'fulfilled', value }, {}),
+        (reason: unknown) => this.finish(call, { status: 'rejected', reason }, {}),
+      );
+    });
   }
 
   private finish(call: Call, settled: Settled, form: CallForm): unknown {
@@ -167,9 +168,4 @@ class Tool {
 
 function stored(picked: Settled, describe: (value: unknown) => Json): Json {
   return picked.status === 'fulfilled' ? describe(picked.value) : skipped('unreadable');
-}
-
-function isThenable(value: unknown): boolean {
-  const then = settle(() => (value as { then?: unknown } | undefined)?.then);
-  return then.status === 'fulfilled' && typeof then.value === 'function';
 }

@@ -69,3 +69,23 @@ test.each([
   expect(live.stored).not.toContain('hunter');
   expect(await expectSameRoot(live, agent)).toBeInstanceOf(TypeError);
 });
+
+test.each([(headers) => headers, (headers) => new Headers(headers), Object.entries])(
+  "a credential that the reply's body quotes is not recorded (%#)",
+  async (form) => {
+    const { url } = await serve((reply, { url: path, headers }) =>
+      reply.writeHead(401).end(`${path} ${headers.authorization} ${headers['x-api-key']} ${headers.accept}`),
+    );
+    const headers = form({
+      authorization: `Bearer a${KEY}`,
+      'x-api-key': `b${KEY}`,
+      accept: 'application/json',
+    });
+    const live = await recordFetch(async (fetch) =>
+      (await fetch(`${url}/?key=c-hunter2`, { headers })).text(),
+    );
+    expect(live.result).toContain(KEY);
+    expect(live.calls[0].reply.body).toBe('/?key=__secret__ Bearer __secret__ __secret__ application/json');
+    expect(live.stored).not.toContain('hunter2');
+  },
+);

@@ -2,6 +2,7 @@ import { unescape } from 'node:querystring';
 import { canonicalJson, type Json } from '#bundle';
 import { decodeValue } from '../values/decode.js';
 import { describeValue } from '../values/describe.js';
+import { Secrets, type PieceFilter } from '../values/secrets.js';
 
 /** No escaping changes it, so a URL that an agent is given on replay is recorded again as it was. */
 const REMOVED = '__credential__';
@@ -27,17 +28,30 @@ export class Credentials {
   readonly #urls: readonly string[];
   readonly #values: readonly string[];
   readonly #headerValues: readonly string[];
+  readonly #all: readonly string[];
 
   /** `urls`: as the caller spelled it, and as it was parsed. */
-  constructor(urls: readonly string[], headerValues: readonly string[]) {
+  constructor(urls: readonly string[], headers: readonly [name: string, value: string][]) {
     this.#urls = urls;
     this.#values = longestFirst(urls.flatMap(valuesIn));
-    this.#headerValues = longestFirst(headerValues.map((value) => value.trim()));
+    this.#headerValues = longestFirst(headers.map(([, value]) => value.trim()));
+    // Without a scheme such as `Bearer`.
+    const sent = headers.flatMap(([name, value]) =>
+      isCredential(name) ? value.trim().split(' ').slice(-1) : [],
+    );
+    this.#all = longestFirst([...this.#values, ...sent].map((value) => value.trim()));
   }
 
   /** For the request's URL, and any that the reply gives, which may hold the first as a parameter. */
   fromUrl(url: string): string {
     return removeAll(withoutCredentials(url), this.#values);
+  }
+
+  /** For the reply's body, in which a server may quote the request. `secrets` are the run's. */
+  fromBody(secrets: PieceFilter): PieceFilter {
+    if (this.#all.length === 0) return secrets;
+    const own = new Secrets(this.#all).pieces();
+    return { push: (piece) => own.push(secrets.push(piece)), end: () => own.push(secrets.end()) + own.end() };
   }
 
   /** `fetch` quotes a URL or a header that it cannot use. Gives `thrown` itself if it quotes no credential. */

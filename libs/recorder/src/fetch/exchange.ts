@@ -105,7 +105,7 @@ export class Exchange {
   }
 
   async *#receive(source: ReadableStreamDefaultReader<Uint8Array>): AsyncGenerator<ReplyPart> {
-    const parts = new BodyParts(this.secrets);
+    const parts = new BodyParts(this.request.credentials.fromBody(this.secrets));
     for (let read = await source.read(); !read.done; read = await source.read()) {
       yield* parts.add(read.value);
       this.#body.push(read.value);

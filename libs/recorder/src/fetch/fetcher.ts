@@ -1,13 +1,11 @@
 import { clearInterval, setInterval } from 'node:timers';
+import { UNREAD_MS } from '../calls/open-calls.js';
 import { standInFor } from '../calls/tool.js';
 import { RecorderError } from '../errors.js';
 import type { Recording } from '../recording.js';
 import { Exchange, type RecordCall } from './exchange.js';
 import { OutgoingRequest } from './request.js';
 import { REPLY_FOLD } from './stored-reply.js';
-
-/** How long the end of a run lets a body that nobody is reading go on arriving. */
-const UNREAD_GRACE_MS = 1000;
 
 /** A run's `fetch`: each request is a call of a tool that streams its reply. */
 export class Fetcher {
@@ -41,7 +39,7 @@ export class Fetcher {
 
   /** While `ending` waits for the open calls, ends those that only an unread body keeps open. */
   async endUnreadDuring<T>(ending: Promise<T>): Promise<T> {
-    const timer = setInterval(() => this.#endUnread(), UNREAD_GRACE_MS);
+    const timer = setInterval(() => this.#endUnread(), UNREAD_MS);
     try {
       return await ending;
     } finally {

@@ -45,7 +45,10 @@ export class OutgoingRequest {
     this.#init = typeof init === 'object' && init !== null ? copyInit(init) : init;
     const signal = init?.signal === undefined ? this.#request?.signal : init.signal;
     this.signal = typeof signal?.addEventListener === 'function' ? signal : undefined;
-    this.credentials = new Credentials([this.#spelledUrl, this.href], headerValues(this.#init?.headers));
+    this.credentials = new Credentials(
+      [this.#spelledUrl, this.href],
+      headerPairs(this.#init?.headers ?? this.#request?.headers),
+    );
   }
 
   get href(): string {
@@ -134,11 +137,14 @@ function copyOf(value: unknown): unknown {
   }
 }
 
-/** A `Headers` has checked its values already, so no error will quote them. */
-function headerValues(headers: unknown): string[] {
-  const entries = headers instanceof Map ? [...headers] : Object.values(headers ?? {});
-  const values = entries.map((entry: unknown) => (Array.isArray(entry) ? entry.at(-1) : entry));
-  return values.filter((value) => typeof value === 'string');
+/** Not by way of `Headers`, which would throw on just the values that an error may quote. */
+function headerPairs(headers: unknown): [string, string][] {
+  const isList = Array.isArray(headers) || ['Headers', 'Map'].includes(kindOf(headers));
+  const pairs: unknown[] = isList ? [...(headers as Iterable<unknown>)] : Object.entries(headers ?? {});
+  return pairs.filter(
+    (pair): pair is [string, string] =>
+      Array.isArray(pair) && pair.every((text) => typeof text === 'string') && pair.length === 2,
+  );
 }
 
 const viewOf = (view: ArrayBufferView): Uint8Array =>

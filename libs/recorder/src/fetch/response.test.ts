@@ -209,6 +209,30 @@ test('a tool that is called while a reply is still open replays to the same root
   await expectSameRoot(await recordFetch(agent), agent);
 });
 
+test('replies that are read side by side interleave on replay as they did live', async () => {
+  const replies = [];
+  const { url } = await serve((reply) => (replies.push(reply), reply.flushHeaders()));
+  const agent = async (fetch, run) => {
+    const bodies = [(await fetch(`${url}/0`)).body, (await fetch(`${url}/1`)).body];
+    let merged = '';
+    const sendNext = () => {
+      if (merged.length < 6) replies[merged.length % 2]?.write(`${merged.length}`);
+      else for (const reply of replies.splice(0)) reply.end();
+    };
+    sendNext();
+    await Promise.all(
+      bodies.map(async (body) => {
+        for await (const value of body) sendNext((merged += textOf({ value })));
+      }),
+    );
+    run.note({ thought: merged });
+    return merged;
+  };
+  const live = await recordFetch(agent);
+  expect(live.result).toBe('012345');
+  await expectSameRoot(live, agent);
+});
+
 test('a body that nobody reads is recorded, and can still be read after the seal', async () => {
   const { url } = await serve((reply) => reply.end('a'.repeat(300_000)));
   const agent = (fetch) => fetch(url);

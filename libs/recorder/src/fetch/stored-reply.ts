@@ -83,7 +83,16 @@ export const REPLY_FOLD: Fold = {
     if (reply.omitted) return reply;
     return { ...reply, body: body === null ? null : joined(parts.map((part) => part.body ?? '')) };
   },
-  split: (output: unknown): unknown[] => [{ ...(output as object), whole: true }],
+  sizeOf: (chunk: unknown): number => Buffer.byteLength((chunk as ReplyPart).body ?? ''),
+  /** Cut as it was live, so that replies which are read side by side interleave as they did. */
+  split(output: unknown, sizes: readonly number[]): unknown[] {
+    const reply = { ...(output as StoredReply) };
+    if (!reply.body || sizes.length < 2) return [{ ...reply, whole: true }];
+    const bytes = bytesOf(reply.body);
+    let at = 0;
+    const cut = sizes.slice(1, -1).map((size) => ({ body: bytes.subarray(at, (at += size)) }));
+    return [{ ...reply, body: '' }, ...cut, { body: bytes.subarray(at), whole: true }];
+  },
 };
 
 function joined(contents: Content[]): Content {

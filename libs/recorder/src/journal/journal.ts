@@ -1,9 +1,10 @@
 // A run's folder while it is being recorded: a lock, and a journal whose first line is the heading.
 import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 'node:fs';
+import { unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
 import { canonicalJson, decodeUtf8, JOURNAL_FILE, MANIFEST_FILE, parseMeta, type Meta } from '#bundle';
-import { removeRemains, syncFolder } from '#service/durable-file';
+import { removeRemains, syncFolderAsync } from '#service/durable-file';
 import { lockDataFolder, type FolderLock } from '#service/lock';
 import { RecorderError } from '../errors.js';
 import type { RunOptions } from '../options.js';
@@ -47,13 +48,13 @@ export class Journal {
     const line = canonicalJson({ format: FORMAT, ...heading });
     const path = join(folder, JOURNAL_FILE);
     requireUnused(folder);
-    return withLock(folder, (lock) => {
+    return withLock(folder, async (lock) => {
       let file: JournalFile | undefined;
       if (isEmptyJournal(path)) rmSync(path);
       try {
         file = new JournalFile(path, 'ax+');
         file.append(line);
-        syncFolder(folder);
+        await syncFolderAsync(folder);
         return new Journal(folder, heading, file, lock);
       } catch (error) {
         if (file !== undefined) removeRemains(path);
@@ -114,11 +115,10 @@ export class Journal {
     Object.assign(this.facts, facts);
   }
 
-  /** `dispose` is given the journal's path, while the folder is still locked. */
-  async close(dispose?: (path: string) => void): Promise<void> {
+  async close(fate: 'keep' | 'remove'): Promise<void> {
     try {
       this.file.close();
-      dispose?.(this.file.path);
+      if (fate === 'remove') await unlink(this.file.path);
     } finally {
       await this.lock.release();
     }
@@ -126,7 +126,7 @@ export class Journal {
 
   /** For a run that could not start. */
   async discard(): Promise<void> {
-    await this.close(rmSync);
+    await this.close('remove');
     removeIfEmpty(this.folder);
   }
 }
@@ -176,7 +176,10 @@ function inUse(cause: string): RecorderError {
   );
 }
 
-async function withLock(folder: string, open: (lock: FolderLock) => Journal): Promise<Journal> {
+async function withLock(
+  folder: string,
+  open: (lock: FolderLock) => Journal | Promise<Journal>,
+): Promise<Journal> {
   const lock = await lockDataFolder(folder).catch((error: Error & { code: string }) => {
     throw error.code === 'data_folder_locked'
       ? new RecorderError(
@@ -186,7 +189,7 @@ async function withLock(folder: string, open: (lock: FolderLock) => Journal): Pr
       : new RecorderError('unwritable', error.message);
   });
   try {
-    return open(lock);
+    return await open(lock);
   } catch (error) {
     await lock.release();
     throw error;

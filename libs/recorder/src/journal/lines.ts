@@ -23,6 +23,8 @@ export interface CallForm {
   readonly plain_error?: true;
   /** That of its objects' members. */
   readonly order?: number[][];
+  /** Those of chunks that are stored as one value. */
+  readonly sizes?: number[];
   /** The run ended first. */
   readonly unanswered?: true;
 }

@@ -68,6 +68,8 @@ export class ReplayedCall {
 }
 
 function* yieldAtOnce({ chunks, settled }: Revived): Generator<unknown, unknown> {
-  yield* chunks;
-  return unwrap(settled);
+  let given = 0;
+  const next = (): IteratorResult<unknown, unknown> =>
+    given < chunks.length ? { done: false, value: chunks[given++] } : { done: true, value: unwrap(settled) };
+  return yield* { [Symbol.iterator]: () => ({ next, return: next, throw: next }) };
 }
