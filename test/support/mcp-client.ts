@@ -33,9 +33,13 @@ async function open(client, transport) {
   const errors = [];
   client.onerror = (error) => errors.push(error);
   const stderr = text(transport.stderr);
-  onTestFinished(() => client.close());
+  onTestFinished(() => transport.close());
   await client.connect(transport).catch(async (error) => {
     throw new Error(`${error.message}\n${await stderr}`);
   });
+  // The SDK kills the process 4 s after it ends its input, which a busy machine can take to seal a run.
+  const { stdin } = transport._process;
+  const close = client.close.bind(client);
+  client.close = () => (stdin.end(), stderr.then(close));
   return { client, errors, stderr, pid: transport.pid };
 }

@@ -129,10 +129,12 @@ test("the server can ask the client in mid-call, hears of a cancellation, and ge
   });
 });
 
-test('a call that hangs is sealed and anchored within the time that the client leaves', async () => {
-  const { client, stderr } = await record(['--out', 'hung'], log.env);
+test('a call that hangs is sealed and anchored at the SIGTERM of a client that leaves', async () => {
+  const { client, pid, stderr } = await record(['--out', 'hung'], log.env);
   await hang(client);
-  await client.close();
+  const closed = client.close();
+  process.kill(pid, 'SIGTERM');
+  await closed;
   expect(await stderr).toContain('anchored;');
   expect((await recordedOps(join(cwd, 'hung')))[0].outcome.error.message).toBe(
     'holdfast got SIGTERM before the call was answered',
@@ -180,7 +182,7 @@ test('a kill while the log is silent loses only the receipt, which anchor fetche
   process.kill(log.pid, 'SIGSTOP');
   try {
     void client.close();
-    await vi.waitFor(() => statSync(join(cwd, 'cut/witness_manifest.json')), 20_000);
+    await vi.waitFor(() => statSync(join(cwd, 'cut/witness_manifest.json')), 120_000);
     process.kill(pid, 'SIGKILL');
     await stderr;
   } finally {

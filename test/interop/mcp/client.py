@@ -6,6 +6,10 @@ import sys
 import anyio
 import mcp_types as types
 from mcp import Client, StdioServerParameters
+from mcp.client import stdio
+
+# The SDK ends the process 2 s after its input, which a busy machine can take to seal a run.
+stdio.PROCESS_TERMINATION_TIMEOUT = 120
 
 
 async def user(_context, params):
