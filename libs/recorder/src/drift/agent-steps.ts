@@ -96,7 +96,7 @@ export const CALL_PASSES: readonly Pass<AgentCall>[] = [
 ];
 
 const wordsOf = ({ role, step }: AgentStep): string => JSON.stringify([role, step.thought, step.action]);
-const whole = (each: AgentStep): string => wordsOf(each) + each.calls.map(allOf).join();
+export const whole = (each: AgentStep): string => wordsOf(each) + each.calls.map(allOf).join();
 const requests = (each: AgentStep): string => each.calls.map(requestOf).join() || wordsOf(each);
 const tools = ({ calls, role }: AgentStep): string => calls.map(toolOf).join() || `role ${role}`;
 

@@ -44,6 +44,32 @@ it('shows one added or removed call as one difference, whichever calls have star
   );
 });
 
+it('shows one added call as one difference among repeated calls that run in parallel', () => {
+  const timed = fc.record({ tool: fc.constantFrom('a', 'b'), begins: fc.nat(4), takes: fc.nat(3) });
+  const atOnce = (list) =>
+    list
+      .toSorted((x, y) => x.begins - y.begins)
+      .flatMap(({ tool, begins, takes }, i) => [
+        { time: begins, step: start(i, tool) },
+        { time: begins + takes + 0.5, step: end(i, tool) },
+      ])
+      .sort((x, y) => x.time - y.time)
+      .map(({ step }) => step);
+  check(
+    fc.property(fc.array(timed, { minLength: 1 }), timed, fc.nat(), (list, extra, at) => {
+      const [a, b] = [atOnce(list), atOnce(list.toSpliced(at % (list.length + 1), 0, extra))];
+      expect([compare(a, b), compare(b, a)]).toEqual([['request tool'], ['request tool']]);
+    }),
+  );
+});
+
+it('still shows another order of ending beside an added call', () => {
+  const begun = [start(0, 'a'), start(1, 'b')];
+  expect(
+    compare([...begun, end(1, 'b'), end(0, 'a')], [...begun, end(0, 'a'), end(1, 'b'), end(2, 'a')]),
+  ).toEqual(['request tool', 'order ended']);
+});
+
 it('shows a changed argument as one changed call', () => {
   check(
     fc.property(calls, fc.nat(), fc.nat(2), timing, (list, place, by, started) => {

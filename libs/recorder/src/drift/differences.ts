@@ -11,7 +11,14 @@ import {
   type Step,
   type TraceEvent,
 } from '#bundle';
-import { agentSteps, CALL_PASSES, STEP_PASSES, type AgentCall, type AgentStep } from './agent-steps.js';
+import {
+  agentSteps,
+  CALL_PASSES,
+  STEP_PASSES,
+  whole,
+  type AgentCall,
+  type AgentStep,
+} from './agent-steps.js';
 import { align, Budget, zip, type Pair } from './align.js';
 import { firstChange, type ValueChange } from './value-change.js';
 
@@ -143,9 +150,28 @@ function compareTiming(pairs: readonly Pair<AgentStep>[]): Difference[] {
   const inA = parallel.toSorted((x, y) => x.a.step.step - y.a.step.step);
   const inB = parallel.toSorted((x, y) => x.b.step.step - y.b.step.step);
   const overtaken = inA.find((pair, i) => pair !== inB[i]);
-  if (overtaken) return [reordered('ended', overtaken.a, overtaken.b)];
+  if (overtaken && !canEndInOrder(pairs)) return [reordered('ended', overtaken.a, overtaken.b)];
   const moved = parallel.find((pair) => pair.moved);
   return moved ? [reordered('began', moved.a, moved.b)] : [];
+}
+
+/** Whether parallel calls end in one order, if a call that one run lacks may be any of the like ones begun beside it. */
+function canEndInOrder(pairs: readonly Pair<AgentStep>[]): boolean {
+  if (pairs.every(({ a, b }) => a && b)) return false;
+  const texts = pairs.map(({ a, b }) => whole((a ?? b)!));
+  let group = 0;
+  const grouped = pairs
+    .map((pair, i) => ({ ...pair, group: texts[i] === texts[i - 1] ? group : ++group }))
+    .filter(({ a, b }) => !a || !b || a.parallel || b.parallel);
+  const byEnd = (side: 'a' | 'b'): number[] =>
+    grouped
+      .filter((pair) => pair[side])
+      .sort((x, y) => x[side]!.step.step - y[side]!.step.step)
+      .map((pair) => pair.group);
+  const inOrder = align(byEnd('a'), byEnd('b'), [{ key: String }], new Budget()).filter(
+    ({ a, b }) => a === b,
+  );
+  return inOrder.length >= grouped.filter(({ a, b }) => a && b).length;
 }
 
 function reordered(path: 'position' | 'began' | 'ended', a: AgentStep, b: AgentStep): Difference {
