@@ -95,3 +95,15 @@ test('under 2026-07-28 an approval fits no other arguments or tool', async () =>
   });
   expect(await client(retry(4, 'decline'))).toEqual(REFUSED);
 });
+
+test('a replay does not hold up a client that left its approval open and went on', async () => {
+  const live = await newer();
+  await live.client(call(2));
+  await live.server(result(2));
+  const { root } = await live.seal();
+
+  const replay = await scene({ replay: live.out });
+  expect(await replay.client(refund(1, `,${MODERN}`))).toEqual(REFUSED);
+  expect(told(await replay.client(call(2)))).toEqual({ content: [] });
+  expect((await replay.seal()).root).toBe(root);
+});

@@ -163,3 +163,15 @@ test('parallel calls replay in the recorded order, and one that waits holds up n
   });
   expect((await seal()).replay.faithful).toBe(true);
 });
+
+test('the shortened path of a value that is too deep has no part of a secret', async () => {
+  const secret = `sk-${'0123456789'.repeat(10)}`;
+  const deep = `"${'y'.repeat(20)}${secret}":${'['.repeat(125)}${']'.repeat(125)}`;
+  const { client, server } = await scene({ secrets: [secret] });
+  const refused = await client(call(1, `"name":"echo","arguments":{${deep}}`));
+  await client(call(2));
+  for (const got of [refused, await server(result(2, deep))]) {
+    expect(got.client).toContain('y__secret__');
+    expect(got.client).not.toContain('sk-');
+  }
+});

@@ -1,5 +1,6 @@
 // How a tools/call and its answer are kept in a bundle, and read from one. Bundles keep these spellings for ever.
-import { encodeValue, RefusedError, ToolError, type Approver, type Capturer, type OwnRun } from '#recorder';
+import { RefusedError, ToolError, type Approver, type Capturer, type OwnRun } from '#recorder';
+import { isModern } from './generations.js';
 import { isObject, memberOf, rpcError, toolError, type Answer, type Message } from './messages.js';
 import { deferred, Inbox } from './waiting.js';
 import { formatWireJson, parseWireJson } from './wire-json.js';
@@ -87,21 +88,28 @@ export class RecordedCall {
   }
 
   #start(): AsyncIterator<Chunk> {
+    const { run, capturer } = this.recorder;
     const [inbox, allowed] = [this.#inbox, this.#allowed];
     async function* exchange(_args: unknown): AsyncGenerator<Chunk> {
       allowed.resolve(undefined);
       for (;;) {
         const item = await inbox.take();
         if (item instanceof ToolError) throw item;
-        yield recordable(item);
+        yield recordable(item, capturer);
         if ('result' in item) return;
       }
     }
     const args = this.params.arguments ?? {};
     // The run would store a description of what is too deep, and so let a peer hide a value from the record.
-    encodeValue(args, 'arguments');
-    const options = { arguments: () => args, approve: this.approve, fold: { join, split } };
-    return this.recorder.run.tool(this.params.name as string, exchange, options)(args);
+    capturer.store(args, 'arguments');
+    const options = {
+      arguments: () => args,
+      approve: this.approve,
+      fold: { join, split },
+      // Such a client need never send the retry that has its user's decision.
+      mayLeaveApproval: isModern(this.params),
+    };
+    return run.tool(this.params.name as string, exchange, options)(args);
   }
 
   async #read(): Promise<Round | End> {
@@ -132,9 +140,9 @@ export class RecordedCall {
   }
 }
 
-function recordable(chunk: Chunk): Chunk {
+function recordable(chunk: Chunk, capturer: Capturer): Chunk {
   try {
-    encodeValue('result' in chunk ? chunk.result : [[chunk]], 'output');
+    capturer.store('result' in chunk ? chunk.result : [[chunk]], 'output');
     return chunk;
   } catch (error) {
     throw unrecordable(error);

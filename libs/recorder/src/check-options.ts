@@ -84,7 +84,7 @@ export function checkTool(name: unknown, fn: unknown, options: unknown): void {
   const isKnown = ([key, value]: [string, unknown]): boolean =>
     key === 'arguments'
       ? value === undefined || typeof value === 'function'
-      : key === 'approve' || key === 'fold';
+      : ['approve', 'fold', 'mayLeaveApproval'].includes(key);
   if (!isPlainObject(options) || !Object.entries(options).every(isKnown))
     throw invalidOption(
       "a tool's one option is `arguments`: a function from its parameters to what is recorded",

@@ -15,4 +15,3 @@ export {
 } from './anchoring/pending-name.js';
 export { Capturer } from './capture.js';
 export type { OwnRun } from './run.js';
-export { encodeValue } from './values/encode.js';

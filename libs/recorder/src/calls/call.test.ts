@@ -22,6 +22,23 @@ async function withLog(marks) {
   return { mock, options, latestMark: () => mock.log.entry(mock.log.size - 1).events };
 }
 
+test("the approver sees an instance's password, a change of it blocks, and the record has neither", async () => {
+  const args = new (class Login {
+    cents = 500;
+    password = 'first';
+  })();
+  const approve = vi.fn(() => ((args.password = 'second'), yes()));
+  const { result, ops } = await record((run) => caught(run.tool('pay', async () => 'paid')(args)), {
+    policy,
+    approve,
+  });
+  expect(approve).toHaveBeenCalledWith(
+    expect.objectContaining({ arguments: expect.objectContaining({ password: 'first' }) }),
+  );
+  expect(result).toEqual(typedError('blocked', 'changed'));
+  expect(ops[0].request['$holdfast:instance'].data.password).toBe('__secret__');
+});
+
 describe.each(WAYS)('approvals, through %s', (_, call) => {
   const pay = (run, tool, args = { cents: 500 }) => caught(call(run, 'Pay', args, tool));
 

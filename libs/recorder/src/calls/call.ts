@@ -3,7 +3,7 @@ import { applyFault, drawFault } from '../faults/faults.js';
 import type { Attempt } from '../journal/event-index.js';
 import type { CallForm } from '../journal/lines.js';
 import type { Approver } from '../options.js';
-import type { Ruling } from '../policy/gate.js';
+import { NO_DECISION, type Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
 import { decodeValue } from '../values/decode.js';
 import { answerTo, blocked, failure, outputOf, type Answer } from './answer.js';
@@ -54,7 +54,7 @@ export class Call implements OpenCall {
   admit<T>(proceed: (refusal?: Answer) => T): T | Promise<T> {
     const { ruling, request } = this;
     if (ruling && ruling.verdict !== 'ask') return proceed(refusalBy(ruling));
-    if (ruling && !request.approve) return proceed(refusalBy(ruling, 'there is no approver'));
+    if (ruling && !request.approve) return proceed(refusalBy(ruling, NO_DECISION.noApprover));
     if (!ruling && !this.recording.waitsForMarks) return proceed();
 
     const args = request.read();
@@ -111,7 +111,7 @@ export class Call implements OpenCall {
     try {
       this.end(() =>
         ruling
-          ? refusalBy(ruling, 'the run was sealed while the call waited')
+          ? refusalBy(ruling, NO_DECISION.sealed)
           : blocked('the run was sealed while the call waited for its mark'),
       );
     } finally {
@@ -141,7 +141,7 @@ export class Call implements OpenCall {
     try {
       ({ approved, by, note } = await this.within(() => approve!(asked)));
     } catch {
-      return refusalBy(ruling, 'the approver failed');
+      return refusalBy(ruling, NO_DECISION.failed);
     }
     if (signal.aborted) return undefined;
     if (
@@ -150,7 +150,7 @@ export class Call implements OpenCall {
       by.trim() === '' ||
       typeof (note ?? '') !== 'string'
     )
-      return refusalBy(ruling, 'the approver did not give {approved, by}');
+      return refusalBy(ruling, NO_DECISION.invalid);
     const { capturer } = parts;
     writer.approval({
       approved,

@@ -7,7 +7,7 @@ import type { CapturedRequest } from '../journal/step-writer.js';
 import type { StepOptions, ToolCall } from '../options.js';
 import type { Recording } from '../recording.js';
 import { decodeValue, isExact } from '../values/decode.js';
-import { describeValue } from '../values/describe.js';
+import { describeLive } from '../values/describe.js';
 import { blocked, deliver, failure, resultOf, type Answer, type Result, type Settled } from './answer.js';
 import { Call, STILL_RUNNING } from './call.js';
 
@@ -72,7 +72,7 @@ function prepare(
   const { writer, parts } = recording;
   const { capturer, approve } = parts;
   let args = toolCall.arguments;
-  const request = { name: toolCall.name, read: (): Json => describeValue(args), approve };
+  const request = { name: toolCall.name, read: (): Json => describeLive(args), approve };
   let call: Call;
   try {
     call = Array.isArray(place)

@@ -5,11 +5,12 @@ import { Captured } from '../values/captured.js';
 import type { CallForm } from '../journal/lines.js';
 import type { CapturedRequest } from '../journal/step-writer.js';
 import type { Approver } from '../options.js';
+import { wasLeftUndecided } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
 import type { ReplayedCall } from '../replay/replayed-call.js';
-import { describeValue } from '../values/describe.js';
+import { describeLive } from '../values/describe.js';
 import { skipped } from '../values/tags.js';
-import { deliver, failure, type Answer, type Settled } from './answer.js';
+import { answerIn, deliver, failure, type Answer, type Settled } from './answer.js';
 import { Call, STILL_RUNNING } from './call.js';
 import { isGenerator, recordGenerator } from './generator.js';
 import { followThenable, isThenable } from './thenable.js';
@@ -33,6 +34,8 @@ export interface OwnToolOptions {
   /** In place of the run's. */
   readonly approve?: Approver;
   readonly fold?: Fold;
+  /** Its caller may leave an approval open and go on. A replay then refuses at once, and does not hold it up. */
+  readonly mayLeaveApproval?: boolean;
 }
 
 /** A lone argument is recorded as it is; an array, none or several as a list. */
@@ -93,7 +96,7 @@ class Tool {
       const role = `assistant${recording.roleSuffix()}`;
       if (!writer.hasRoomFor(request)) request = { ...request, args: new Captured(omit(request.args.text)) };
       if (replay) return this.replayed(replay.call(request));
-      const read = (): Json => stored(pick(), describeValue);
+      const read = (): Json => stored(pick(), describeLive);
       call = new Call(recording, writer.begin(role, request), {
         name,
         read,
@@ -157,6 +160,8 @@ class Tool {
 
   private replayed(call: ReplayedCall): unknown {
     if (call.op && !call.form?.sync) this.promises = true;
+    if (this.options.mayLeaveApproval && call.op && wasLeftUndecided(call.op))
+      call.settle({ status: 'fulfilled', value: answerIn(call.op) });
     return call.result(this.options.fold);
   }
 

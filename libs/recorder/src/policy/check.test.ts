@@ -55,14 +55,19 @@ it.each([
   ['was approved', { answer: RAN, approved: true }, 'differs agrees differs differs'],
   ['was approved, but had no mark', { answer: NO_MARK, approved: true }, 'differs agrees differs differs'],
   ['was denied', { answer: BLOCKED, approved: false }, 'differs agrees differs differs'],
-  ['was blocked', { answer: BLOCKED }, 'differs agrees agrees differs'],
+  ['was blocked', { answer: BLOCKED }, 'differs differs agrees differs'],
+  [
+    'had no approver',
+    { answer: { ...BLOCKED, reason: 'why (there is no approver)' } },
+    'differs agrees agrees differs',
+  ],
   [
     'was blocked by default',
     { answer: { ...NO_MARK, reason: BY_DEFAULT.reason } },
-    'differs agrees agrees differs',
+    'differs differs agrees differs',
   ],
-  ['was a phantom', { answer: { ...BLOCKED, disposition: 'phantom' } }, 'differs agrees differs agrees'],
-  ['had no mark', { answer: NO_MARK }, 'agrees agrees differs differs'],
+  ['was a phantom', { answer: { ...BLOCKED, disposition: 'phantom' } }, 'differs differs differs agrees'],
+  ['had no mark', { answer: NO_MARK }, 'agrees differs differs differs'],
   ['was open at a crash', { answer: DROP, recovered: true }, 'agrees undecided undecided undecided'],
   [
     'was denied before a crash',
@@ -114,6 +119,23 @@ it('cannot tell only where a condition needs what is withheld', async () => {
   const found = await checkPolicy(await policyOf('block', { when: 'args.to == "b"' }), bundle);
   expect(found).toMatchObject({ differences: [], undecided: [{ call: 1 }, { call: 2 }] });
   expect(outcomeOf(await checkPolicy(await policyOf('allow'), bundle))).toBe('agrees');
+});
+
+it('cannot tell for a call that was blocked over a member which is not recorded', async () => {
+  const policy = fileOf('block', { when: 'has(args.force) && args.force' });
+  const hiding = [
+    Object.assign(Object.create({ force: true }), { a: 1 }),
+    Object.defineProperty({}, 'force', { value: true }),
+  ];
+  const { folder, ops } = await record(
+    (run) => Promise.allSettled(hiding.map((args) => run.tool('pay', async () => 'paid')(args))),
+    { policy },
+  );
+  expect(ops.map((op) => op.disposition)).toEqual(['blocked', 'blocked']);
+  expect(await checkPolicy(await loadPolicy(policy), folder)).toMatchObject({
+    differences: [],
+    undecided: [{ call: 0 }, { call: 1 }],
+  });
 });
 
 it('agrees with the gate on a real run', async () => {

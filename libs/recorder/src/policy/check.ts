@@ -2,7 +2,8 @@
 import { inspectBundle, isCall, isDrop, matchRecorderSteps, type Approval, type Op } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { SECRET_MARKER } from '../values/secrets.js';
-import { BY_DEFAULT, PolicyGate, type Ruling } from './gate.js';
+import { HIDDEN_MEMBER } from './condition.js';
+import { BY_DEFAULT, PolicyGate, wasLeftUndecided, type Ruling } from './gate.js';
 import type { Policy } from './policy.js';
 
 /** What a recording says became of a call. */
@@ -58,6 +59,7 @@ export async function checkPolicy(policy: Policy, path: string): Promise<PolicyC
   const gate = new PolicyGate(policy);
   const differences: CheckedCall[] = [];
   const undecided: CheckedCall[] = [];
+  const hasConditions = policy.rules.some(({ condition }) => condition);
   let isHistoryKnown = true;
   for (const op of ops) {
     const { tool_call_idx: call, step } = op;
@@ -66,9 +68,10 @@ export async function checkPolicy(policy: Policy, path: string): Promise<PolicyC
     const recorded = { treatment, ruleId: isCall(op) ? undefined : op.rule_id };
     const { ruling, needsWithheld } = gate.judge({ tool, args: () => op.request, isRecorded: true });
     const isNameKnown = !tool.includes(SECRET_MARKER);
-    if (needsWithheld || !isNameKnown || !isHistoryKnown) {
+    const hadHiddenMember = hasConditions && !isCall(op) && op.reason.endsWith(HIDDEN_MEMBER);
+    if (needsWithheld || hadHiddenMember || !isNameKnown || !isHistoryKnown) {
       undecided.push({ call, step, tool, recorded });
-    } else if (!agree(ruling, recorded, samePolicy)) {
+    } else if (!agree(ruling, recorded, samePolicy, op)) {
       const judged = ruling ?? { verdict: 'allow' };
       (treatment === 'interrupted' ? undecided : differences).push({ call, step, tool, recorded, judged });
     }
@@ -91,13 +94,21 @@ function treatmentOf(op: Op, approval: Approval | undefined, isRecovered: boolea
 /** A call is stopped only once the policy has let it through, or has asked about it. */
 const AGREEING: Readonly<Record<Ruling['verdict'] | 'allow', readonly Treatment[]>> = {
   allow: ['ran', 'stopped', 'interrupted'],
-  ask: ['approved', 'denied', 'blocked', 'phantom', 'stopped'],
+  ask: ['approved', 'denied', 'blocked', 'stopped'],
   block: ['blocked'],
   phantom: ['phantom'],
 };
 
-function agree(ruling: Ruling | undefined, recorded: CheckedCall['recorded'], samePolicy: boolean): boolean {
+function agree(
+  ruling: Ruling | undefined,
+  recorded: CheckedCall['recorded'],
+  samePolicy: boolean,
+  op: Op,
+): boolean {
   if (!AGREEING[ruling?.verdict ?? 'allow'].includes(recorded.treatment)) return false;
+  const hasDecision = recorded.treatment === 'approved' || recorded.treatment === 'denied';
+  // Another policy may have refused the call outright, or allowed it.
+  if (ruling?.verdict === 'ask' && !hasDecision && !samePolicy) return wasLeftUndecided(op);
   // Another policy may call its rules what it likes. The run's own must have refused by the same rule.
   const wasRefused = recorded.treatment === 'blocked' || recorded.treatment === 'phantom';
   return !samePolicy || !wasRefused || recorded.ruleId === ruling?.ruleId;

@@ -2,17 +2,17 @@ import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { canonicalJson, parseStrictJson } from '#bundle';
 import { damagedTexts, SEED } from '../../../../test/support/fuzz.js';
-import { describeValue } from '../values/describe.js';
+import { describeLive, describeValue } from '../values/describe.js';
 import { omitted } from '../values/tags.js';
 import { compileCondition } from './cel/compile.js';
-import { ConditionError } from './condition.js';
+import { ConditionError, HIDDEN_MEMBER } from './condition.js';
 
 const onStored = (text, stored, isRecorded = false) =>
   compileCondition(text)({ tool: 'pay.refund', args: () => stored, isRecorded });
 
 /** True, false, or the cause of the failure. */
 function answer(text, args) {
-  const answered = onStored(text, describeValue(args));
+  const answered = onStored(text, describeLive(args));
   return answered.cause ?? answered;
 }
 
@@ -35,7 +35,9 @@ describe('numbers', () => {
     ['args.a * args.a > 9223372036854775807 && args.a + 1 > args.a', 2n ** 70n],
     ['args.a > 10000 && args.a + 1 > args.a', 1e300],
     ['args.a > 1e308', Infinity],
-    ['args.a == 0 && ["x"][args.a] == "x" && type(args.a) == int', -0],
+    ['args.a == 0 && ["x"][args.a] == "x" && type(args.a) == type(0.5)', -0],
+    ['type(args.a) in [int, double] && args.a > 100.0 && args.a % 1 == 0', 5000],
+    ['type(args.a) in [int, double] && args.a > 100 && args.a % 1 != 0', 5000.5],
   ])('%s holds for %s', (text, a) => {
     expect(answer(text, { a })).toBe(true);
   });
@@ -61,7 +63,7 @@ describe('numbers', () => {
     ['args.a * 2 > 10000', '20000', WRONG_TYPE],
     ['args.a == 20000', '20000', TWO_KINDS],
     ['args.a != 20000', '20000', TWO_KINDS],
-    ['args.a in [20000, "all"]', '20000', TWO_KINDS],
+    ['args.a in [20000, true]', '20000', TWO_KINDS],
     ['args.a in {20000: true}', '20000', TWO_KINDS],
     ['20000 in args.a', [1, '20000'], TWO_KINDS],
     ['args.a == {"cents": [20000]}', { cents: ['20000'] }, TWO_KINDS],
@@ -118,6 +120,12 @@ describe('arguments', () => {
     ['args.filter(x, x > 0).map(x, [x].map(y, y * 2)) + [[]] == [[2], [4], []] // doubled', [0, 1, 2]],
     ['matches(args.a, "^" + tool)', { a: 'pay.refund' }],
     ['args.missing > 1 || args.a == 1', { a: 1 }],
+    ['!(args.a in [true, "true"]) && !(args.a in {"true": 1, true: 1})', { a: false }],
+    ['args.substring(size(args) - 4) == ".exe" && args.substring(0, 2) == "😀a"', '😀a.exe'],
+    ['[args.charAt(0), args.charAt(1), args.charAt(3)] == ["😀", "a", ""]', '😀a😀'],
+    ['[args.indexOf("a"), args.indexOf("😀", 1), args.indexOf("b")] == [1, 2, -1]', '😀a😀'],
+    ['args.split("") == ["😀", "a"] && args.split("", 0) == []', '😀a'],
+    ['args.split(" ", 2) == ["sudo", "rm -rf"] && size(args.split(" ", -1)) == 3', 'sudo rm -rf'],
   ])('%s holds, live and once written (%#)', (text, args) => {
     expect(answer(text, args)).toBe(true);
     expect(onStored(text, parseStrictJson(canonicalJson(describeValue(args))), true)).toBe(true);
@@ -133,10 +141,63 @@ describe('arguments', () => {
     ['size({args.a: 1, args.a: 2}) > 0', { a: 'hunter2' }, WRONG_TYPE],
     ['timestamp(args.a) > timestamp(0)', { a: 'hunter2' }, 'timestamp() cannot use its value'],
     ['tool.matches(args.a)', { a: '(hunter2' }, 'a regular expression is not valid'],
+    ['args.substring(2) == ""', '😀', 'substring() cannot use its value'],
+    ['args.substring(1, 0) == ""', 'ab', 'substring() cannot use its value'],
+    ['args.charAt(-1) == ""', 'ab', 'charAt() cannot use its value'],
     ['args.onDone != null', new Refund(), 'a value is not plain data'],
     ['args.a > timestamp(0)', { a: new Date(NaN) }, 'a value is not plain data'],
   ])('%s fails without quoting them (%#)', (text, args, cause) => {
     expect(answer(text, args)).toBe(cause);
+  });
+
+  class Removal {
+    path = '/';
+    get force() {
+      return true;
+    }
+  }
+  class Quiet {
+    force = true;
+    toJSON = () => ({ path: '/' });
+  }
+
+  it.each([
+    ['a getter', new Removal()],
+    ['inherited', Object.assign(Object.create({ force: true }), { path: '/' })],
+    ['not enumerable', Object.defineProperty({ path: '/' }, 'force', { value: true })],
+    ['behind toJSON', new Quiet()],
+    ['behind its own toJSON', { force: true, toJSON: () => ({ path: '/' }) }],
+    [
+      'in a Proxy',
+      new Proxy({ path: '/' }, { get: (target, name) => target[name] ?? (name === 'force' || undefined) }),
+    ],
+  ])('are never said to lack a member that is %s', (_, a) => {
+    for (const text of [
+      'has(args.a.force)',
+      '"force" in args.a',
+      'size(args.a) > 1',
+      'args.a.exists(name, name == "force")',
+      'args.a != {"path": "/"}',
+    ])
+      expect(answer(text, { a })).toBe(HIDDEN_MEMBER);
+    expect(answer('args.a.path == "/"', { a })).toBe(true);
+  });
+
+  it('are not said to lack a member that toJSON leaves out further down', () => {
+    const args = { files: [{ force: true }], toJSON: () => ({ files: [{}] }) };
+    expect(answer('args.files.exists(file, has(file.force))', args)).toBe(HIDDEN_MEMBER);
+  });
+
+  it('lack what an instance really lacks, though a bundle cannot show that', () => {
+    expect(answer('has(args.recursive)', new Removal())).toBe(false);
+    expect(answer('size(args) == 2', new Refund())).toBe(true);
+    expect(onStored('has(args.force)', describeValue(new Removal()), true).needsWithheld).toBe(true);
+  });
+
+  it("show an instance's credentials live, and withhold them once written", () => {
+    const args = Object.assign(new Refund(), { auth: 'none' });
+    expect(answer('args.auth == "none"', args)).toBe(true);
+    expect(onStored('args.auth == "none"', describeValue(args), true).needsWithheld).toBe(true);
   });
 
   it('are read once for all the rules of a call, and may fail to be', () => {
@@ -208,13 +269,20 @@ describe('the parts of a time', () => {
 });
 
 describe('work', () => {
+  const KEYS = 'AKIA[0-9A-Z]{16}|ghp_[A-Za-z0-9]{36}|sk-[A-Za-z0-9]{20,100}';
+  const binary = upTo(10_000)
+    .map((n) => n.toString(2))
+    .join('');
+
   it.each([
     ['args.all(a, args.all(b, args.all(c, true)))', upTo(1000)],
     ['args.all(a, a in args)', upTo(10_000)],
     ['args.all(a, args.exists(b, true))', upTo(10_000)],
     ['args.all(a, args.all(b, b.missing)) || true', upTo(1000)],
     ['args.a.contains(args.b)', { a: 'a'.repeat(1e6), b: `${'a'.repeat(5000)}b${'a'.repeat(5000)}` }],
-    ['args.matches("(a|b){1000}c")', 'ab'.repeat(1e5)],
+    ['args.matches("1[01]{1000}c")', binary],
+    ['args.matches("1[01]{20}c|x{1000}")', binary],
+    ['args.matches("[ab]{1000}$")', `${'ab'.repeat(1e5)}c`],
     [`[args]${'.map(x, x + x)'.repeat(40)}.size() > 0`, 'a'],
     [`[args]${'.map(x, [x, x])'.repeat(40)}.all(x, x == x)`, 'a'],
   ])('is refused past the limit (%#)', (text, args) => {
@@ -224,6 +292,10 @@ describe('work', () => {
   it.each([
     ['size(args.filter(x, x >= 0).map(x, x * 2)) == 50000', upTo(50_000)],
     ['!args.matches("(?i)drop\\\\s+table") && !args.contains("password")', 'drop it '.repeat(125_000)],
+    [
+      `!args.matches("${KEYS}") && (args + "sk-" + "${'a'.repeat(20)}").matches("${KEYS}")`,
+      'a risk-free task, '.repeat(60_000),
+    ],
     ['!args.matches("^(a+)+$")', `${'a'.repeat(10_000)}!`],
   ])('on large arguments is within it (%#)', (text, args) => {
     const { stackTraceLimit } = Error;
@@ -242,6 +314,9 @@ describe('a condition that does not compile', () => {
     ['args.a == “x”', 'straight quotes'],
     ['cents > 1', '"cents" is not a variable'],
     ['args.all(x, true) && x', '"x" is not a variable'],
+    ['type(args.a) == double && args.a > 100.0', 'type(x) in [int, double]'],
+    ['type(args.a) != int', 'x % 1 == 0'],
+    ['type(args.a) in [int, string]', 'numbers have one type'],
     ['args.a.includes("x")', '"includes" is not a function'],
     ['args.a.startsWith(1)', 'there is no dyn.startsWith(number)'],
     ['contains(args.a, "x")', 'there is no contains(dyn, string)'],

@@ -18,6 +18,9 @@ export interface Unanswered {
   readonly needsWithheld: boolean;
 }
 
+/** Bundles keep this cause, which says that the arguments had more to them than is stored. */
+export const HIDDEN_MEMBER = 'it may need a member that is not recorded, such as a getter; pass plain data';
+
 export type Condition = (call: JudgedCall) => boolean | Unanswered;
 
 /** A `when` that does not compile. `offset` counts from the start of its text. */

@@ -1,4 +1,4 @@
-import type { Json } from '#bundle';
+import { isCall, type Json, type Op } from '#bundle';
 import type { Condition, JudgedCall } from './condition.js';
 import { compileGlob, type Matcher } from './glob.js';
 import type { Policy } from './policy.js';
@@ -23,6 +23,18 @@ export const BY_DEFAULT: Ruling = {
   verdict: 'block',
   reason: 'no rule allows this call, and the policy blocks by default',
 };
+
+/** Why an `ask` got no decision. Bundles keep these, in brackets after the rule's reason. */
+export const NO_DECISION = {
+  noApprover: 'there is no approver',
+  failed: 'the approver failed',
+  invalid: 'the approver did not give {approved, by}',
+  sealed: 'the run was sealed while the call waited',
+};
+
+export function wasLeftUndecided(op: Op): boolean {
+  return !isCall(op) && Object.values(NO_DECISION).some((cause) => op.reason.endsWith(` (${cause})`));
+}
 
 interface CompiledRule {
   readonly id: string;

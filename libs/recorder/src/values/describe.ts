@@ -37,6 +37,16 @@ export interface Replacing {
   readonly secrets?: Secrets;
   /** Gives what to record for each string. If it throws, that string is left out. */
   readonly redact?: (text: string) => string;
+  /** The result is never stored. */
+  readonly isLive?: boolean;
+}
+
+/** The object that each part of a live description stands for. */
+export const originals = new WeakMap<object, object>();
+
+/** For the policy, the approver and the check for changes, which must see credentials as they are. */
+export function describeLive(value: unknown): Json {
+  return describeValue(value, 0, { isLive: true });
 }
 
 /** Never throws. `depth` is how many arrays and objects will be put around the result. */
@@ -66,6 +76,7 @@ interface Seen {
 
 class Describer extends Encoder {
   readonly #redact: Replacing['redact'];
+  readonly #isLive: boolean;
   /** Whether an object that is met again is written out again. If not, the walk is linear in the value's size. */
   readonly #repeats: boolean;
   /** Of each ancestor. */
@@ -74,14 +85,15 @@ class Describer extends Encoder {
   #exact = true;
   #repeatedParts = 0;
   #inRepeat = false;
-  #inInstance = false;
+  #hidesCredentials = false;
   #errorDepth = 0;
   #deepPlaces = 0;
   #hashed = 0;
 
-  constructor({ secrets, redact }: Replacing, repeats: boolean) {
+  constructor({ secrets, redact, isLive = false }: Replacing, repeats: boolean) {
     super('value', secrets);
     this.#redact = redact;
+    this.#isLive = isLive;
     this.#repeats = repeats;
   }
 
@@ -143,7 +155,9 @@ class Describer extends Encoder {
     this.ancestors.push(value);
     this.#depths.push(depth);
     try {
-      return this.byClass(value, depth);
+      const json = this.byClass(value, depth);
+      if (this.#isLive) originals.set(json as object, value);
+      return json;
     } catch (thrown) {
       if (thrown === TOO_LARGE) throw thrown;
       // Where even this tag is too deep, the holder is skipped instead.
@@ -169,7 +183,10 @@ class Describer extends Encoder {
       return this.#skip('unreadable', depth);
     }
     const isHidden =
-      this.#inInstance && typeof key === 'string' && typeof value === 'string' && isCredential(key, value);
+      this.#hidesCredentials &&
+      typeof key === 'string' &&
+      typeof value === 'string' &&
+      isCredential(key, value);
     return this.encode(isHidden ? SECRET_MARKER : value, depth);
   }
 
@@ -203,8 +220,8 @@ class Describer extends Encoder {
       this.open(depth + 2);
       content.enumerable = enumerable as string[];
     }
-    const [inInstance, errorDepth] = [this.#inInstance, this.#errorDepth];
-    this.#inInstance ||= name !== 'Object';
+    const [hidesCredentials, errorDepth] = [this.#hidesCredentials, this.#errorDepth];
+    this.#hidesCredentials ||= name !== 'Object' && !this.#isLive;
     if (tag === 'error') this.#errorDepth++;
     try {
       for (const [key, part] of Object.entries(parts)) {
@@ -213,8 +230,9 @@ class Describer extends Encoder {
           key === 'name' && part === name ? content.class! : this.#part(key, part, base, depth + 2);
       }
     } finally {
-      [this.#inInstance, this.#errorDepth] = [inInstance, errorDepth];
+      [this.#hidesCredentials, this.#errorDepth] = [hidesCredentials, errorDepth];
     }
+    if (this.#isLive && content.json) linkMembers(content.json, value);
     return tagged(tag, content);
   }
 
@@ -273,6 +291,16 @@ class Describer extends Encoder {
         (!this.#exact && this.parts > MAX_GROWTH * (this.parts - this.#repeatedParts))
       : this.parts > MAX_JSON_VALUES;
     if (tooLarge || this.characters > MAX_HASHED_CHARACTERS) throw TOO_LARGE;
+  }
+}
+
+/** A `toJSON` may give a shortened copy of a member, but a tool reads the member itself. */
+function linkMembers(json: Json, original: object): void {
+  for (const [key, part] of typeof json === 'object' && json ? Object.entries(json) : []) {
+    const member = ownValue(original, key);
+    if (typeof part !== 'object' || !part || typeof member !== 'object' || !member) continue;
+    originals.set(part, member);
+    linkMembers(part, member);
   }
 }
 

@@ -1,5 +1,6 @@
 // Looks at an object without running its getters. Classes go by name and not by identity, since a test runner or a
 // vm context has built-in classes of its own.
+import { types } from 'node:util';
 
 /** Bounds a walk up the prototypes, which a Proxy can make endless. */
 const MAX_PROTOTYPES = 64;
@@ -33,6 +34,21 @@ export function ownValue(object: object, key: PropertyKey): unknown {
 export function inheritedValue(chain: readonly object[], key: PropertyKey): unknown {
   const holder = chain.find((link) => Object.hasOwn(link, key));
   return holder && ownValue(holder, key);
+}
+
+/** The members other than `known` that may have a value, inherited or not; methods aside. A Proxy may have any. */
+export function otherMembers(object: object, known: ReadonlySet<unknown>): string[] | 'any' {
+  const chain = prototypeChain(object);
+  if (chain.some(types.isProxy)) return 'any';
+  return chain.flatMap((link) =>
+    link === Object.prototype
+      ? []
+      : Object.getOwnPropertyNames(link).filter((name) => {
+          if (known.has(name) || name === '__proto__') return false;
+          const member = Object.getOwnPropertyDescriptor(link, name)!;
+          return member.get !== undefined || !['undefined', 'function'].includes(typeof member.value);
+        }),
+  );
 }
 
 export function isEnumerable(object: object, key: PropertyKey): boolean {

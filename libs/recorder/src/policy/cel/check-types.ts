@@ -14,6 +14,7 @@ type Scope = ReadonlyMap<string, string>;
 const MAX_DEPTH = 100;
 const ANY = 'dyn';
 const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
+const NUMBER_TYPES = ['int', 'double', 'uint'];
 const GLOBALS: Scope = new Map([
   ...TYPE_NAMES.map((name) => [name, 'type'] as const),
   ['tool', 'string'],
@@ -58,6 +59,11 @@ class Checker {
       case 'constExpr':
         return CONSTANTS[value.constantKind.case!] ?? 'number';
       case 'identExpr':
+        if (NUMBER_TYPES.includes(value.name) && scope.get(value.name) === 'type')
+          this.#refuse(
+            expr,
+            'numbers have one type; test for a number with type(x) in [int, double], and for a whole one with x % 1 == 0',
+          );
         return (
           scope.get(value.name) ??
           this.#refuse(expr, `${quote(value.name)} is not a variable; the variables are tool and args`)
@@ -65,9 +71,13 @@ class Checker {
       case 'selectExpr':
         this.#expect(value.operand!, ['map'], scope);
         return value.testOnly ? 'bool' : ANY;
-      case 'listExpr':
-        for (const element of value.elements) this.kindOf(element, scope);
+      case 'listExpr': {
+        const names = value.elements.map((element) => nameIn(element) ?? '');
+        const hasAllNumbers = names.includes('int') && names.includes('double');
+        for (const [i, element] of value.elements.entries())
+          if (!hasAllNumbers || !NUMBER_TYPES.includes(names[i]!)) this.kindOf(element, scope);
         return 'list';
+      }
       case 'structExpr':
         if (value.messageName) this.#refuse(expr, `${quote(value.messageName)} is not a type`);
         for (const entry of value.entries) {

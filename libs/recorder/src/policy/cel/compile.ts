@@ -87,6 +87,8 @@ class Rewriter {
     const [first, second] = operands as [Expr, Expr];
     if (name === '_+_' && nameIn(first) === ACCUMULATOR && second.exprKind.case === 'listExpr')
       return call(expr, 'append', operands);
+    if (name === '@in' && ['listExpr', 'structExpr'].includes(second.exprKind.case!))
+      return call(expr, 'among', operands);
     if (name === 'matches' && textIn(second) === undefined) operands[1] = call(expr, 'pattern', [second]);
     return call(expr, target ? `.${name}` : name, operands);
   }

@@ -13,6 +13,8 @@ const TOO_COSTLY = `it takes more than ${MAX_STEPS} steps`;
 
 let steps = 0;
 let sawWithheld = false;
+/** The patterns that this evaluation has used. */
+export const usedPatterns = new Set<object>();
 
 export function evaluate(program: () => CelResult): boolean | Unanswered {
   steps = 0;
@@ -25,6 +27,7 @@ export function evaluate(program: () => CelResult): boolean | Unanswered {
     result = program();
   } finally {
     Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    usedPatterns.clear();
   }
   if (typeof result === 'boolean' && steps <= MAX_STEPS) return result;
   return { cause: causeOf(result), needsWithheld: sawWithheld };

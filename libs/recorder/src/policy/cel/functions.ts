@@ -12,20 +12,17 @@ import {
   type CelList,
   type CelValue,
 } from '@bufbuild/cel';
-import { strings } from '@bufbuild/cel/ext';
 import { isReflectMessage } from '@bufbuild/protobuf/reflect';
 import { timestampDate, TimestampSchema, type Timestamp } from '@bufbuild/protobuf/wkt';
-import { RE2JS } from '@bufbuild/re2';
-import { LRUCache } from 'lru-cache';
 import { CALENDAR, inZone } from './calendar.js';
 import { fail, spend, WRONG_TYPE } from './evaluation.js';
-import { contains, equals, hasMember, item, lengthOf, member, ON_NUMBERS } from './operators.js';
-import { noteIfWithheld, usable } from './values.js';
+import { matches } from './matches.js';
+import { contains, equals, hasMember, isAmong, item, lengthOf, member, ON_NUMBERS } from './operators.js';
+import { STRING_METHODS } from './strings.js';
+import { noteIfWithheld, requireNotHidden, usable } from './values.js';
 
 type Implementation = (...operands: CelValue[]) => CelValue;
 
-/** The extension's other functions can do far more work than the size of their operands tells. */
-const STRING_METHODS = ['charAt', 'indexOf', 'lowerAscii', 'upperAscii', 'split', 'substring', 'trim'];
 const SEARCHES = ['contains', 'indexOf', 'split'];
 const PARSERS = ['duration', 'timestamp', 'int', 'uint'];
 const MAX_COMPUTED_PATTERN = 256;
@@ -33,7 +30,7 @@ const MAX_COMPUTED_PATTERN = 256;
 /** The library's own functions. */
 export const LIBRARY: CelEnv['funcs'] = celEnv({
   funcs: [
-    ...strings.filter(({ name }) => STRING_METHODS.includes(name)),
+    ...STRING_METHODS,
     // CEL has this form too, but the library only the method.
     celFunc('matches', [CelScalar.STRING, CelScalar.STRING], CelScalar.BOOL, matches),
   ],
@@ -53,7 +50,10 @@ const libraryEquals = (left: CelValue, right: CelValue): boolean =>
 function costOf(name: string, [first, second]: CelValue[]): number {
   if (name === 'startsWith' || name === 'endsWith') return lengthOf(second) / 16;
   if (SEARCHES.includes(name))
-    return lengthOf(first) * ((name === 'split' ? 1 : 1 / 16) + lengthOf(second) / 128);
+    return (
+      lengthOf(first) *
+      ((name === 'split' ? 1 : name === 'indexOf' ? 1 / 4 : 1 / 16) + lengthOf(second) / 128)
+    );
   // Such as getHours, which looks up a time zone if it is given one.
   if (name in CALENDAR) return second === undefined ? 20 : 2000 + lengthOf(second);
   if (PARSERS.includes(name)) return 20 + lengthOf(first) * 8;
@@ -71,6 +71,7 @@ function fromLibrary(name: string, isMethod: boolean): Implementation {
       return celList([...first, ...second]);
     }
     spend(costOf(name, operands));
+    if (name === 'size' && isCelMap(first)) requireNotHidden(first);
     if (onCalendar && isReflectMessage(first, TimestampSchema)) {
       const time = timestampDate(first.message as Timestamp);
       if (operands.length === 1) return BigInt(onCalendar(time));
@@ -81,21 +82,6 @@ function fromLibrary(name: string, isMethod: boolean): Implementation {
       return callLibrary(name, undefined, [first * 1000n]);
     return isMethod ? callLibrary(name, first, operands.slice(1)) : callLibrary(name, undefined, operands);
   };
-}
-
-const patterns = new LRUCache<string, RE2JS>({ max: 256, memoMethod: (pattern) => RE2JS.compile(pattern) });
-
-/** RE2 never backtracks: at worst it takes each character through each instruction of the pattern. */
-function matches(text: CelValue, pattern: CelValue): boolean {
-  if (typeof text !== 'string' || typeof pattern !== 'string') fail(WRONG_TYPE);
-  let compiled: RE2JS;
-  try {
-    compiled = patterns.memo(pattern);
-  } catch {
-    fail('a regular expression is not valid');
-  }
-  spend(((text.length + 16) * compiled.re2().prog.numInst()) / 8);
-  return compiled.test(text);
 }
 
 function computedPattern(pattern: CelValue): CelValue {
@@ -109,7 +95,10 @@ function computedPattern(pattern: CelValue): CelValue {
 function range(within: CelValue): CelValue {
   if (!isCelList(within) && !isCelMap(within)) fail(WRONG_TYPE);
   spend(within.size * (isCelMap(within) ? 10 : 1));
-  if (isCelMap(within)) return celList([...within.keys()].sort((a, b) => (a < b ? -1 : 1)));
+  if (isCelMap(within)) {
+    requireNotHidden(within);
+    return celList([...within.keys()].sort((a, b) => (a < b ? -1 : 1)));
+  }
   for (const each of within) noteIfWithheld(each);
   return within;
 }
@@ -129,6 +118,7 @@ const OWN: Readonly<Record<string, Implementation>> = {
   '_==_': (left, right) => equals(left, right, libraryEquals),
   '_!=_': (left, right) => !equals(left, right, libraryEquals),
   '@in': (value, within) => contains(within, value, libraryEquals),
+  among: (value, within) => isAmong(range(within) as CelList, value, libraryEquals),
   '_[_]': item,
   '.matches': matches,
   matches,

@@ -1,8 +1,16 @@
 // Where conditions are not plain CEL: there is one kind of number, and values of two kinds do not compare.
-import { isCelList, isCelMap, isCelUint, type CelValue } from '@bufbuild/cel';
+import {
+  celList,
+  CelScalar,
+  isCelList,
+  isCelMap,
+  isCelUint,
+  type CelList,
+  type CelValue,
+} from '@bufbuild/cel';
 import { quote } from '#tlog';
 import { fail, spend, WRONG_TYPE } from './evaluation.js';
-import { kindOf, usable } from './values.js';
+import { kindOf, requireNotHidden, usable } from './values.js';
 
 type Numeric = bigint | number;
 
@@ -66,6 +74,7 @@ export const ON_NUMBERS: Readonly<Record<string, Operator>> = {
     (a, b) => a % divisor(b),
   ),
   '-_': (value) => (typeof value === 'bigint' ? -value : undefined),
+  type: (value) => (numberIn(value) === undefined ? undefined : CelScalar.DOUBLE),
 };
 
 /** In CEL "20000" is simply not 20000, and so would pass a rule that blocks that number. Here it fails. */
@@ -81,6 +90,7 @@ export function equals(left: CelValue, right: CelValue, library: LibraryEquals):
     return true;
   }
   if (isCelMap(left) && isCelMap(right)) {
+    for (const map of [left, right]) requireNotHidden(map);
     if (left.size !== right.size) return false;
     // Every member is compared, so that the outcome does not depend on their order.
     let same = true;
@@ -116,18 +126,25 @@ export function contains(within: CelValue, value: CelValue, library: LibraryEqua
   return false;
 }
 
+/** For a list that the policy spells out, whose types are all meant. One in the arguments might hide "1" beside 2. */
+export function isAmong(items: CelList, value: CelValue, library: LibraryEquals): boolean {
+  spend(items.size);
+  const alike = [...items].filter((item) => kindOf(item) === kindOf(value));
+  return contains(alike.length > 0 ? celList(alike) : items, value, library);
+}
+
 /** `name` is from the policy's own text, so a failure may quote it. */
 export function member(within: CelValue, name: string): CelValue {
   if (!isCelMap(within)) fail(`it reads the member ${quote(name)} of a value that is no object`);
-  const value = within.get(name);
+  const value = lookUp(within, name);
   return value === undefined ? fail(`the member ${quote(name)} is missing`) : value;
 }
 
 export function hasMember(within: CelValue, name: string): boolean {
   // A call with no parameters has the empty list as its arguments.
-  if (isCelList(within) && within.size === 0) return false;
+  if (isCelList(within) && within.size === 0) return (requireNotHidden(within, name), false);
   if (!isCelMap(within)) fail(`it looks for the member ${quote(name)} in a value that is no object`);
-  return within.get(name) !== undefined;
+  return lookUp(within, name) !== undefined;
 }
 
 export function item(within: CelValue, key: CelValue): CelValue {
@@ -141,8 +158,10 @@ function lookUp(within: CelValue, key: CelValue): CelValue | undefined {
   if (!isCelMap(within)) fail(WRONG_TYPE);
   // For a number that is not there, the library goes through all the keys.
   spend(index === undefined ? lengthOf(key) / 16 : within.size);
-  if (index !== undefined) return within.get(index);
-  return typeof key === 'string' || typeof key === 'boolean' ? within.get(key) : undefined;
+  const name = index ?? (typeof key === 'string' || typeof key === 'boolean' ? key : undefined);
+  const value = name === undefined ? undefined : within.get(name);
+  if (value === undefined) requireNotHidden(within, String(name));
+  return value;
 }
 
 export function lengthOf(value: CelValue | undefined): number {

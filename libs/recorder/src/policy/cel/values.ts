@@ -1,17 +1,22 @@
 // A call's arguments as a condition sees them.
 import { types } from 'node:util';
-import { celList, celMap, celType, type CelInput, type CelValue } from '@bufbuild/cel';
+import { celList, celMap, celType, isCelMap, type CelInput, type CelValue } from '@bufbuild/cel';
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
 import { isJsonObject, type Json, type JsonObject } from '#bundle';
 import { decodeValue } from '../../values/decode.js';
+import { originals } from '../../values/describe.js';
+import { otherMembers } from '../../values/reflect.js';
 import { SECRET_MARKER } from '../../values/secrets.js';
 import { tagOf } from '../../values/tags.js';
-import type { JudgedCall } from '../condition.js';
-import { fail, noteWithheld } from './evaluation.js';
+import { HIDDEN_MEMBER, type JudgedCall } from '../condition.js';
+import { fail, noteWithheld, spend } from './evaluation.js';
 
 // Each stands in for a value that no operator may use. The rest of the arguments can still be read.
 const WITHHELD = celMap(new Map());
 const UNREADABLE = celMap(new Map());
+
+/** The members that a tool could read of an object, but that its stored form lacks. */
+const hiddenIn = new WeakMap<object, readonly string[] | 'any'>();
 
 const LARGEST_WHOLE = BigInt(Number.MAX_VALUE);
 
@@ -34,6 +39,16 @@ export function noteIfWithheld(value: CelValue): void {
   if (value === WITHHELD) noteWithheld();
 }
 
+/** Call it before concluding that `within` lacks the member `name`, or with no name, that it has no more members. */
+export function requireNotHidden(within: object, name?: string): void {
+  const hidden = hiddenIn.get(within);
+  if (!hidden) return;
+  spend(hidden.length);
+  if (hidden !== 'any' && name !== undefined && !hidden.includes(name)) return;
+  noteWithheld();
+  fail(HIDDEN_MEMBER);
+}
+
 /** The name of a value's type, with one name for all numbers. */
 export function kindOf(value: CelValue): string {
   return kindOfType(celType(value).name);
@@ -50,21 +65,21 @@ export function argumentsOf({ args, isRecorded }: JudgedCall): CelInput | undefi
   return converted === WITHHELD ? undefined : converted;
 }
 
-/** `hasMarkers` says that a secret's marker stands for a secret here, and is not just text. */
-function convert(json: Json, hasMarkers: boolean): CelInput {
-  if (Array.isArray(json)) return celList(json.map((item) => convert(item, hasMarkers)));
-  if (!isJsonObject(json)) return convertScalar(json, hasMarkers);
+/** In a recorded call, a secret's marker stands for a secret, and is not just text. */
+function convert(json: Json, isRecorded: boolean): CelInput {
+  if (Array.isArray(json)) return celList(json.map((item) => convert(item, isRecorded)));
+  if (!isJsonObject(json)) return convertScalar(json, isRecorded);
   const [tag, content] = tagOf(json) ?? [];
   switch (tag) {
     case undefined:
-      return convertEntries(Object.entries(json), hasMarkers);
+      return noteHidden(convertEntries(Object.entries(json), isRecorded), originals.get(json));
     case 'map':
     case 'object':
       return Array.isArray(content) && content.every(isPair)
-        ? convertEntries(content, hasMarkers)
+        ? noteHidden(convertEntries(content, isRecorded), tag === 'map' ? undefined : originals.get(json))
         : UNREADABLE;
     case 'set':
-      return Array.isArray(content) ? convert(content, hasMarkers) : UNREADABLE;
+      return Array.isArray(content) ? convert(content, isRecorded) : UNREADABLE;
     case 'undefined':
     case 'number':
     case 'bigint':
@@ -72,9 +87,11 @@ function convert(json: Json, hasMarkers: boolean): CelInput {
     case 'bytes':
     case 'buffer':
     case 'date':
-      return convertScalar(decodeValue(json), hasMarkers);
+      return convertScalar(decodeValue(json), isRecorded);
     case 'instance':
-      return isJsonObject(content) ? convertInstance(content) : UNREADABLE;
+      return isJsonObject(content)
+        ? noteHidden(convertInstance(content, isRecorded), originals.get(json) ?? 'unknown')
+        : UNREADABLE;
     case 'error':
     case 'function':
     case 'symbol':
@@ -85,33 +102,41 @@ function convert(json: Json, hasMarkers: boolean): CelInput {
   }
 }
 
-function convertScalar(value: unknown, hasMarkers: boolean): CelInput {
+function convertScalar(value: unknown, isRecorded: boolean): CelInput {
   if (value === null || value === undefined) return null;
   if (typeof value === 'boolean' || typeof value === 'bigint') return value;
   if (typeof value === 'number') return Number.isSafeInteger(value) ? BigInt(value) : value;
-  if (typeof value === 'string') return hasMarkers && value.includes(SECRET_MARKER) ? WITHHELD : value;
+  if (typeof value === 'string') return isRecorded && value.includes(SECRET_MARKER) ? WITHHELD : value;
   if (types.isUint8Array(value))
-    return hasMarkers && Buffer.from(value).includes(SECRET_MARKER) ? WITHHELD : new Uint8Array(value);
+    return isRecorded && Buffer.from(value).includes(SECRET_MARKER) ? WITHHELD : new Uint8Array(value);
   return types.isDate(value) && !Number.isNaN(value.getTime()) ? timestampFromDate(value) : UNREADABLE;
 }
 
 /** Always a Map, so that no name, be it `__proto__`, `constructor` or `$typeName`, means anything to the library. */
-function convertEntries(entries: readonly [Json, Json][], hasMarkers: boolean): CelInput {
+function convertEntries(entries: readonly [Json, Json][], isRecorded: boolean): CelInput {
   const map = new Map<string | bigint | boolean, CelInput>();
   for (const [name, member] of entries) {
-    const key = convert(name, hasMarkers);
+    const key = convert(name, isRecorded);
     if (key === WITHHELD) return WITHHELD;
     if (typeof key === 'object' || typeof key === 'number' || map.has(key)) return UNREADABLE;
-    if (!isUndefined(member)) map.set(key, convert(member, hasMarkers));
+    if (!isUndefined(member)) map.set(key, convert(member, isRecorded));
   }
   return celMap(map);
 }
 
-/** Describing an instance replaces its credentials, so it has markers in a live call too. */
-function convertInstance({ json, base, value, data }: JsonObject): CelInput {
-  if (json !== undefined) return convert(json, true);
-  if (base === undefined) return data === undefined ? UNREADABLE : convert(data, true);
-  return base === 'URL' && value !== undefined ? convert(value, true) : UNREADABLE;
+function convertInstance({ json, base, value, data }: JsonObject, isRecorded: boolean): CelInput {
+  if (json !== undefined) return convert(json, isRecorded);
+  if (base === undefined) return data === undefined ? UNREADABLE : convert(data, isRecorded);
+  return base === 'URL' && value !== undefined ? convert(value, isRecorded) : UNREADABLE;
+}
+
+/** A bundle does not say what else an instance had. */
+function noteHidden(converted: CelInput, original: object | 'unknown' | undefined): CelInput {
+  if (!original || !converted || typeof converted !== 'object') return converted;
+  const shown = new Set(isCelMap(converted) ? converted.keys() : []);
+  const hidden = original === 'unknown' ? 'any' : otherMembers(original, shown);
+  if (hidden.length > 0) hiddenIn.set(converted, hidden);
+  return converted;
 }
 
 const isUndefined = (json: Json): boolean => isJsonObject(json) && tagOf(json)?.[0] === 'undefined';
