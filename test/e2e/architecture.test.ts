@@ -4,12 +4,15 @@ import { expect, it } from 'vitest';
 import { PROJECT } from '../support/shell.js';
 
 const SERVER = join(PROJECT, 'apps/server/src');
+const RECORDER = join(PROJECT, 'libs/recorder/src');
 const page = readFileSync(join(PROJECT, 'docs/architecture.md'), 'utf8');
 
 it('names only files that exist', () => {
   const named = page.match(/(?<=`)[\w/-]+\/[\w.-]+\.ts(?=`)/g);
   expect(named.length).toBeGreaterThan(8);
-  expect(named.filter((path) => ![SERVER, PROJECT].some((from) => existsSync(join(from, path))))).toEqual([]);
+  expect(
+    named.filter((path) => ![SERVER, RECORDER, PROJECT].some((from) => existsSync(join(from, path)))),
+  ).toEqual([]);
 });
 
 it('gives each library and each folder of the server a row, and a place in the order that the linter checks', () => {
