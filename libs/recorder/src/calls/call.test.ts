@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MOCK_TOKEN, problem, startMockLog } from '../../../../test/support/mock-log.js';
 import { latch, newOut, policyFile, record } from '../../../../test/support/recorded-run.js';
 import { typedError } from '../../../../test/support/typed-error.js';
@@ -167,6 +167,25 @@ describe('marks', () => {
       });
     },
   );
+
+  test('a generator stays one if it is declared so, and otherwise there is a warning', async () => {
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    async function* one() {
+      yield 1;
+    }
+    await record(
+      async (run) => {
+        for await (const chunk of run.tool('declared', one)())
+          expect([chunk, warn.mock.calls]).toEqual([1, []]);
+        const hidden = run.tool('hidden', () => one());
+        for (let i = 0; i < 2; i++)
+          for await (const chunk of await Promise.resolve(hidden())) expect(chunk).toBe(1);
+      },
+      (await withLog('require')).options,
+    );
+    expect(warn.mock.calls).toEqual([[expect.stringContaining('"hidden"'), { code: 'HOLDFAST_GENERATOR' }]]);
+  });
 
   test('an open call holds back no mark', async () => {
     const { options, latestMark } = await withLog('background');

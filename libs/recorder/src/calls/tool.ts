@@ -1,6 +1,7 @@
 // run.tool: a function that stands in for a tool, and gives its caller just what the tool gives.
 import { types } from 'node:util';
 import type { Json } from '#bundle';
+import { quote } from '#tlog';
 import { Captured } from '../values/captured.js';
 import type { CallForm } from '../journal/lines.js';
 import type { CapturedRequest } from '../journal/step-writer.js';
@@ -71,6 +72,7 @@ export function standInFor(
 
 class Tool {
   private readonly storedName: string;
+  private hasWarned = false;
 
   constructor(
     private readonly recording: Recording,
@@ -127,6 +129,7 @@ class Tool {
 
   private dispatch(call: Call, invoke: () => unknown, form: CallForm): unknown {
     const settled = settle(() => call.within(invoke));
+    if (!form.sync && settled.status === 'fulfilled' && isGenerator(settled.value)) this.warnOfPromise();
     if (settled.status === 'rejected' || !isThenable(settled.value)) return this.finish(call, settled, form);
     this.promises = true;
     let message = NEVER_AWAITED;
@@ -156,6 +159,16 @@ class Tool {
         : describeFailure(settled.reason, tool, capturer);
     const answer = call.endAs(described, form, true);
     return 'outcome' in answer && isInjected(answer.fault) ? deliver({ answer }) : unwrap(settled);
+  }
+
+  /** A framework would take the promise for the tool's one result, and say nothing. */
+  private warnOfPromise(): void {
+    if (this.hasWarned) return;
+    this.hasWarned = true;
+    process.emitWarning(
+      `the tool ${quote(this.storedName)} had to wait for a mark or an approval, so its caller got a promise of its generator; declare it as \`async function*\``,
+      { code: 'HOLDFAST_GENERATOR' },
+    );
   }
 
   private replayed(call: ReplayedCall): unknown {
