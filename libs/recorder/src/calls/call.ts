@@ -28,11 +28,10 @@ export class Call implements OpenCall {
   readonly within: <T>(code: () => T) => T;
   /** What was recorded, once the call has ended. */
   answer?: Answer;
-  /** Takes the place of recording a timeout, if the run ends while the tool runs. */
-  onAbandon?: () => void;
   unreadSince?: number;
   private readonly ruling: Ruling | undefined;
   private waiting?: AbortController;
+  private endEarly?: () => void;
 
   /** With an `attempt`, its step is in the chain already. */
   constructor(
@@ -105,9 +104,17 @@ export class Call implements OpenCall {
     this.recording.parts.journal.eventIndex.noteForm(this.index, form);
   }
 
+  /**
+   * Says how to end the call if the run ends while its tool runs. A method, since V8 puts a function that is assigned to
+   * a property in the old heap, with all that it refers to.
+   */
+  onAbandon(end: () => void): void {
+    this.endEarly = end;
+  }
+
   abandon(): void {
     const { waiting, ruling } = this;
-    if (!waiting) return this.onAbandon!();
+    if (!waiting) return this.endEarly!();
     try {
       this.end(() =>
         ruling

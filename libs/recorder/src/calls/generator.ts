@@ -83,14 +83,14 @@ class Stream {
     const { call, form } = context;
     call.noteForm(form);
     call.unreadSince = performance.now();
-    call.onAbandon = () => {
+    call.onAbandon(() => {
       this.early = 'unread';
       if (this.pending === 0) return this.end(this.describeEnd(undefined), { unanswered: true });
       call.end(() => {
         call.noteForm({ ...form, unanswered: true });
         return unanswered('timeout', STILL_RUNNING, this.yielded());
       }, sizeAndHashOf);
-    };
+    });
   }
 
   ask(toStop: boolean): void {

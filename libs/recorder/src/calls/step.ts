@@ -98,7 +98,7 @@ function prepare(
           reject(error as Error);
         }
       };
-      call.onAbandon = () => finish(() => ({ answer: failure('timeout', STILL_RUNNING) }));
+      call.onAbandon(() => finish(() => ({ answer: failure('timeout', STILL_RUNNING) })));
       // An earlier tool of this step may have changed an object that they share.
       if (recorded !== undefined && canonicalJson(request.read()) !== canonicalJson(recorded)) {
         if (!isExact(recorded))

@@ -134,7 +134,7 @@ class Tool {
     this.promises = true;
     let message = NEVER_AWAITED;
     call.unreadSince = performance.now();
-    call.onAbandon = () => call.end(() => (call.noteForm({ unanswered: true }), failure('timeout', message)));
+    call.onAbandon(() => call.end(() => (call.noteForm({ unanswered: true }), failure('timeout', message))));
     return followThenable(settled.value, (start) => {
       [message, call.unreadSince] = [STILL_RUNNING, undefined];
       return call.within(start).then(
