@@ -1,5 +1,5 @@
-// The marks that no call waits for, of all the runs in this process. With no common limit, 500 busy runs spend four
-// fifths of their time on marks.
+// The marks that no call waits for, of all the runs in this process. They share one limit, so that their cost does not
+// grow with the number of runs.
 
 /** So ten busy runs get all their marks, and more of them take turns. */
 const INTERVAL_MS = 10;

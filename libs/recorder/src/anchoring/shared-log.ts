@@ -9,7 +9,7 @@ const PARALLEL_REQUESTS = 4;
 const inUse = new Map<string, WeakRef<SharedLog>>();
 const whenUnused = new FinalizationRegistry<string>((key) => inUse.get(key)?.deref() ?? inUse.delete(key));
 
-/** The way to one log with one credential, for all the runs in this process. Clients of their own would triple the time of 500 runs. */
+/** The way to one log with one credential. All the runs in this process share it, so that their marks go in batches. */
 export class SharedLog {
   readonly trust: ReturnType<typeof parsedTrust>;
   /** It waits for witnesses. */
