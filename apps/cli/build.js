@@ -11,7 +11,7 @@ const { outputFiles } = await build({
   platform: 'node',
   target: 'node20',
   minifyWhitespace: true,
-  external: ['#server', '#witness', 'undici', '@bufbuild/*'],
+  external: ['#server', '#witness', '#collector', 'undici', '@bufbuild/*'],
   define: { 'import.meta.url': '__filename' },
   banner: { js: '(function (require, __filename, importFromPackage) {' },
   footer: { js: '})' },

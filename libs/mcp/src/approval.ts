@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { ApprovalDecision, ApprovalRequest } from '#recorder';
 import type { CallRequest, ClientCall } from './client-call.js';
 import { formatLine, memberOf, type Message } from './messages.js';
-import { formatWireJson, parseKeepingNumbers } from './wire-json.js';
+import { formatWireJson, parseKeepingNumbers } from '#recorder';
 
 const KEY = 'holdfast-approval';
 /** Some clients accept a form that has no fields without showing it. */

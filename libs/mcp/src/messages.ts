@@ -1,7 +1,7 @@
 // A line passes only if every peer would read it as the gate does.
 import { isUtf8 } from 'node:buffer';
 import { LINE_TOO_LONG } from './lines.js';
-import { formatWireJson, parseWireJson } from './wire-json.js';
+import { formatWireJson, parseWireJson } from '#recorder';
 
 export type Message = Readonly<Record<string, unknown>>;
 export type RequestId = string | number | bigint;

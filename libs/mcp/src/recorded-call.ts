@@ -3,7 +3,7 @@ import { RefusedError, ToolError, type Approver, type Capturer, type OwnRun } fr
 import { isModern } from './generations.js';
 import { isObject, memberOf, rpcError, toolError, type Answer, type Message } from './messages.js';
 import { deferred, Inbox } from './waiting.js';
-import { formatWireJson, parseWireJson } from './wire-json.js';
+import { formatWireJson, parseWireJson } from '#recorder';
 
 const RPC_ERROR = 'JSON-RPC error ';
 /** The member of a recorded result that lists what came before it. */

@@ -15,3 +15,5 @@ export {
 } from './anchoring/pending-name.js';
 export { Capturer } from './capture.js';
 export type { OwnRun } from './run.js';
+export { formatWireJson, parseKeepingNumbers, parseWireJson } from './external/wire-json.js';
+export type * from './external/options.js';

@@ -2,8 +2,10 @@ import type { Command } from 'commander';
 import { addAdminToken } from './admin-token.js';
 import { addAnchor } from './anchor.js';
 import { addAudit } from './audit.js';
+import { addCollect } from './collect.js';
 import { addDemo } from './demo.js';
 import { addDrift } from './drift.js';
+import { addHook } from './hook.js';
 import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
 import { addMigrate } from './migrate.js';
@@ -25,6 +27,8 @@ import { addWitness } from './witness.js';
 export const commands: readonly ((program: Command) => void)[] = [
   addDemo,
   addRecord,
+  addCollect,
+  addHook,
   addAnchor,
   addVerify,
   addDrift,
