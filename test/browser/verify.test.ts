@@ -8,7 +8,7 @@ import { folderFiles } from '#bundle/node';
 import { formatVerifierKey, generateSignerKey, parseSignerKey } from '#tlog';
 import { makeBundle } from '../support/make-bundle.js';
 import { MemoryLog, witnessKey } from '../support/memory-log.js';
-import { CRASHED_RUN, start, writeScriptedBundle } from '../support/scripted-run.js';
+import { CRASHED_RUN, end, start, writeScriptedBundle } from '../support/scripted-run.js';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { recorderKey } from '../support/verify-scene.js';
 import {
@@ -145,6 +145,36 @@ it('shows a recovered run in amber, and fails a start step that has no call', as
 
   await give('forged', [start(0)]);
   await expectVerdict(page, /Verification failed.*names call 0, which is not in the run/);
+});
+
+it('shows in amber a run that was observed or abandoned, or has a call that was not gated', async () => {
+  const [log, top] = [new MemoryLog(), temporaryFolder()];
+  const page = await openVerifier();
+  writeFileSync(join(top, 'trust.txt'), log.trustText());
+  await choose(page, 'trust file', join(top, 'trust.txt'));
+  const cases = [
+    [
+      { observed: true },
+      'assistant',
+      /but observed, not gated.*The run was observed/,
+      /Observed its calls were/,
+    ],
+    [{ abandoned: true }, 'assistant', /but abandoned.*may be incomplete/, /Abandoned sealed because/],
+    [{}, 'observed', /but not every call was gated.*1 call was observed/, /Ungated 1 call was observed/],
+  ];
+  for (const [i, [options, role, verdict, fact]] of cases.entries()) {
+    const { folder, root, manifestHash } = writeScriptedBundle(
+      join(top, `run-${i}`),
+      [{ ...end(0), role }],
+      options,
+    );
+    const index = log.append({ recorder: 'ci', root, manifest: manifestHash });
+    writeFileSync(`${folder}.tlog-proof`, log.receiptText(index));
+    await drop(page, folder, `${folder}.tlog-proof`);
+    await expectVerdict(page, verdict);
+    expect(await panel(page, 'Verdict').getAttribute('class')).toBe('headline warn');
+    await expectText(panel(page, 'The run'), fact);
+  }
 });
 
 it('says that a file changed after it was chosen, and can check the root alone', async () => {

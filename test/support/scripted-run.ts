@@ -1,7 +1,14 @@
 // Bundles with start and approval steps, written event by event, so that a test can also write what no recorder would.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { agentMeta, canonicalJson, formatBundle, RECOVERED_FACTOR } from '#bundle';
+import {
+  ABANDONED_FACTOR,
+  agentMeta,
+  canonicalJson,
+  formatBundle,
+  OBSERVED_SOURCE,
+  RECOVERED_FACTOR,
+} from '#bundle';
 
 export const start = (call, tool = 'pay', args: unknown = {}) => ({
   role: '$holdfast:start',
@@ -38,9 +45,11 @@ export function scriptedRecords(script) {
 }
 
 /** A bundle whose hashes are all right. */
-export function scriptedBundle(script, { recovered = false } = {}) {
+export function scriptedBundle(script, { recovered = false, abandoned = false, observed = false } = {}) {
   const meta = agentMeta();
   if (recovered) meta.provenance.variability_factors.push(RECOVERED_FACTOR);
+  if (abandoned) meta.provenance.variability_factors.push(ABANDONED_FACTOR);
+  if (observed) meta.witnessed.entropy_sources.push(OBSERVED_SOURCE);
   return formatBundle({ agent: 'test-agent', meta, ...scriptedRecords(script) });
 }
 

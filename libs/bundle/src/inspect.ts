@@ -17,8 +17,11 @@ import {
   requireSchema,
 } from './read-records.js';
 import {
+  ABANDONED_FACTOR,
   isCall,
   isDrop,
+  OBSERVED_ROLE,
+  OBSERVED_SOURCE,
   opsOf,
   RECOVERED_FACTOR,
   TRACE_SCHEMA,
@@ -85,6 +88,12 @@ export interface Inspection {
   readonly approvals?: ApprovalCounts;
   /** The bundle was made from the journal of a run that did not end. Outside the root. */
   readonly recovered?: true;
+  /** The run was sealed because its agent fell silent or its collector stopped. Outside the root. */
+  readonly abandoned?: true;
+  /** The whole run was reported after the fact, so nothing could stop a call. The root covers this. */
+  readonly observed?: true;
+  /** In any other run, how many of the executed calls were reported only after they had run, if any were. */
+  readonly observedCalls?: number;
   /** Steps and ops, or the lines of a trace. */
   readonly events: number;
   /** The chain's state in hex after that many events, as in a mark; undefined past the last. */
@@ -123,7 +132,7 @@ export async function inspectBundle(files: BundleFiles, options: InspectOptions 
     intact: listed.every(({ scope }) => scope === 'note'),
     findings: listed,
     policyDigest: records.meta.witnessed.policy_digest,
-    ...(records.meta.provenance.variability_factors.includes(RECOVERED_FACTOR) && { recovered: true }),
+    ...howRecorded(records),
     events: chain.events,
     stateAt: chain.stateAt.bind(chain),
     ...(options.records && { records }),
@@ -296,6 +305,23 @@ function countCalls(ops: readonly Op[]): CallCounts {
   const counts = { executed: 0, blocked: 0, phantom: 0 };
   for (const op of ops) counts[isCall(op) ? 'executed' : op.disposition]++;
   return counts;
+}
+
+function howRecorded({
+  meta,
+  steps,
+}: RunRecords): Pick<Inspection, 'recovered' | 'abandoned' | 'observed' | 'observedCalls'> {
+  const factors = meta.provenance.variability_factors;
+  const isObserved = meta.witnessed.entropy_sources.includes(OBSERVED_SOURCE);
+  const observedCalls = isObserved
+    ? 0
+    : steps.filter(({ step }) => step.role === OBSERVED_ROLE).flatMap(({ ops }) => ops.filter(isCall)).length;
+  return {
+    ...(factors.includes(RECOVERED_FACTOR) && { recovered: true }),
+    ...(factors.includes(ABANDONED_FACTOR) && { abandoned: true }),
+    ...(isObserved && { observed: true }),
+    ...(observedCalls > 0 && { observedCalls }),
+  };
 }
 
 /** A run that no longer parses or adds up was most likely edited, and the hashes show where. */

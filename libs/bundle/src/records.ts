@@ -61,10 +61,12 @@ export interface Provenance {
 
 /** Among the `variability_factors` of a run that was never sealed by its own recorder. */
 export const RECOVERED_FACTOR = 'holdfast:recovered-from-journal';
-/** There too, if the run was sealed because its agent fell silent. */
+/** There too, if the run was sealed because its agent fell silent or its collector stopped. */
 export const ABANDONED_FACTOR = 'holdfast:abandoned';
 /** In `witnessed.entropy_sources`, if the calls were reported after they had run, so that no policy could stop one. */
 export const OBSERVED_SOURCE = 'holdfast:observed';
+/** In any other run, the role of a step whose call was reported only after it had run. */
+export const OBSERVED_ROLE = 'observed';
 
 export interface Meta {
   witnessed: Witnessed;

@@ -8,6 +8,7 @@ import {
   uncheckedWitnesses,
   type UncheckedFacts,
 } from './problems/unchecked.js';
+import { recordingFacts, uncheckedRecording } from './recording-facts.js';
 import { isDemandedRun } from './seal/compare-seal.js';
 import type { FoundEntry } from './seal/find-seal.js';
 import type { Verification } from './steps.js';
@@ -84,7 +85,7 @@ function leftUnchecked(
 ): UncheckedFacts[] {
   const checkpoint = seal?.entry.checkpoint;
   const found = checkpoint ? uncheckedWitnesses(checkpoint, options.trust!) : [];
-  if (bundle?.recovered) found.unshift({ name: 'recovered', dropped: bundle.dropped ?? 0 });
+  if (bundle) found.unshift(...uncheckedRecording([bundle], 'verdict'));
   if (options.before !== undefined && checkpoint?.witnessedAt === undefined) found.push({ name: 'time' });
   if (marks?.checked === false) found.push({ name: 'marks' });
   if (otherKeys > 0) found.push({ name: 'mark_keys', count: otherKeys });
@@ -118,16 +119,14 @@ function sealFacts({ entry: proved, source, earlier }: FoundEntry, trust: Trust)
 }
 
 function runFacts(bundle: Inspection): RunFacts {
-  const { kind, mode, policyDigest, calls, approvals, dropped, recovered, events, findings } = bundle;
+  const { kind, mode, policyDigest, calls, events, findings } = bundle;
   const unlisted = findings.flatMap(({ code, file }) => (code === 'unlisted_file' && file ? [file] : []));
   return {
     kind,
     mode,
     policyDigest: policyDigest ?? null,
     calls,
-    ...(approvals && { approvals }),
-    ...(dropped && { dropped }),
-    ...(recovered && { recovered }),
+    ...recordingFacts(bundle),
     events,
     unlisted,
   };

@@ -15,8 +15,9 @@ export {
 export { describeAbsentSeal } from './problems/describe.js';
 export { problemOf } from './problems/errors.js';
 export type { MirrorExtent, Problem, Standing } from './problems/problem.js';
-export { describeDropped, toUnchecked, type Unchecked } from './problems/unchecked.js';
+export { describeDropped, describeObservedCalls, toUnchecked, type Unchecked } from './problems/unchecked.js';
 export type { Wording } from './problems/wording.js';
+export { CAVEAT_MEANINGS, RUN_CAVEATS } from './recording-facts.js';
 export { dateProblem, formatTime, parseTime } from './time.js';
 export type { Check, Verdict } from './verdict.js';
 export { bundleVerdict, rootVerdict, verifyBundle, verifyRoot } from './verify.js';

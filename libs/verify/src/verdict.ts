@@ -1,6 +1,7 @@
-import type { CallCounts, Inspection } from '#bundle';
+import type { CallCounts } from '#bundle';
 import type { Problem, ProblemCode, Standing } from './problems/problem.js';
 import type { TrustFileFacts, Unchecked } from './problems/unchecked.js';
+import type { RecordingFacts } from './recording-facts.js';
 
 export type CheckName = 'files' | 'root' | 'seal' | 'demands' | 'marks';
 
@@ -34,8 +35,8 @@ export interface SealFacts {
   readonly earlierSeals?: readonly { index: number; time: string; run?: string; manifest?: string }[];
 }
 
-/** What the bundle says of its run. The root covers all of it but `mode` and `recovered`. */
-export interface RunFacts extends Pick<Inspection, 'approvals' | 'dropped' | 'recovered'> {
+/** What the bundle says of its run. The root covers all of it but `mode`, `recovered` and `abandoned`. */
+export interface RunFacts extends RecordingFacts {
   readonly kind: 'agent' | 'trace';
   readonly mode?: 'live' | 'replay';
   /** Null for no policy. */

@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
 import { datedAfter } from '#anchor';
-import { BundleError } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import {
   auditBundles,
@@ -59,7 +58,11 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
   const log = logFilesAt(requireLogUrl(flags, scope.trust, scope.origin), undefined, timeoutMsOf(flags));
   // Receipts are read before the checkpoint, so that a run anchored meanwhile does not make it look stale.
   checkReceiptsFolder(flags);
-  const bundles = (await findTargets(folder)).map((target) => givenBundle(target, flags));
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new CliError('no_bundle', `${folder} is not a folder; give the folder that holds the bundles`);
+  }
+  const { targets, passedOver } = await resolveTargets([folder], { mayBeEmpty: true });
+  const bundles = targets.map((target) => givenBundle(target, flags));
 
   const stages = {
     entries: Progress.following('reading the log'),
@@ -74,22 +77,13 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
     throw Object.assign(new Error(message, { cause: error }), { code, exitStatus: EXIT_STATUSES[standing] });
   });
   finish(
-    { exitStatus: EXIT_STATUSES[report.standing], json: report, lines: auditTable(report, scope) },
+    {
+      exitStatus: EXIT_STATUSES[report.standing],
+      json: { ...report, ...(passedOver.length > 0 && { passedOver }) },
+      lines: auditTable(report, scope, passedOver),
+    },
     flags,
   );
-}
-
-/** A folder that has lost all its bundles is audited like any other. */
-async function findTargets(folder: string): Promise<readonly Target[]> {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new CliError('no_bundle', `${folder} is not a folder; give the folder that holds the bundles`);
-  }
-  try {
-    return (await resolveTargets([folder])).targets;
-  } catch (error) {
-    if (error instanceof BundleError && error.code === 'not_a_bundle') return [];
-    throw error;
-  }
 }
 
 function givenBundle(target: Target, flags: AuditFlags): GivenBundle {

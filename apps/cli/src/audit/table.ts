@@ -1,7 +1,9 @@
 import { trustFiles } from '#tlog';
 import {
   describeDropped,
+  describeObservedCalls,
   formatTime,
+  RUN_CAVEATS,
   RUN_STATUSES,
   type AuditedRun,
   type AuditReport,
@@ -15,7 +17,7 @@ const POLICY_DIGITS = 12;
 const MAX_COLUMN_WIDTH = 48;
 
 /** Every run, then the causes, and last what a reader of a long listing sees first: the summary. */
-export function auditTable(report: AuditReport, scope: Scope): string[] {
+export function auditTable(report: AuditReport, scope: Scope, passedOver: readonly string[]): string[] {
   const { runs, problems, policies } = report;
   const worstFirst = RUN_STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
   const sections = [
@@ -27,15 +29,29 @@ export function auditTable(report: AuditReport, scope: Scope): string[] {
     policies.map(({ policyDigest, runs }) => {
       return `${count(runs, 'genuine run')} under ${policyDigest === null ? 'no policy' : `policy ${policyDigest}`}`;
     }),
-    [...extent(report, scope), verdict(report)],
+    [
+      ...extent(report, scope),
+      ...(passedOver.length === 0
+        ? []
+        : [`Passed over, as not sealed or not readable: ${count(passedOver.length, 'folder')}.`]),
+      verdict(report),
+    ],
   ];
   return sections
     .filter((lines) => lines.length > 0)
     .flatMap((lines, i) => (i === 0 ? lines : ['', ...lines]));
 }
 
-function shownStatus({ status, recovered }: AuditedRun): string {
-  return recovered ? `${status} (recovered)` : status;
+function caveatsOf(row: AuditedRun): string[] {
+  return [...RUN_CAVEATS.filter((name) => row[name]), ...(row.observedCalls ? ['partly observed'] : [])];
+}
+
+function inBrackets(words: readonly string[]): string {
+  return words.length === 0 ? '' : ` (${words.join(', ')})`;
+}
+
+function shownStatus(row: AuditedRun): string {
+  return row.status + inBrackets(caveatsOf(row));
 }
 
 function cells(row: AuditedRun): string[] {
@@ -52,10 +68,11 @@ function cells(row: AuditedRun): string[] {
 }
 
 function causes(row: AuditedRun): string[] {
-  const { run, bundle, index, message, dropped, notes } = row;
+  const { run, bundle, index, message, dropped, observedCalls, notes } = row;
   const details = [
     ...(message === undefined ? [] : clauses(message)),
     ...(dropped ? [describeDropped(dropped)] : []),
+    ...(observedCalls ? [describeObservedCalls(observedCalls)] : []),
     ...notes.map((note) => `note: ${note}`),
   ];
   if (details.length === 0) return [];
@@ -92,12 +109,14 @@ function extent(
 
 function verdict({ standing, summary, runs, problems, unchecked }: AuditReport): string {
   // A pass says so after its "but".
-  const recovered = (status: AuditedRun['status']): string => {
-    const { length } = runs.filter((run) => run.recovered && run.status === status);
-    return length === 0 || standing === 'holds' ? '' : ` (${length} recovered)`;
+  const caveats = (status: AuditedRun['status']): string => {
+    const all = standing === 'holds' ? [] : runs.filter((run) => run.status === status).flatMap(caveatsOf);
+    return inBrackets(
+      [...new Set(all)].map((word) => `${all.filter((each) => each === word).length} ${word}`),
+    );
   };
   const tally = RUN_STATUSES.filter((status) => status === 'genuine' || summary[status] > 0)
-    .map((status) => `${summary[status]} ${status}${recovered(status)}`)
+    .map((status) => `${summary[status]} ${status}${caveats(status)}`)
     .join(', ');
   const misbehaves = problems.some(({ code }) => code === 'log_misbehaved');
   const misdated = problems.some(({ code }) => code === 'time_ahead');

@@ -1,33 +1,38 @@
 import { existsSync, lstatSync, realpathSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { normaliseDigest, RECEIPT_EXTENSION } from '#anchor';
-import { JOURNAL_FILE } from '#bundle';
-import { findBundles } from '#bundle/node';
+import { BundleError, JOURNAL_FILE } from '#bundle';
+import { findBundles, STATE_FOLDERS } from '#bundle/node';
 import { shellWord } from '#service/shell-word';
 import { CliError } from '../output/failure.js';
 import { warn } from '../output/print.js';
 import { bundleReceiptPath, rootReceiptPath, type ReceiptOptions } from './receipt-path.js';
 
 const REPLACED = /\.replaced-[0-9a-f]+(?=\.tlog-proof$)/;
+/** A collector may have a thousand runs open. */
+const MAX_NAMED = 10;
 
 export type Target =
   | { readonly kind: 'bundle'; readonly path: string }
   | { readonly kind: 'root'; readonly root: string };
 
 export interface Targets {
-  /** In the order given, each once; never empty. */
+  /** In the order given, each once; never empty, unless that was allowed. */
   readonly targets: readonly Target[];
   /** Whether `--json` lists `results`. For a folder of bundles it does, however few the folder holds. */
   readonly several: boolean;
-  /** Unsealed runs, and receipts that belong to no target. Each has been named on stderr. */
+  /** Unsealed runs, unreadable state folders, and receipts that belong to no target. The first few were named on stderr. */
   readonly passedOver: readonly string[];
 }
 
+interface TargetOptions extends ReceiptOptions {
+  readonly run?: string;
+  /** A folder that has lost all its bundles is audited like any other. */
+  readonly mayBeEmpty?: boolean;
+}
+
 /** What `<path…|root>` arguments name. `--run` and `--receipt` are refused unless that is one thing. */
-export async function resolveTargets(
-  args: readonly string[],
-  options: ReceiptOptions & { readonly run?: string } = {},
-): Promise<Targets> {
+export async function resolveTargets(args: readonly string[], options: TargetOptions = {}): Promise<Targets> {
   const named = args.filter((arg) => !isReceipt(arg));
   if (named.length === 0) {
     const cause = args.length === 0 ? 'no bundle or root was given' : 'only receipts were given';
@@ -38,7 +43,7 @@ export async function resolveTargets(
   const passedOver: string[] = [];
   const passOver = (path: string, why: string): void => {
     passedOver.push(path);
-    warn(`passed over: ${why}`);
+    if (passedOver.length <= MAX_NAMED) warn(`passed over: ${why}`);
   };
   let several = named.length > 1;
   for (const arg of named) {
@@ -57,9 +62,14 @@ export async function resolveTargets(
     const onUnsealed = (folder: string): void => {
       if (folder !== arg) passOver(folder, unsealed(folder));
     };
-    for (const path of await findBundles(arg, { onUnsealed }).catch((error: unknown) =>
-      explainUnsealed(arg, error),
-    )) {
+    const onUnreadableState = (folder: string): void =>
+      passOver(folder, `${folder} cannot be read; by its name it is a collector's or a hook's own state`);
+    const paths = await findBundles(arg, { onUnsealed, onUnreadableState }).catch((error: unknown) => {
+      if (existsSync(join(arg, JOURNAL_FILE))) throw new CliError('no_bundle', unsealed(arg));
+      if (options.mayBeEmpty && error instanceof BundleError && error.code === 'not_a_bundle') return [];
+      throw error;
+    });
+    for (const path of paths) {
       several ||= resolve(path) !== resolve(arg);
       // Of a bundle and a link to it, such as "latest", the bundle's own name is the lasting one.
       const real = realpathSync(path);
@@ -86,15 +96,17 @@ export async function resolveTargets(
         `${path} is the receipt of no bundle or root that was given; --receipt names one to use`,
       );
   }
+  if (passedOver.length > MAX_NAMED) warn(`passed over: ${passedOver.length - MAX_NAMED} more`);
   return { targets, several, passedOver };
 }
 
-function explainUnsealed(path: string, error: unknown): never {
-  throw existsSync(join(path, JOURNAL_FILE)) ? new CliError('no_bundle', unsealed(path)) : error;
-}
-
 function unsealed(path: string): string {
-  return `${path} holds a run that is not sealed; if its process has ended: holdfast recover ${shellWord(path)}`;
+  // Such a run outlives its process, and recovering it would cut it short.
+  const mayGoOn = STATE_FOLDERS.some((name) => existsSync(join(dirname(resolve(path)), name)));
+  const when = mayGoOn
+    ? 'its collector or hook may still add to it, and seals it. If neither will run again'
+    : 'if its process has ended';
+  return `${path} holds a run that is not sealed; ${when}: holdfast recover ${shellWord(path)}`;
 }
 
 /** The path or the root, for messages. */

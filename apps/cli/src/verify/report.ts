@@ -1,10 +1,13 @@
 import { PENDING_NAME_FILE } from '#anchor';
 import { trustFiles } from '#tlog';
 import {
+  CAVEAT_MEANINGS,
   decisiveProblems,
   demandedKeys,
   describeDropped,
+  describeObservedCalls,
   PROBLEMS_IN_MESSAGE,
+  RUN_CAVEATS,
   type Check,
   type Problem,
   type Standing,
@@ -112,7 +115,8 @@ function sealRows(verdict: Verdict, options: VerifyOptions): Row[] {
   ];
 }
 
-function runRows({ kind, mode, policyDigest, calls, approvals, dropped, recovered, covers }: Verdict): Row[] {
+function runRows(verdict: Verdict): Row[] {
+  const { kind, mode, policyDigest, calls, approvals, dropped, observedCalls, covers } = verdict;
   if (calls === undefined) return [];
   const uncovered = covers === 'root' ? " (the bundle's word: the root does not cover it)" : '';
   return [
@@ -123,7 +127,8 @@ function runRows({ kind, mode, policyDigest, calls, approvals, dropped, recovere
       ? [['approvals', `${approvals.approved} approved, ${approvals.denied} denied`] as const]
       : []),
     ...(dropped ? [['dropped', describeDropped(dropped)] as const] : []),
-    ...(recovered ? [['recovered', 'from the journal of a run that did not end'] as const] : []),
+    ...(observedCalls ? [['ungated', describeObservedCalls(observedCalls)] as const] : []),
+    ...RUN_CAVEATS.filter((name) => verdict[name]).map((name) => [name, CAVEAT_MEANINGS[name]] as const),
   ];
 }
 

@@ -26,7 +26,13 @@ const PARTLY: (typeof STANDINGS)[Standing] = {
   icon: 'query',
 };
 
-const RECOVERED = { ...PARTLY, title: 'Anchored, but recovered from a journal' };
+/** For the first thing that was left unchecked. */
+const PARTLY_TITLES: Partial<Record<Unchecked['name'], string>> = {
+  observed: 'Anchored, but observed, not gated',
+  recovered: 'Anchored, but recovered from a journal',
+  abandoned: 'Anchored, but abandoned',
+  observed_calls: 'Anchored, but not every call was gated',
+};
 
 const UNCHECKED: Partial<Record<Unchecked['name'], string>> = {
   files: 'Only the root is covered: provenance and the other files may have been changed.',
@@ -49,9 +55,11 @@ interface HeadlineProps {
 }
 
 export function Headline({ verdict, ownKey, hasReceipt, onRetry }: HeadlineProps): VNode {
-  const { ok, standing, code, unchecked, recovered } = verdict;
-  const partly = recovered ? RECOVERED : PARTLY;
-  const { title, tone, icon } = unchecked.length > 0 ? partly : STANDINGS[standing];
+  const { ok, standing, code, unchecked } = verdict;
+  const [first] = unchecked;
+  const { title, tone, icon } = first
+    ? { ...PARTLY, title: PARTLY_TITLES[first.name] ?? PARTLY.title }
+    : STANDINGS[standing];
   // Unlike the log, a receipt never gains cosignatures.
   const outdated = code === 'quorum_not_met' && hasReceipt;
   return (

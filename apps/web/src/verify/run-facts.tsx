@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { showName } from '#bundle';
-import { describeDropped, type Verdict } from '#verify';
+import { CAVEAT_MEANINGS, describeDropped, describeObservedCalls, type Verdict } from '#verify';
 import { entryAddress } from '../address.js';
 import { formatCount, formatMoment } from '../parts/format.js';
 import { Fact, Panel } from '../parts/panel.js';
@@ -8,7 +8,8 @@ import { Text } from '../parts/text.js';
 import type { Job } from './worker-protocol.js';
 
 export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNode {
-  const { ok, root, mode, covers, policyDigest, calls, approvals, dropped, recovered } = verdict;
+  const { ok, root, mode, covers, policyDigest, calls, approvals, dropped } = verdict;
+  const { observed, observedCalls, recovered, abandoned } = verdict;
   const basis = ok ? undefined : 'bundle';
   const basisOutsideRoot = covers === 'root' ? 'bundle' : basis;
   return (
@@ -39,9 +40,24 @@ export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNod
             {describeDropped(dropped)}
           </Fact>
         )}
+        {observedCalls && (
+          <Fact name="Ungated" basis={basis}>
+            {describeObservedCalls(observedCalls)}
+          </Fact>
+        )}
+        {observed && (
+          <Fact name="Observed" basis={basis}>
+            {CAVEAT_MEANINGS.observed}
+          </Fact>
+        )}
         {recovered && (
           <Fact name="Recovered" basis={basisOutsideRoot}>
-            from the journal of a run that did not end
+            {CAVEAT_MEANINGS.recovered}
+          </Fact>
+        )}
+        {abandoned && (
+          <Fact name="Abandoned" basis={basisOutsideRoot}>
+            {CAVEAT_MEANINGS.abandoned}
           </Fact>
         )}
       </dl>

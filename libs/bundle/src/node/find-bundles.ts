@@ -15,14 +15,24 @@ const RUN_FILES = [
   STANDARD_NAMES.tool_transcript_json,
 ];
 
+/** Where the collector and the hooks keep their own files, beside their runs. Other users may be shut out. */
+export const STATE_FOLDERS: readonly string[] = ['.collector', '.hooks'];
+
+interface FindOptions {
+  /** Told of each folder that is passed over although a run is being recorded there, or was. */
+  readonly onUnsealed?: (folder: string) => void;
+  /** Told of each state folder, or folder in one, that is passed over because it cannot be read. */
+  readonly onUnreadableState?: (folder: string) => void;
+}
+
 /**
  * The path itself if it is a bundle, else the bundles beneath it at any depth, sorted. A link to a bundle
  * counts; other links are not followed. Throws `not_found`, or `not_a_bundle` when there is none.
- * `onUnsealed` is told of each folder that is passed over although a run is being recorded there, or was.
+ * A state folder is searched as far as it can be read, so that its name hides no bundle.
  */
 export async function findBundles(
   path: string,
-  { onUnsealed }: { readonly onUnsealed?: (folder: string) => void } = {},
+  { onUnsealed, onUnreadableState }: FindOptions = {},
 ): Promise<string[]> {
   const stats = ifPresent(path, () => statSync(path));
   if (stats === undefined) throw notFound(path);
@@ -41,18 +51,25 @@ export async function findBundles(
       `${showName(path)} holds more than ${MAX_SEARCHED_ENTRIES} files and folders, which is the limit; give a folder nearer to the bundles`,
     );
   };
-  const search = (folder: string): string[] => {
+  const search = (folder: string, inState: boolean): string[] => {
     if (containsAny(folder, RUN_FILES)) return [folder];
     const found = listFolder(folder, count).flatMap((entry) => {
       if (entry.name === JOURNAL_FILE) onUnsealed?.(folder);
       const child = join(folder, entry.name);
-      if (entry.isDirectory()) return search(child);
-      return entry.isSymbolicLink() && containsAny(child, RUN_FILES) ? [child] : [];
+      const isState = inState || STATE_FOLDERS.includes(entry.name);
+      try {
+        if (entry.isDirectory()) return search(child, isState);
+        return entry.isSymbolicLink() && containsAny(child, RUN_FILES) ? [child] : [];
+      } catch (error) {
+        if (!(isState && error instanceof BundleError && error.code === 'unreadable')) throw error;
+        onUnreadableState?.(child);
+        return [];
+      }
     });
     return found.length === 0 && containsAny(folder, [STANDARD_NAMES.witness_root_txt]) ? [folder] : found;
   };
 
-  const bundles = search(path).sort();
+  const bundles = search(path, false).sort();
   if (bundles.length > 0) return bundles;
   throw new BundleError(
     'not_a_bundle',

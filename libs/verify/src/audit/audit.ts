@@ -9,6 +9,7 @@ import {
   uncheckedWitnesses,
   type UncheckedFacts,
 } from '../problems/unchecked.js';
+import { RUN_CAVEATS, uncheckedRecording } from '../recording-facts.js';
 import { signerOf } from '../seal/compare-seal.js';
 import { formatTime } from '../time.js';
 import { BundleInspector, type GivenBundle, type InspectedBundle } from './bundle-inspector.js';
@@ -58,9 +59,9 @@ export async function auditBundles(
     RUN_STATUSES.map((status) => [status, runs.filter((run) => run.status === status).length]),
   ) as AuditReport['summary'];
   const result = resultOf(runs, summary, problems);
-  const recovered = runs.filter((run) => run.recovered);
+  const caveats = RUN_CAVEATS.map((name) => [name, runs.filter((run) => run[name]).length] as const);
   const gaps = [
-    ...unended(recovered),
+    ...uncheckedRecording(runs, 'audit'),
     ...unseen(log, inspector.largestSize, scope),
     ...uncovered(runs, bundles, history, scope),
   ];
@@ -68,7 +69,7 @@ export async function auditBundles(
     ...result,
     recorder: scope.recorder,
     checkpoint: await checkpointFacts(log, scope),
-    summary: { ...summary, ...(recovered.length > 0 && { recovered: recovered.length }) },
+    summary: { ...summary, ...Object.fromEntries(caveats.filter(([, count]) => count > 0)) },
     policies: policiesOf(runs),
     runs,
     outside,
@@ -162,11 +163,6 @@ function staleness(
         }),
       ]
     : [];
-}
-
-function unended(recovered: readonly AuditedRun[]): UncheckedFacts[] {
-  const dropped = recovered.reduce((sum, run) => sum + (run.dropped ?? 0), 0);
-  return recovered.length === 0 ? [] : [{ name: 'recovered', count: recovered.length, dropped }];
 }
 
 /** Where the checkpoint is known to fall short. */

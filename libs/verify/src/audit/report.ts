@@ -1,6 +1,6 @@
-import type { Inspection } from '#bundle';
 import type { Problem, ProblemCode, Standing } from '../problems/problem.js';
 import type { TrustFileFacts, Unchecked } from '../problems/unchecked.js';
+import type { RecordingFacts, RunCaveat } from '../recording-facts.js';
 
 /** The worst first. `unknown`: the audit could not tell. */
 export const RUN_STATUSES = ['altered', 'missing', 'unanchored', 'open', 'unknown', 'genuine'] as const;
@@ -9,8 +9,8 @@ export type RunStatus = (typeof RUN_STATUSES)[number];
 /** What shows that a bundle is, or stands in for, a run. */
 export type MatchedBy = 'name' | 'receipt' | 'content' | 'manifest' | 'root' | 'claimed_root' | 'marks';
 
-/** A recovered run keeps its status, so show `recovered` beside that. */
-export interface AuditedRun extends Pick<Inspection, 'approvals' | 'dropped' | 'recovered'> {
+/** An observed, recovered or abandoned run keeps its status, so show that beside it. */
+export interface AuditedRun extends RecordingFacts {
   /** Null for an unnamed seal, and for a bundle that belongs to no run. */
   readonly run: string | null;
   readonly bundle: string | null;
@@ -54,8 +54,8 @@ export interface AuditReport {
   readonly message?: string;
   readonly recorder: string;
   readonly checkpoint: AuditedCheckpoint;
-  /** `recovered` is no status: it counts rows of any status, and is absent if there are none. */
-  readonly summary: Readonly<Record<RunStatus, number> & { recovered?: number }>;
+  /** A caveat is no status: it counts rows of any status, and is absent if there are none. */
+  readonly summary: Readonly<Record<RunStatus, number> & Partial<Record<RunCaveat, number>>>;
   /** Of the genuine runs, the commonest first. */
   readonly policies: readonly { readonly policyDigest: string | null; readonly runs: number }[];
   /** In the order of the log, then the bundles that belong to no run. */

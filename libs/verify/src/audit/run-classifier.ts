@@ -3,6 +3,7 @@ import { markFault } from '../marks.js';
 import { describeSeal, joinMessages } from '../problems/describe.js';
 import { problemOf, toProblem } from '../problems/errors.js';
 import type { Problem, ProblemDetail } from '../problems/problem.js';
+import { recordingFacts, type RecordingFacts } from '../recording-facts.js';
 import { entryFacts, sealMismatch, unmetByEntry } from '../seal/compare-seal.js';
 import { formatTime } from '../time.js';
 import type { InspectedBundle } from './bundle-inspector.js';
@@ -188,17 +189,11 @@ function runFacts({
 function bundleFacts({
   path,
   inspection,
-}: InspectedBundle): Pick<
-  AuditedRun,
-  'bundle' | 'root' | 'policyDigest' | 'approvals' | 'dropped' | 'recovered'
-> {
-  const { approvals, dropped, recovered } = inspection ?? {};
+}: InspectedBundle): Pick<AuditedRun, 'bundle' | 'root' | 'policyDigest'> & RecordingFacts {
   return {
     bundle: path,
     root: inspection?.root,
     policyDigest: inspection && (inspection.policyDigest ?? null),
-    ...(approvals && { approvals }),
-    ...(dropped && { dropped }),
-    ...(recovered && { recovered }),
+    ...(inspection && recordingFacts(inspection)),
   };
 }

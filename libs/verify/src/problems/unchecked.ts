@@ -17,7 +17,10 @@ export type UncheckedFacts = Readonly<
   // An audit counts the runs of which only the root is covered.
   | { name: 'files'; count?: number }
   // Nothing shows how such a run ended. An audit counts the runs, and adds up their calls that ended as `drop`.
-  | { name: 'recovered'; count?: number; dropped: number }
+  | { name: 'recovered' | 'abandoned'; count?: number; dropped: number }
+  // No policy had a say: in a whole run, which an audit counts, or in this many calls of other runs.
+  | { name: 'observed'; count?: number }
+  | { name: 'observed_calls'; count: number }
   | { name: 'entries'; size: number; provedSize: number }
   | { name: 'entries'; size: number; witnessedTime: string }
 >;
@@ -32,12 +35,15 @@ export function toUnchecked(facts: UncheckedFacts, wording: Wording): Unchecked 
 function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
   switch (facts.name) {
     case 'recovered': {
-      const { count, dropped } = facts;
-      const runs = count === undefined ? 'the run' : counted(count, 'run');
-      const recovered =
-        (count ?? 1) === 1 ? 'was recovered from its journal' : 'were recovered from their journals';
-      return `${runs} ${recovered} and may be incomplete${dropped === 0 ? '' : ` (${describeDropped(dropped)})`}`;
+      const journal = (facts.count ?? 1) === 1 ? 'its journal' : 'their journals';
+      return `${runsWere(facts.count)} recovered from ${journal} and ${mayBeIncomplete(facts.dropped)}`;
     }
+    case 'abandoned':
+      return `${runsWere(facts.count)} abandoned and ${mayBeIncomplete(facts.dropped)}`;
+    case 'observed':
+      return `${runsWere(facts.count)} observed, not gated`;
+    case 'observed_calls':
+      return describeObservedCalls(facts.count);
     case 'witnesses':
       return (
         `no witness vouches for it, though ${describeFile(facts.demandedBy)} demands them for this log ` +
@@ -64,6 +70,18 @@ function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
         ? `only ${facts.size} entries were read, and a receipt shows that there are ${facts.provedSize}`
         : `the window was seen only as far as ${facts.witnessedTime}`;
   }
+}
+
+function runsWere(count: number | undefined): string {
+  return count === undefined ? 'the run was' : `${counted(count, 'run')} ${count === 1 ? 'was' : 'were'}`;
+}
+
+function mayBeIncomplete(dropped: number): string {
+  return `may be incomplete${dropped === 0 ? '' : ` (${describeDropped(dropped)})`}`;
+}
+
+export function describeObservedCalls(count: number): string {
+  return `${counted(count, 'call')} ${count === 1 ? 'was' : 'were'} observed, not gated`;
 }
 
 export function describeDropped(count: number): string {
