@@ -15,6 +15,8 @@ const encoder = new TextEncoder();
 /** The hash chain whose last state is a run's root. It keeps every state, at 32 bytes each, for marks. */
 export class WitnessChain {
   #events = 0;
+  /** How many states after the first are not kept. */
+  #skipped = 0;
   #states = new Uint8Array(64 * STATE_SIZE);
   /** The header and then the event. A new buffer for each event would add 14% to checking a bundle. */
   #input = HEADER;
@@ -39,7 +41,17 @@ export class WitnessChain {
   /** The state after that many events; undefined past the last. */
   stateAt(events: number): string | undefined {
     if (!Number.isInteger(events) || events < 0 || events > this.#events) return undefined;
-    return toHex(this.#state(events));
+    return events > 0 && events <= this.#skipped ? undefined : toHex(this.#state(events));
+  }
+
+  /**
+   * Takes a new chain to a later state, without the events or the states between.
+   * @internal
+   */
+  skipTo(events: number, state: Uint8Array): void {
+    if (events === 0) return;
+    [this.#events, this.#skipped] = [events, events - 1];
+    this.#states.set(state, STATE_SIZE);
   }
 
   /** `event` is the canonical JSON of a step's or an op's view, or of a trace event. */
@@ -52,7 +64,7 @@ export class WitnessChain {
     this.#input.set(this.#state(this.#events), STATE_AT);
     // The length is a big-endian u64, whose upper half stays zero: no string is that long.
     this.#fields.setUint32(LENGTH_AT + 4, written);
-    const offset = ++this.#events * STATE_SIZE;
+    const offset = (++this.#events - this.#skipped) * STATE_SIZE;
     if (offset === this.#states.length) {
       const grown = new Uint8Array(2 * offset);
       grown.set(this.#states);
@@ -62,7 +74,8 @@ export class WitnessChain {
   }
 
   #state(events: number): Uint8Array {
-    return this.#states.subarray(events * STATE_SIZE, (events + 1) * STATE_SIZE);
+    const offset = events && (events - this.#skipped) * STATE_SIZE;
+    return this.#states.subarray(offset, offset + STATE_SIZE);
   }
 
   #reserve(size: number): void {

@@ -17,3 +17,7 @@ export { Capturer } from './capture.js';
 export type { OwnRun } from './run.js';
 export { formatWireJson, parseKeepingNumbers, parseWireJson } from './external/wire-json.js';
 export type * from './external/options.js';
+export { ExternalRun } from './external/external-run.js';
+export { ExternalRunError } from './external/errors.js';
+export { finishSeal } from './external/finish-seal.js';
+export { markLater } from './external/summary.js';

@@ -21,19 +21,46 @@ import { createRun } from './run.js';
 /** Goes on with a run that was suspended, or whose process died: the same chain, name and budgets. */
 export async function resumeRun(path: string, options: ResumeOptions = {}): Promise<Run> {
   checkOptions({ ...options, out: path });
-  const folder = resolve(path);
-  if (existsSync(join(folder, MANIFEST_FILE)))
-    throw new RecorderError(
-      'run_sealed',
-      `${folder} is a bundle already, so its run cannot go on; start another`,
-    );
-  const journal = await Journal.reopen(folder, 'a+');
+  const journal = await reopenUnsealed(resolve(path));
   try {
     return await resume(journal, options);
   } catch (error) {
     await journal.close('keep');
     throw error;
   }
+}
+
+export async function reopenUnsealed(
+  folder: string,
+  restore?: (journal: Journal) => boolean,
+): Promise<Journal> {
+  const isSealed = (): boolean => existsSync(join(folder, MANIFEST_FILE));
+  if (!isSealed()) {
+    const journal = await Journal.reopen(folder, 'a+', restore);
+    // Whoever held the lock may have been sealing.
+    if (!isSealed()) return journal;
+    await journal.close('keep');
+  }
+  throw new RecorderError(
+    'run_sealed',
+    `${folder} is a bundle already, so its run cannot go on; start another`,
+  );
+}
+
+/** A journal that was cut short or edited would otherwise give the agent its budgets back. */
+export async function compareWithMarks(
+  { heading, eventIndex, facts }: Journal,
+  log: LogOptions,
+  marks: string,
+): Promise<void> {
+  if (facts.recorder === undefined) return;
+  const check = await checkMarks(eventIndex.chain, log, facts.recorder, heading.run);
+  if (check.status === 'broken') throw new RecorderError('damaged_journal', check.message);
+  if (check.status === 'unchecked' && marks === 'require')
+    throw new RecorderError(
+      'marks_unchecked',
+      `the journal cannot be compared with the marks that the run requires: ${check.message}`,
+    );
 }
 
 async function resume(journal: Journal, options: ResumeOptions): Promise<Run> {
@@ -45,16 +72,7 @@ async function resume(journal: Journal, options: ResumeOptions): Promise<Run> {
   const source = heading.source && (await ReplaySource.open(options.replay ?? heading.source.path));
   const gate = new PolicyGate(source ? undefined : await samePolicy(heading, options));
 
-  // A journal that was cut short or edited would otherwise give the agent its budgets back.
-  if (log && facts.recorder !== undefined) {
-    const check = await checkMarks(eventIndex.chain, log, facts.recorder, heading.run);
-    if (check.status === 'broken') throw new RecorderError('damaged_journal', check.message);
-    if (check.status === 'unchecked' && marks === 'require')
-      throw new RecorderError(
-        'marks_unchecked',
-        `the journal cannot be compared with the marks that the run requires: ${check.message}`,
-      );
-  }
+  if (log) await compareWithMarks(journal, log, marks);
   const marker = log && new Marker(log, heading.run!, journal);
   await marker?.resume();
 

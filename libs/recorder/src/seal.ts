@@ -1,13 +1,21 @@
 // The two ways in which a process lets go of a run.
-import type { JsonObject } from '#bundle';
-import { credentialOf } from './anchoring/log-options.js';
+import { ABANDONED_FACTOR, type JsonObject } from '#bundle';
+import { credentialOf, type LogOptions } from './anchoring/log-options.js';
 import { sealInLog } from './anchoring/seal-in-log.js';
 import type { UnverifiedError } from './anchoring/unverified.js';
-import { writeBundle } from './journal/write-bundle.js';
+import { withFactor, writeBundle } from './journal/write-bundle.js';
 import type { Recording } from './recording.js';
 import type { Anchoring, SealedRun } from './run-types.js';
 
-export async function seal(recording: Recording, graceMs: number): Promise<SealedRun> {
+/** `log` vouches for the run's name, also if no marker is there to seal it. */
+export async function seal(
+  recording: Recording,
+  graceMs: number,
+  {
+    isAbandoned = false,
+    log = recording.parts.marker?.log.options,
+  }: { isAbandoned?: boolean; log?: LogOptions } = {},
+): Promise<SealedRun> {
   const { journal, marker, source } = recording.parts;
   const { folder, eventIndex } = journal;
   let keepsJournal = true;
@@ -16,11 +24,8 @@ export async function seal(recording: Recording, graceMs: number): Promise<Seale
     journal.file.checkUnchanged();
     const { root } = eventIndex.whole;
     const compared = source?.compare(journal);
-    const bundle = await writeBundle(
-      journal,
-      compared ?? journal.heading,
-      marker && credentialOf(marker.log.options),
-    );
+    const heading = isAbandoned ? withFactor(journal.heading, ABANDONED_FACTOR) : journal.heading;
+    const bundle = await writeBundle(journal, compared ?? heading, log && credentialOf(log));
     const anchoring: Anchoring = marker ? await sealInLog(marker, bundle, eventIndex) : { status: 'off' };
     keepsJournal =
       anchoring.status === 'failed' && (anchoring.error as UnverifiedError).code === 'bundle_changed';

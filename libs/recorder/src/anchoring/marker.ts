@@ -140,10 +140,7 @@ export class Marker {
 
   private async open(): Promise<void> {
     await this.journal.file.sync();
-    // A mix-up of logs should show before the wrong one has the token and the name.
-    await this.log.identify().catch((error: unknown) => {
-      if (!(error instanceof LogUnavailableError && error.code === 'log_unreadable')) throw error;
-    });
+    await this.log.identify();
     const mayBeOurs = this.maybeOpened;
     this.maybeOpened = true;
     const root = this.journal.eventIndex.chain.stateAt(0)!;

@@ -8,6 +8,10 @@ import type { Marker } from './marker.js';
 import { anchorCommand, dropPendingName } from './pending-name.js';
 import { UnverifiedError } from './unverified.js';
 
+export function isNameTaken({ code = '' }: { code?: string }): boolean {
+  return ['name_taken', 'conflict', 'run_sealed'].includes(code);
+}
+
 /** Never throws: the bundle is on disk by now, and the caller must hear of it. Only what verifies gets a receipt. */
 export async function sealInLog(
   marker: Marker,
@@ -38,7 +42,7 @@ export async function sealInLog(
     const error = thrown as Error & { code?: string };
     if (error instanceof UnverifiedError && error.advice !== undefined)
       return { status: 'failed', error, message: `the run is sealed, but ${error.message}; ${error.advice}` };
-    const taken = ['name_taken', 'conflict', 'run_sealed'].includes(error.code ?? '');
+    const taken = isNameTaken(error);
     if (taken) await dropPendingName(folder);
     const command = anchorCommand(folder, taken ? 'NEW-NAME' : marker.run);
     const message = `the bundle is written, but has no receipt: ${error.message}. To finish: ${command}`;

@@ -1,8 +1,8 @@
-import { LogClient, type Anchored, type Submission } from '#client';
+import { LogClient, LogUnavailableError, type Anchored, type Submission } from '#client';
 import { markClient, parsedTrust, type LogOptions } from './log-options.js';
 
 /** The longest that one request to a silent or busy log takes. */
-const MAX_WAIT_MS = 3000;
+export const MAX_WAIT_MS = 3000;
 /** Marks that come while so many requests are under way go together as the next. */
 const PARALLEL_REQUESTS = 4;
 
@@ -42,10 +42,16 @@ export class SharedLog {
     return log;
   }
 
-  /** Throws unless the trusted log is at this URL. Runs that start together share the request. */
+  /**
+   * Throws if another log than the trusted one is at this URL, which should show before that one has the token and the
+   * name. Runs that start together share the request.
+   */
   identify(): Promise<unknown> {
     return (this.identifying ??= this.once.client
       .latestCheckpoint()
+      .catch((error: unknown) => {
+        if (!(error instanceof LogUnavailableError && error.code === 'log_unreadable')) throw error;
+      })
       .finally(() => (this.identifying = undefined)));
   }
 }

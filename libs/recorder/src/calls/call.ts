@@ -3,7 +3,7 @@ import { applyFault, drawFault } from '../faults/faults.js';
 import type { Attempt } from '../journal/event-index.js';
 import type { CallForm } from '../journal/lines.js';
 import type { Approver } from '../options.js';
-import { NO_DECISION, type Ruling } from '../policy/gate.js';
+import { DENIED, NO_DECISION, type Judgement, type Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
 import { decodeValue } from '../values/decode.js';
 import { answerTo, blocked, failure, outputOf, type Answer } from './answer.js';
@@ -20,6 +20,8 @@ export interface CallRequest {
   /** The stored form of the arguments as they are now, before redaction. */
   readonly read: () => Json;
   readonly approve: Approver | undefined;
+  /** For a call that has been through the gate already. */
+  readonly judged?: Judgement;
 }
 
 /** Takes a journalled request through the policy, its approval and its mark, and later records its answer. */
@@ -40,7 +42,8 @@ export class Call implements OpenCall {
     private readonly request: CallRequest,
     private readonly attempt?: Attempt,
   ) {
-    this.ruling = recording.parts.gate.decide(request.name.toLowerCase(), request.read);
+    const { judged, name, read } = request;
+    this.ruling = judged ? judged.ruling : recording.parts.gate.decide(name.toLowerCase(), read);
     this.within = recording.openCalls.enter(index);
     recording.openCalls.add(index, this);
   }
@@ -126,6 +129,12 @@ export class Call implements OpenCall {
     }
   }
 
+  /** Stops waiting and records nothing, for another process to go on. `admit` then proceeds with no refusal. */
+  leave(): void {
+    this.recording.openCalls.delete(this.index);
+    this.waiting?.abort();
+  }
+
   private async wait(args: Json, signal: AbortSignal): Promise<Answer | undefined> {
     const { writer, parts, waitsForMarks } = this.recording;
     if (!this.holdsChain) writer.start();
@@ -165,7 +174,7 @@ export class Call implements OpenCall {
       call: this.index,
       note: typeof note === 'string' ? capturer.name(note) : undefined,
     });
-    return approved ? undefined : refusalBy(ruling, 'approval was denied');
+    return approved ? undefined : refusalBy(ruling, DENIED);
   }
 
   private async awaitMark(): Promise<Answer | undefined> {
@@ -196,7 +205,7 @@ export class Call implements OpenCall {
   }
 }
 
-function refusalBy({ verdict, ruleId, reason }: Ruling, outcome?: string): Answer {
+export function refusalBy({ verdict, ruleId, reason }: Ruling, outcome?: string): Answer {
   return {
     disposition: verdict === 'phantom' ? 'phantom' : 'blocked',
     reason: outcome === undefined ? reason : `${reason} (${outcome})`,

@@ -57,7 +57,7 @@ export function recordStep(
 const deliverLater = async (answer: Answer): Promise<unknown> => deliver({ answer });
 
 /** No agent may write a role that passes for the recorder's. */
-function escapeRole(stored: string): string {
+export function escapeRole(stored: string): string {
   const isBare = stored.startsWith('$holdfast:') && !stored.startsWith('$holdfast:text:');
   return isBare ? `$holdfast:text:${JSON.stringify(stored)}` : stored;
 }

@@ -93,6 +93,9 @@ export function unanswered(kind: ToolErrorCode, message: string, yielded?: Yield
   );
 }
 
+/** The message of a `drop`, for a call of an agent in another process. */
+export const NO_RESULT = 'no result was reported for this call; its tool may have run';
+
 /** In place of an answer that the bundle has no room for. */
 export function sizeAndHashOf(answer: Answer): Answer {
   if (!('outcome' in answer)) return answer;

@@ -46,6 +46,7 @@ export type Outcome = { readonly output: unknown } | { readonly error: unknown }
 /** A call that has run already, so the policy has no say. Times are in milliseconds since 1970. */
 export interface ObservedCall extends ExternalRequest {
   readonly outcome: Outcome;
+  /** Default: `assistant` in an observed run, and `observed` in any other. */
   readonly role?: string;
   readonly started?: number;
   readonly ended?: number;
@@ -56,6 +57,8 @@ export interface Decision {
   readonly verdict: 'allow' | 'block' | 'phantom' | 'ask';
   readonly reason?: string;
   readonly ruleId?: string;
+  /** The key is that of a call that was let through earlier, and has ended. */
+  readonly answered?: true;
 }
 
 export interface ExternalSeal {
@@ -68,5 +71,5 @@ export interface ExternalSeal {
     /** `finishSeal` may succeed later. */
     | { readonly status: 'pending'; readonly message: string }
     /** A person must look at it. */
-    | { readonly status: 'failed'; readonly message: string };
+    | { readonly status: 'failed'; readonly message: string; readonly isNameTaken: boolean };
 }

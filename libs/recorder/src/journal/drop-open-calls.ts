@@ -6,14 +6,14 @@ const DIED = 'the process ended before this call did; its tool may have run';
 
 /** Ends the calls that a dead process left open, each with what it had yielded, and returns them. */
 export function dropOpenCalls(eventIndex: EventIndex, writer: StepWriter): Attempt[] {
-  eventIndex.isDated = false;
-  const dropped = [...eventIndex.awaitedCalls()];
-  for (const attempt of dropped) writer.answer(attempt, unanswered('drop', DIED));
-  for (const call of eventIndex.unplaced.keys()) {
-    const answer = unanswered('drop', DIED, { chunks: eventIndex.chunksOf(call) });
-    dropped.push(writer.place(call));
-    writer.answer(dropped.at(-1)!, answer, sizeAndHashOf);
-  }
-  eventIndex.isDated = true;
-  return dropped;
+  return eventIndex.at(undefined, () => {
+    const dropped = [...eventIndex.awaitedCalls()];
+    for (const attempt of dropped) writer.answer(attempt, unanswered('drop', DIED));
+    for (const call of eventIndex.unplaced.keys()) {
+      const answer = unanswered('drop', DIED, { chunks: eventIndex.chunksOf(call) });
+      dropped.push(writer.place(call));
+      writer.answer(dropped.at(-1)!, answer, sizeAndHashOf);
+    }
+    return dropped;
+  });
 }

@@ -1,15 +1,20 @@
+import { hexToBytes } from '@noble/hashes/utils.js';
 import {
+  APPROVAL_ROLE,
   canonicalJson,
   decodeUtf8,
   opEvent,
+  readRecorderStep,
   stepEvent,
   WitnessChain,
+  type Approval,
   type Json,
   type Op,
   type Step,
   type Witnessed,
 } from '#bundle';
 import type { JournalFile } from './journal-file.js';
+import { KeyIndex } from './key-index.js';
 import {
   parseLine,
   stepOf,
@@ -18,6 +23,7 @@ import {
   type CallLine,
   type ChunkLine,
   type FormLine,
+  type NoteLine,
   type RequestLine,
 } from './lines.js';
 import type { CallDetails } from './run-details.js';
@@ -35,6 +41,19 @@ interface UnplacedCall {
   readonly line: RequestLine;
   readonly offset: number;
   readonly chunkOffsets: number[];
+  /** What its approval step says, if it has one. */
+  approved?: boolean;
+}
+
+/** Enough to go on with a run whose calls all take their place when they end, and yield nothing. */
+export interface IndexSummary extends WholePoint {
+  readonly calls: number;
+  readonly nextStep: number;
+  readonly unstarted?: number;
+  readonly open: readonly Pick<UnplacedCall, 'offset' | 'approved'>[];
+  readonly keys: ReturnType<KeyIndex['latest']>;
+  /** The ops of the calls that have those keys. */
+  readonly ops: readonly (readonly [call: number, event: number, offset: number])[];
 }
 
 const UNANSWERED = -1;
@@ -53,8 +72,9 @@ export class EventIndex {
   /** The one of them that has no start step. Nothing has been recorded since its request. */
   unstarted?: RequestLine;
   nextStep = 0;
-  /** False while lines are written for what happened at an unknown time. */
-  isDated = true;
+  readonly keys = new KeyIndex();
+  private clock = (): number | undefined => Date.now();
+  private hasIds = false;
   /** By event. */
   private readonly offsets: number[] = [];
   private readonly stepNumbers: number[] = [];
@@ -107,6 +127,17 @@ export class EventIndex {
     this.add(line, this.file.appendOrQueue(text));
   }
 
+  /** Dates the lines that `write` adds, in place of the clock. `time` is undefined if it is not known. */
+  at<T>(time: number | undefined, write: () => T): T {
+    const { clock } = this;
+    this.clock = () => time;
+    try {
+      return write();
+    } finally {
+      this.clock = clock;
+    }
+  }
+
   noteForm(formOf: number, form: CallForm): void {
     const text = canonicalJson(form);
     if (text !== '{}')
@@ -133,7 +164,8 @@ export class EventIndex {
           : offset === PLACED_AT_ONCE
             ? undefined
             : parseLine<FormLine>(this.textAt(offset)).form;
-      yield { call, chunks: this.chunkPositions.get(call), ended, form, started };
+      const id = this.hasIds && form ? this.requestOf(call).id : undefined;
+      yield { call, chunks: this.chunkPositions.get(call), ended, form, id, started };
     }
   }
 
@@ -142,6 +174,7 @@ export class EventIndex {
     if ('tool_call_idx' in line) this.addOp(line, offset);
     else if ('request' in line) this.addRequest(line, offset);
     else if ('tool_requests' in line) this.addStep(line, offset);
+    else if ('note' in line) this.addNote(line, offset);
     else if ('chunkOf' in line) this.addChunk(line, offset);
     else if ('formOf' in line) this.formOffsets[this.unplacedCall(line.formOf).line.call] = offset;
     else if ('time' in line) this.time = line.time ?? undefined;
@@ -153,13 +186,55 @@ export class EventIndex {
     for (let event = 0; event < this.events; event++) {
       if (this.stepNumbers[event] === OP) continue;
       const text = this.textAt(this.offsets[event]!);
-      yield text.startsWith('{"call"') ? stepTextOf(text, this.stepNumbers[event]!) : text;
+      if (text.startsWith('{"call"')) yield stepTextOf(text, this.stepNumbers[event]!);
+      else yield text.startsWith('{"key"') ? text.slice(text.indexOf('{', 1), -1) : text;
     }
   }
 
-  /** The stored form of each op, by index. No call may be open. */
+  /** The stored form of the op of each call that has ended, by index. */
   *ops(): Generator<string> {
-    for (const event of this.opEvents) yield this.textAt(this.offsets[event]!);
+    for (const event of this.opEvents) {
+      const offset = this.offsets[event] ?? UNANSWERED;
+      if (offset !== UNANSWERED) yield this.textAt(offset);
+    }
+  }
+
+  /** Undefined unless the call has ended. */
+  opOf(call: number): Op | undefined {
+    const offset = this.offsets[this.opEvents[call]!] ?? UNANSWERED;
+    return offset === UNANSWERED ? undefined : parseLine<Op>(this.textAt(offset));
+  }
+
+  summarize(): IndexSummary {
+    const { calls, nextStep, opEvents, offsets } = this;
+    const keys = this.keys.latest((call) => this.unplaced.has(call));
+    const ended = keys.flatMap(([, call]) => (call === undefined || this.unplaced.has(call) ? [] : call));
+    return {
+      ...this.whole,
+      calls,
+      nextStep,
+      unstarted: this.unstarted?.call,
+      open: Array.from(this.unplaced.values(), ({ offset, approved }) => ({ offset, approved })),
+      keys,
+      ops: ended.map((call) => [call, opEvents[call]!, offsets[opEvents[call]!]!]),
+    };
+  }
+
+  /** In place of all the lines so far, which leave holes. It can then take lines, but cannot give a bundle. */
+  restore({ events, root, calls, nextStep, unstarted, open, keys, ops }: IndexSummary): void {
+    this.chain.skipTo(events, hexToBytes(root));
+    this.offsets.length = this.stepNumbers.length = this.#wholeEvents = events;
+    this.opEvents.length = this.started.length = this.ended.length = this.formOffsets.length = calls;
+    this.nextStep = nextStep;
+    // Whichever time the journal ends with, the next line gets its own.
+    this.time = NaN;
+    for (const { offset, approved } of open) {
+      const line = parseLine<RequestLine>(this.textAt(offset));
+      this.unplaced.set(line.call, { line, offset, chunkOffsets: [], approved });
+      if (line.call === unstarted) this.unstarted = line;
+    }
+    for (const [key, call] of keys) this.keys.add(key, call);
+    for (const [call, event, offset] of ops) [this.opEvents[call], this.offsets[event]] = [event, offset];
   }
 
   /** The open calls whose step is in the chain. */
@@ -183,7 +258,7 @@ export class EventIndex {
   }
 
   private noteTime(): void {
-    const time = this.isDated ? Date.now() : undefined;
+    const time = this.clock();
     if (time === this.time) return;
     this.file.appendWithNext(`{"time":${time ?? null}}`);
     this.time = time;
@@ -193,7 +268,14 @@ export class EventIndex {
     if (line.call !== this.calls) throw new Error(`call ${line.call} is out of order`);
     this.unplaced.set(line.call, { line, offset, chunkOffsets: [] });
     this.unstarted = line;
+    if (line.key !== undefined) this.keys.add(line.key, line.call);
+    this.hasIds ||= line.id !== undefined;
     this.addCall(USUAL_FORM, UNANSWERED);
+  }
+
+  private addNote({ key, note }: NoteLine, offset: number): void {
+    this.keys.add(key);
+    this.addStep(note, offset);
   }
 
   private addStep(step: Step, offset: number): void {
@@ -203,6 +285,10 @@ export class EventIndex {
       this.addCall(PLACED_AT_ONCE, this.place(OP, UNANSWERED));
     }
     this.extendChain(event, step);
+    const approval =
+      step.role === APPROVAL_ROLE ? (readRecorderStep(step) as Approval | undefined) : undefined;
+    const call = approval && this.unplaced.get(approval.call);
+    if (call) call.approved = approval.approved;
   }
 
   private addOp(op: Op, offset: number): void {
@@ -263,12 +349,18 @@ export class EventIndex {
     return call;
   }
 
+  /** Of a call that took its place when it ended. */
+  private requestOf(call: number): RequestLine {
+    return parseLine<RequestLine>(this.textAt(this.offsets[this.opEvents[call]! - 1]!));
+  }
+
   private textAt(offset: number): string {
     return decodeUtf8(this.file.read(offset)!);
   }
 
   private record(event: number): Step | Op {
-    const line = parseLine<Step | Op | RequestLine>(this.textAt(this.offsets[event]!));
+    const line = parseLine<Step | Op | RequestLine | NoteLine>(this.textAt(this.offsets[event]!));
+    if ('note' in line) return line.note;
     return 'call' in line ? stepOf(line, this.stepNumbers[event]!) : line;
   }
 }

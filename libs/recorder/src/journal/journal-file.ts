@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { closeSync, fdatasync, ftruncateSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { isDiskFull } from '#service/durable-file';
 import { RecorderError } from '../errors.js';
@@ -40,6 +40,19 @@ export class JournalFile {
       yield [line, offset];
     }
     if (this.flags === 'a+') ftruncateSync(this.fd, this.size);
+  }
+
+  /** In place of the rest of `load`, if the file has that length. `checkUnchanged` then fails. */
+  skipTo(length: number): boolean {
+    if (fstatSync(this.fd).size !== length) return false;
+    this.size = length;
+    return true;
+  }
+
+  /** Throws unless every line is in the file. */
+  get length(): number {
+    this.flush();
+    return this.size;
   }
 
   /** Writes the whole line, and returns its offset; or throws, and leaves none of it. */

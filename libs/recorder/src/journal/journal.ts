@@ -15,12 +15,17 @@ import { isFacts, parseLine, type CallLine, type Facts } from './lines.js';
 const FORMAT = 'holdfast/journal/v2';
 const FORMATS: readonly unknown[] = ['holdfast/journal/v1', FORMAT];
 
+/** Beside the journal, for a run that many short processes write. It can be made again from the journal. */
+export const SUMMARY_FILE = `${JOURNAL_FILE}.summary`;
+
 export interface Heading {
   readonly agent: string;
   readonly runId: number;
   readonly meta: Meta;
   /** Its name in the log, if it has one. */
   readonly run?: string;
+  /** Those that the run must not be found without, even after a crash. */
+  readonly labels?: Facts['labels'];
   /** The replayed bundle, as it was named and as an absolute path. */
   readonly source?: { readonly given: string; readonly path: string };
   /** So that a resumed run does not go on under weaker settings by oversight. `policy` is an absolute path. */
@@ -42,6 +47,7 @@ export class Journal {
     private readonly lock: FolderLock,
   ) {
     this.eventIndex = new EventIndex(file, heading.meta.witnessed);
+    if (heading.labels) this.facts.labels = heading.labels;
   }
 
   static async create(folder: string, heading: Heading): Promise<Journal> {
@@ -71,8 +77,15 @@ export class Journal {
     });
   }
 
-  /** Reads the journal of a run that is no longer alive. With `r`, further lines stay in memory. */
-  static async reopen(folder: string, flags: 'r' | 'a+'): Promise<Journal> {
+  /**
+   * Reads the journal of a run that is no longer alive. With `r`, further lines stay in memory. `restore` is
+   * called after the heading, and says whether it has stood in for the other lines.
+   */
+  static async reopen(
+    folder: string,
+    flags: 'r' | 'a+',
+    restore?: (journal: Journal) => boolean,
+  ): Promise<Journal> {
     const path = join(folder, JOURNAL_FILE);
     if (!existsSync(path)) {
       throw new RecorderError(
@@ -97,7 +110,7 @@ export class Journal {
           if (!journal) journal = new Journal(folder, checkHeading(line), file, lock);
           else if (isFacts(line)) Object.assign(journal.facts, line);
           else journal.eventIndex.add(line, offset);
-          number++;
+          if (number++ === 1 && restore?.(journal)) break;
         }
         return journal!;
       } catch (error) {
@@ -118,7 +131,10 @@ export class Journal {
   async close(fate: 'keep' | 'remove'): Promise<void> {
     try {
       this.file.close();
-      if (fate === 'remove') await unlink(this.file.path);
+      if (fate === 'keep') return;
+      for (const name of [SUMMARY_FILE, `${SUMMARY_FILE}.tmp`])
+        rmSync(join(this.folder, name), { force: true });
+      await unlink(this.file.path);
     } finally {
       await this.lock.release();
     }

@@ -2,10 +2,25 @@
 import { parseStrictJson, type Json, type JsonObject, type Op, type Step, type ToolRequest } from '#bundle';
 
 /** A call that takes its index now, and its place in the chain when its op comes. */
-export interface RequestLine {
+export interface RequestLine extends RequestNotes {
   readonly call: number;
   readonly request: ToolRequest;
   readonly role: string;
+}
+
+/** Only an agent in another process has these. */
+export interface RequestNotes {
+  /** If the policy says `ask`, the agent asks its own user. */
+  readonly delegated?: true;
+  /** The agent's own name for the call. */
+  readonly id?: string;
+  readonly key?: string;
+}
+
+/** A step with no call. A key is in the line that it stands for, so that no crash can keep one without the other. */
+export interface NoteLine {
+  readonly key: string;
+  readonly note: Step;
 }
 
 /** A generator has yielded. The value is absent past the size limit, and in a replay. */
@@ -49,7 +64,7 @@ export interface Facts {
   recovered?: true;
 }
 
-export type CallLine = Step | Op | RequestLine | ChunkLine | FormLine | TimeLine;
+export type CallLine = Step | Op | RequestLine | NoteLine | ChunkLine | FormLine | TimeLine;
 
 const FACTS: readonly string[] = ['recorder', 'labels', 'mcp_server', 'recovered'] satisfies (keyof Facts)[];
 
@@ -57,14 +72,16 @@ export function isFacts(line: CallLine | Facts): line is Facts {
   return FACTS.some((name) => name in line);
 }
 
+const REQUEST = ',"request":';
+
 /** The step of a call that has ended. */
 export function stepOf({ request, role }: RequestLine, step: number): Step {
   return { action: '', is_final: false, role, step, thought: '', tool_requests: [request] };
 }
 
-/** The same from the line's text, which saves a fifth of sealing. Inside the role's string, a quote would be escaped. */
+/** The same from the line's text, which saves a fifth of sealing. Inside a string, a quote would be escaped. */
 export function stepTextOf(request: string, step: number): string {
-  const [start, end] = [request.indexOf('{', 1), request.lastIndexOf(',"role":"')];
+  const [start, end] = [request.indexOf(REQUEST) + REQUEST.length, request.lastIndexOf(',"role":"')];
   const role = request.slice(end, -1);
   return `{"action":"","is_final":false${role},"step":${step},"thought":"","tool_requests":[${request.slice(start, end)}]}`;
 }

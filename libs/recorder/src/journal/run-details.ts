@@ -7,6 +7,8 @@ export const DETAILS_FILE = 'run_details.json';
 
 export interface CallDetails {
   readonly call: number;
+  /** The agent's own name for the call. */
+  readonly id?: string;
   readonly started?: string;
   readonly ended?: string;
   /** Only for a call that took its place when it ended. */

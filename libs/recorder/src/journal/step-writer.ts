@@ -14,7 +14,7 @@ import { outputOf, unrecordable, type Answer } from '../calls/answer.js';
 import { Captured } from '../values/captured.js';
 import { invalidOption, RecorderError } from '../errors.js';
 import type { Attempt, EventIndex } from './event-index.js';
-import { parseLine } from './lines.js';
+import { parseLine, type RequestNotes } from './lines.js';
 
 const LAST_STEP = 2 ** 32 - 1;
 const DISK_FULL = 'the disk was full';
@@ -22,6 +22,7 @@ const DISK_FULL = 'the disk was full';
 const OP_FRAME = { bytes: 384, values: 16 } as const;
 /** A step without its texts and requests. */
 const STEP_FRAME = { bytes: 128, values: 7 } as const;
+const TWO_STEPS_VALUES = 2 * STEP_FRAME.values + 2;
 /** A size and hash would be no shorter. */
 const SHORT_TEXT = 128;
 const SPARE = { bytes: 2 ** 14, values: 1000 } as const;
@@ -34,6 +35,15 @@ export interface CapturedRequest {
   readonly name: string;
   readonly args: Captured;
 }
+
+/** What is left of each budget, and what is set aside for a start step. */
+export interface WriterSummary {
+  readonly trace: Size;
+  readonly transcript: Size;
+  readonly startBytes: number;
+}
+
+type Size = readonly [bytes: number, values: number];
 
 /**
  * Numbers steps and calls, and journals only what leaves the bundle valid. A call comes in one of two ways: `open`
@@ -49,7 +59,7 @@ export class StepWriter {
 
   constructor(private readonly eventIndex: EventIndex) {}
 
-  /** Counts what an earlier process wrote. No call may be open. */
+  /** Counts what an earlier process wrote. An open call must be one that has no place yet, and has yielded nothing. */
   countExisting(): void {
     const count = (budget: SizeBudget, lines: Iterable<string>): void => {
       for (const line of lines)
@@ -58,6 +68,22 @@ export class StepWriter {
     [this.trace, this.transcript] = [new SizeBudget(), new SizeBudget()];
     count(this.trace, this.eventIndex.steps());
     count(this.transcript, this.eventIndex.ops());
+    for (const { line } of this.eventIndex.unplaced.values()) {
+      const bytes = Buffer.byteLength(canonicalJson(line)) + STEP_FRAME.bytes;
+      this.setAside(bytes, new Captured(line.request.arguments));
+      if (line === this.eventIndex.unstarted) continue;
+      this.trace.take(-this.startBytes, 0);
+      this.startBytes = 0;
+    }
+  }
+
+  summarize(): WriterSummary {
+    return { trace: this.trace.left, transcript: this.transcript.left, startBytes: this.startBytes };
+  }
+
+  restore({ trace, transcript, startBytes }: WriterSummary): void {
+    [this.trace, this.transcript] = [new SizeBudget(...trace), new SizeBudget(...transcript)];
+    this.startBytes = startBytes;
   }
 
   /** Each open call may still need two numbers: for its start and for its end. */
@@ -70,10 +96,11 @@ export class StepWriter {
       );
   }
 
-  /** All or nothing. Each attempt must then be given its answer. */
+  /** All or nothing. Each attempt must then be given its answer. Only a step with no requests may have a `key`. */
   open(
     { step: number, role, thought, action, is_final }: StepHeading,
     requests: readonly CapturedRequest[],
+    key?: string,
   ): Attempt[] {
     this.start();
     const step = number ?? this.eventIndex.nextStep;
@@ -87,7 +114,8 @@ export class StepWriter {
     const opValues = values + requests.length * OP_FRAME.values;
     if (!this.trace.has(bytes, values) || !this.transcript.has(opBytes, opValues)) throw runFull();
     const first = this.eventIndex.calls;
-    this.eventIndex.write(record, line);
+    if (key === undefined) this.eventIndex.write(record, line);
+    else this.eventIndex.write({ key, note: record }, `{"key":"${key}","note":${line}}`);
     this.trace.take(bytes, values);
     this.transcript.take(opBytes, opValues);
     return requests.map(({ name, args }, i) => ({
@@ -108,24 +136,21 @@ export class StepWriter {
   }
 
   /** Journals a request, and returns its index. All or nothing. */
-  begin(role: string, { name, args }: CapturedRequest): number {
+  begin(role: string, { name, args }: CapturedRequest, notes?: RequestNotes): number {
     const { eventIndex } = this;
     this.start();
     const call = eventIndex.calls;
-    const request = { call, request: { arguments: args.json, tool_name: name }, role };
+    const request = { call, ...notes, request: { arguments: args.json, tool_name: name }, role };
     const line = canonicalJson(request);
     const bytes = Buffer.byteLength(line) + STEP_FRAME.bytes;
-    const values = args.values + 2 * STEP_FRAME.values + 2;
     // A start step holds the arguments as text, which escaping can double.
     const fits =
-      this.trace.has(3 * bytes, values) &&
+      this.trace.has(3 * bytes, args.values + TWO_STEPS_VALUES) &&
       this.transcript.has(bytes + OP_FRAME.bytes, args.values + OP_FRAME.values) &&
       eventIndex.nextStep + 2 * eventIndex.unplaced.size + 2 <= LAST_STEP;
     if (!fits) throw runFull();
     eventIndex.write(request, line);
-    this.startBytes = 2 * bytes;
-    this.trace.take(3 * bytes, values);
-    this.transcript.take(bytes + OP_FRAME.bytes, args.values + OP_FRAME.values);
+    this.setAside(bytes, args);
     if (eventIndex.unplaced.size > 1) this.start();
     return call;
   }
@@ -199,6 +224,13 @@ export class StepWriter {
     this.transcript.take(bytes, values);
     return answer;
   }
+
+  /** Room for a call's start step, its own step and its op. */
+  private setAside(bytes: number, args: Captured): void {
+    this.startBytes = 2 * bytes;
+    this.trace.take(3 * bytes, args.values + TWO_STEPS_VALUES);
+    this.transcript.take(bytes + OP_FRAME.bytes, args.values + OP_FRAME.values);
+  }
 }
 
 const tooLarge = (): Answer => unrecordable(`the run is full: ${LIMITS}`);
@@ -221,8 +253,14 @@ function opOf({ request, step, tool_call_idx, tool_name: spelled }: Attempt, ans
 
 /** What is left, in one file of a bundle, of the size that a verifier reads. */
 class SizeBudget {
-  private bytes = MAX_FILE_BYTES - 2 ** 20;
-  private values = MAX_JSON_VALUES - 1000;
+  constructor(
+    private bytes = MAX_FILE_BYTES - 2 ** 20,
+    private values = MAX_JSON_VALUES - 1000,
+  ) {}
+
+  get left(): Size {
+    return [this.bytes, this.values];
+  }
 
   has(bytes: number, values: number): boolean {
     return bytes <= this.bytes && values <= this.values;

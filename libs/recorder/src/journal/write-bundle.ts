@@ -49,7 +49,7 @@ export async function writeBundle(
   given: RunHeading & Heading,
   credential?: string,
 ): Promise<WrittenBundle> {
-  const heading = facts.recovered ? { ...given, meta: recovered(given.meta) } : given;
+  const heading = facts.recovered ? withFactor(given, RECOVERED_FACTOR) : given;
   const contents = new Map<string, Iterable<string>>([
     [STANDARD_NAMES.agent_trace_json, trace(eventIndex)],
     [STANDARD_NAMES.tool_transcript_json, transcript(heading, eventIndex)],
@@ -105,9 +105,11 @@ function hashAt(path: string): string | undefined {
   }
 }
 
-function recovered({ witnessed, provenance }: Meta): Meta {
-  const variability_factors = [...provenance.variability_factors, RECOVERED_FACTOR];
-  return { witnessed, provenance: { ...provenance, variability_factors } };
+/** Says in the provenance how the run ended. */
+export function withFactor<Given extends { meta: Meta }>(heading: Given, factor: string): Given {
+  const { witnessed, provenance } = heading.meta;
+  const variability_factors = [...provenance.variability_factors, factor];
+  return { ...heading, meta: { witnessed, provenance: { ...provenance, variability_factors } } };
 }
 
 function* trace(eventIndex: EventIndex): Generator<string> {

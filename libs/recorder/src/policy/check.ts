@@ -1,6 +1,7 @@
 // Judges a recorded run's calls again, and compares that with what the recording says was done with them.
 import { inspectBundle, isCall, isDrop, matchRecorderSteps, type Approval, type Op } from '#bundle';
 import { folderFiles } from '#bundle/node';
+import { NO_RESULT } from '../calls/tool-answer.js';
 import { SECRET_MARKER } from '../values/secrets.js';
 import { HIDDEN_MEMBER } from './condition.js';
 import { BY_DEFAULT, PolicyGate, wasLeftUndecided, type Ruling } from './gate.js';
@@ -19,7 +20,7 @@ export type Treatment =
   | 'phantom'
   /** Blocked, but not by the run's policy: its mark was missing, say. */
   | 'stopped'
-  /** Open when the run's process ended, with no approval. Its tool may or may not have started. */
+  /** Open when the run's process ended, or never reported on, with no approval. Its tool may or may not have started. */
   | 'interrupted';
 
 export interface CheckedCall {
@@ -82,8 +83,9 @@ export async function checkPolicy(policy: Policy, path: string): Promise<PolicyC
 
 function treatmentOf(op: Op, approval: Approval | undefined, isRecovered: boolean): Treatment {
   if (approval?.approved) return 'approved';
-  // In a run that ended by itself, a drop is what a tool that ran has thrown.
-  if (isCall(op) && !(isRecovered && isDrop(op))) return approval ? 'overridden' : 'ran';
+  // In a run that ended by itself, any other drop is what a tool that ran has thrown.
+  const isUnreported = isCall(op) && op.outcome.kind === 'err' && op.outcome.error.message === NO_RESULT;
+  if (isCall(op) && !(isDrop(op) && (isRecovered || isUnreported))) return approval ? 'overridden' : 'ran';
   if (approval) return 'denied';
   if (isCall(op)) return 'interrupted';
   const isByPolicy =

@@ -32,6 +32,8 @@ export const NO_DECISION = {
   sealed: 'the run was sealed while the call waited',
 };
 
+export const DENIED = 'approval was denied';
+
 export function wasLeftUndecided(op: Op): boolean {
   return !isCall(op) && Object.values(NO_DECISION).some((cause) => op.reason.endsWith(` (${cause})`));
 }
@@ -86,6 +88,15 @@ export class PolicyGate {
   /** Adds a call to the history without judging it. */
   count(name: string): void {
     for (const rule of this.#rules) if (rule.budget > 0 && rule.counts?.(name)) rule.budget--;
+  }
+
+  /** All that is kept of the history, by rule. */
+  get budgets(): number[] {
+    return this.#rules.map(({ budget }) => budget);
+  }
+
+  set budgets(budgets: readonly number[]) {
+    for (const [i, rule] of this.#rules.entries()) rule.budget = budgets[i]!;
   }
 
   #firstThatApplies(call: JudgedCall): Judgement {
