@@ -13,7 +13,7 @@ import { DENIED, NO_DECISION, type Ruling } from '../policy/gate.js';
 import { Recording } from '../recording.js';
 import { seal } from '../seal.js';
 import { Captured } from '../values/captured.js';
-import { decodeValue } from '../values/decode.js';
+import { decodeText } from '../values/encode.js';
 import { ExternalRunError } from './errors.js';
 import { anchoringAfter } from './finish-seal.js';
 import { GATED_ROLE, openExternal, startExternal, type OpenedRun } from './open-run.js';
@@ -256,7 +256,7 @@ export class ExternalRun {
     const { line, approved } = this.eventIndex.unplaced.get(index)!;
     const { tool_name, arguments: args } = line.request;
     const ruling = approved ? undefined : this.opened.rulings[index];
-    const open = this.track(index, decodeValue(tool_name) as string, args, ruling);
+    const open = this.track(index, decodeText(tool_name), args, ruling);
     if (approved === false) this.end(open, ruling ? refusalBy(ruling, DENIED) : failure('drop', NO_RESULT));
     else if (ruling && ruling.verdict !== 'ask') this.end(open, refusalBy(ruling));
     else open.isLetThrough ||= ruling === undefined;

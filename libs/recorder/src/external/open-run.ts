@@ -13,7 +13,7 @@ import { StepWriter } from '../journal/step-writer.js';
 import { PolicyGate, type Ruling } from '../policy/gate.js';
 import type { RecordingParts } from '../recording.js';
 import { compareWithMarks, reopenUnsealed } from '../resume-run.js';
-import { decodeValue } from '../values/decode.js';
+import { decodeText } from '../values/encode.js';
 import type { ExternalSettings, ExternalStart } from './options.js';
 import { readSummary, type Summary } from './summary.js';
 
@@ -113,7 +113,7 @@ function judgeAgain(eventIndex: EventIndex, gate: PolicyGate): Summary['rulings'
   const rulings: Record<number, Ruling> = {};
   for (let call = 0; call < eventIndex.calls; call++) {
     const open = eventIndex.unplaced.get(call)?.line;
-    const name = (decodeValue((open?.request ?? eventIndex.opOf(call)!).tool_name) as string).toLowerCase();
+    const name = decodeText((open?.request ?? eventIndex.opOf(call)!).tool_name).toLowerCase();
     if (open?.role !== GATED_ROLE) gate.count(name);
     else {
       const ruling = gate.decide(name, () => open.request.arguments);

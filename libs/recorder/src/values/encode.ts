@@ -35,6 +35,10 @@ export function encodeText(text: string): string {
   return text.isWellFormed() && !text.startsWith(TEXT_PREFIX) ? text : TEXT_PREFIX + JSON.stringify(text);
 }
 
+export function decodeText(stored: string): string {
+  return stored.startsWith(TEXT_PREFIX) ? (JSON.parse(stored.slice(TEXT_PREFIX.length)) as string) : stored;
+}
+
 /**
  * The walk over a value. It refuses what it cannot store exactly; `Describer` overrides that.
  * In each method, `depth` counts the arrays and objects of the encoded form that lie around the value.
