@@ -67,7 +67,8 @@ export class ServiceProcess {
   async start(options = {}) {
     const { program = testedProgram(), command, env, flags } = Object.assign(this.#options, options);
     this.port ||= await freePort();
-    const args = [program, ...command, '--data', this.dataFolder, '--port', String(this.port), ...flags];
+    const { folderFlag = '--data' } = this.#options;
+    const args = [program, ...command, folderFlag, this.dataFolder, '--port', String(this.port), ...flags];
     const child = spawn(process.execPath, args, {
       env: cleanEnvironment(env),
       stdio: ['ignore', 'pipe', 'pipe'],

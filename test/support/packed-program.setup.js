@@ -1,6 +1,6 @@
 // A global set-up: a copy of the built program, in which a log starts in 0.8 s of CPU in place of 3.2, or on a new
 // embedded database in 2.5 s in place of 14. The suites start hundreds. It runs the same compiled code, but:
-// - the server and the witness are each packed into one file with their dependencies, and have a V8 code cache;
+// - the server, the witness and the collector are each packed into one file with their dependencies, and have a V8 code cache;
 // - a new embedded database is copied, not made;
 // - it runs under V8_FLAGS.
 // A test of any of those uses SHIPPED_BIN.
@@ -8,6 +8,7 @@ import { appendFileSync, copyFileSync, cpSync, readdirSync, readFileSync, writeF
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { cachedFolder, PROJECT } from './cached-folder.js';
+import { startCollector } from './collector-process.js';
 import { isNotInstalled } from './example-packages.js';
 import { startLog } from './log-process.js';
 import setUpDatabase, { CLUSTER_SOURCE } from './pglite.setup.js';
@@ -16,6 +17,7 @@ import { startWitness } from './witness-process.js';
 
 const LOADER = join(import.meta.dirname, 'packed-loader.cjs');
 const MANIFEST = join(PROJECT, 'package.json');
+const PACKED = ['server', 'witness', 'collector'];
 const COPIED = ['dist/bin', 'dist/web', 'examples', 'migrations'];
 // PGlite reads files beside its own. The others are what Nest would load if they were installed.
 const UNPACKED = [
@@ -73,8 +75,8 @@ async function makeProgram(folder) {
   copyFileSync(LOADER, join(folder, 'dist/loader.cjs'));
 
   const manifest = JSON.parse(readFileSync(MANIFEST, 'utf8'));
-  await Promise.all(['server', 'witness'].map((name) => pack(name, manifest.imports[`#${name}`], folder)));
-  const imports = { '#server': './dist/server.js', '#witness': './dist/witness.js' };
+  await Promise.all(PACKED.map((name) => pack(name, manifest.imports[`#${name}`], folder)));
+  const imports = Object.fromEntries(PACKED.map((name) => [`#${name}`, `./dist/${name}.js`]));
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, imports }));
 
   // At the end, since V8 would refuse the command line's own code cache under other flags.
@@ -117,6 +119,10 @@ async function fillCodeCaches(program) {
       headers: { authorization: `Bearer ${log.token}`, 'content-type': 'application/json' },
       body: JSON.stringify({ root: '0'.repeat(64) }),
     });
+    const collector = await startCollector({ program, log });
+    await fetch(`${collector.url}/runs`, { method: 'POST' });
+    await collector.stop();
+    await collector.remove();
     await Promise.all([log.stop(), witness.stop()]);
     await witness.remove();
   } finally {

@@ -1,1 +1,2 @@
-export {};
+export type { CollectorFlags } from './startup/read-settings.js';
+export { startCollector } from './startup/start-collector.js';

@@ -12,13 +12,16 @@ export class StartupError extends Error {
 }
 
 /** A failed system call during a start as a StartupError; any other error as it is. */
-export function explainSystemError(error: unknown): unknown {
+export function explainSystemError(error: unknown, folderFlag = '--data'): unknown {
   const { syscall, message } = (error ?? {}) as NodeJS.ErrnoException;
   if (syscall === 'listen' || syscall === 'getaddrinfo') {
     return new StartupError('cannot_listen', `cannot listen (${message}); choose another --port or --host`);
   }
   if (syscall !== undefined) {
-    return new StartupError('data_folder_unusable', `cannot use the data folder (${message}); check --data`);
+    return new StartupError(
+      'data_folder_unusable',
+      `cannot use the data folder (${message}); check ${folderFlag}`,
+    );
   }
   return error;
 }

@@ -1,0 +1,37 @@
+import type { CollectorFlags } from '#collector';
+import { tokenFromEnvironment, type RecorderClientOptions } from '../flags/credentials.js';
+import type { TrustOptions } from '../flags/trust-file.js';
+import { ExitStatus } from '../output/failure.js';
+import { count, finish, warn, type OutputOptions } from '../output/print.js';
+import { chooseLog } from '../record/flags.js';
+import { nextStopSignal, shortPath } from '../setup/serve.js';
+
+export interface CollectOptions extends CollectorFlags, RecorderClientOptions, TrustOptions, OutputOptions {}
+
+export async function collect(options: CollectOptions): Promise<void> {
+  const stopRequested = nextStopSignal();
+  const log = chooseLog(options) || undefined;
+  const token = tokenFromEnvironment('HOLDFAST_COLLECTOR_TOKEN');
+  const approverToken = options.approver && tokenFromEnvironment('HOLDFAST_APPROVER_TOKEN');
+  const { startCollector } = await import('#collector');
+  const collector = await startCollector(options, { log, token, approverToken });
+  const { url, out } = collector;
+  const { policy, runPrefix } = options;
+  const lines = [
+    `The collector is listening on ${url}${token === undefined ? '' : ', and asks for its token'}`,
+    `  runs    ${shortPath(out)}`,
+    `  policy  ${policy ?? 'none, so every call is allowed'}`,
+    `  log     ${log?.url ?? 'none, so runs become bundles but are not anchored'}`,
+  ];
+  const json = { url, out, policy, runPrefix, log: log?.url ?? null, needsToken: token !== undefined };
+  finish({ json, lines }, options);
+
+  await stopRequested;
+  const unanchored = await collector.close();
+  if (unanchored === 0) return;
+  warn(
+    `not anchored yet: ${count(unanchored, 'sealed run')}; the next start on ${shortPath(out)} tries again`,
+  );
+  // There may be no next start.
+  if (options.sealOnExit) process.exitCode = ExitStatus.couldNotTell;
+}

@@ -1,0 +1,97 @@
+import { lstatSync, opendirSync } from 'node:fs';
+import { Inject, Injectable } from '@nestjs/common';
+import { holdsToken, PENDING_NAME_FILE, RECEIPT_EXTENSION, RUN_NAME } from '#anchor';
+import { JOURNAL_FILE, MANIFEST_FILE, STANDARD_NAMES, TRACE_FILE } from '#bundle';
+import { Problem } from '../http/problem.js';
+import { Settings } from './settings.js';
+
+const MAX_LENGTH = 128;
+const SEGMENT = /^[A-Za-z0-9][A-Za-z0-9._@=-]*$/;
+/** Windows opens the device whatever extension follows. */
+const DEVICE = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/;
+/** A folder of such a name would make the folder of all runs look like one run. */
+const BUNDLE_FILES: ReadonlySet<string> = new Set([
+  ...Object.values(STANDARD_NAMES),
+  MANIFEST_FILE,
+  TRACE_FILE,
+  JOURNAL_FILE,
+  PENDING_NAME_FILE,
+  'run_details.json',
+  'hidden_values.jsonl',
+]);
+const ERASURE = /\.erasure-\d+$/;
+
+/** Gives each name to one run. Names that differ only in case are one name, as they are one folder on some systems. */
+@Injectable()
+export class Names {
+  /** In lower case: the names that a look at the disk would miss, being reserved or spelled with a capital. */
+  private readonly held = new Set<string>();
+
+  constructor(@Inject(Settings) private readonly settings: Settings) {
+    const folder = opendirSync(settings.out);
+    for (let entry; (entry = folder.readSync());) {
+      const lower = entry.name.toLowerCase();
+      if (lower !== entry.name) this.held.add(lower);
+    }
+    folder.closeSync();
+  }
+
+  /** Why it cannot name a run, as the rest of a sentence; undefined if it can. It never quotes the name. */
+  faultOf(name: string): string | undefined {
+    const lower = name.toLowerCase();
+    if (name.length > MAX_LENGTH || !SEGMENT.test(name))
+      return `must be one path segment: up to ${MAX_LENGTH} of A-Z a-z 0-9 . _ @ = -, starting with a letter or digit`;
+    if (name.endsWith('.')) return 'must not end in a dot, which Windows drops';
+    if (DEVICE.test(lower)) return 'is that of a device on Windows';
+    if (BUNDLE_FILES.has(lower)) return "is that of a bundle's file";
+    if (lower.endsWith(RECEIPT_EXTENSION)) return 'is that of a receipt';
+    if (ERASURE.test(lower)) return 'is that of an erasure';
+    if (holdsToken(name)) return 'holds a token, and names are public for ever';
+    if (!RUN_NAME.test(this.settings.logNameOf(name)))
+      return "is too long: with the collector's prefix it must have at most 200 characters";
+    return undefined;
+  }
+
+  isTaken(name: string): boolean {
+    const lower = name.toLowerCase();
+    return [lower, lower + RECEIPT_EXTENSION].some((entry) => this.held.has(entry) || this.exists(entry));
+  }
+
+  /** Throws the problem `invalid_name` or `name_taken`. */
+  reserve(name: string): void {
+    const fault = this.faultOf(name);
+    if (fault !== undefined) throw new Problem('invalid_name', `the name ${fault}`, { member: 'name' });
+    if (this.isTaken(name)) throw nameTaken('in this or another letter case');
+    this.hold(name);
+  }
+
+  /** Reserves the first of `name`, `name-2`, `name-3` and so on that is free. */
+  reserveNext(name: string): string {
+    let free = name;
+    // The fault is checked first, so that no path is made of a bad name.
+    for (let n = 2; this.faultOf(free) === undefined && this.isTaken(free); n++) free = `${name}-${n}`;
+    this.reserve(free);
+    return free;
+  }
+
+  /** For a run from before a restart, which may have no folder yet. */
+  hold(name: string): void {
+    this.held.add(name.toLowerCase());
+  }
+
+  /** Ends a reservation. The name stays taken if its folder was made. The sealer calls this for what it is given. */
+  release(name: string): void {
+    const lower = name.toLowerCase();
+    if (lower === name || !this.exists(name)) this.held.delete(lower);
+  }
+
+  private exists(entry: string): boolean {
+    return lstatSync(this.settings.folderOf(entry), { throwIfNoEntry: false }) !== undefined;
+  }
+}
+
+export function nameTaken(where: string): Problem {
+  return new Problem('name_taken', `a run has that name already, ${where}; choose another, or give none`, {
+    member: 'name',
+  });
+}
