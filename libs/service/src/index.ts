@@ -1,5 +1,6 @@
 export * from './durable-file.js';
 export * from './folder-lock.js';
+export * from './folder-name.js';
 export * from './listener.js';
 export * from './log-throttle.js';
 export * from './logger.js';

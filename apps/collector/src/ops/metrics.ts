@@ -8,6 +8,9 @@ export class Metrics {
 
   constructor() {
     collectDefaultMetrics({ register: this.registry });
+    // Gauges with the names of counters, which promtool refuses.
+    for (const name of ['handles', 'requests', 'resources'])
+      this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
   }
 
   /** Each listed value of a label starts at 0, so that an alert sees its first increase. */
