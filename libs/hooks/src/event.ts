@@ -5,7 +5,7 @@ export const AGENT_NAMES = ['claude-code', 'codex', 'gemini', 'cursor'] as const
 export type AgentName = (typeof AGENT_NAMES)[number];
 
 interface InConversation {
-  /** As the agent gave it: not empty, but not yet safe as a name. A subagent's events have that of its parent. */
+  /** As the agent gave it: not empty, but not yet safe as a name. Only Cursor gives a subagent its own. */
   readonly conversation: string;
   /** For a run that this event starts: `cwd` and `model`, where the agent says them. */
   readonly labels: Readonly<Record<string, string>>;
@@ -20,8 +20,11 @@ interface OfCall extends InConversation {
 
 export interface NoteEvent extends InConversation {
   readonly kind: 'note';
-  readonly role: 'user' | 'assistant' | 'subagent';
+  /** `system` is the agent's program, where it speaks for neither its user nor its model. */
+  readonly role: 'user' | 'assistant' | 'subagent' | 'system';
   readonly text: string;
+  /** A note with the same id, role and text is the same note. */
+  readonly id?: string;
 }
 
 /** The tool has not run yet, and the agent waits for the verdict. */
@@ -61,8 +64,8 @@ export interface HookReply {
 export interface HookProtocol {
   /** Throws `HookEventError`. */
   parse(input: unknown): HookEvent;
-  /** The reply once the event is recorded or ignored. A request has a verdict. */
-  reply(input: unknown, verdict?: HookVerdict): HookReply;
+  /** The reply once the event is recorded or ignored. A request has a verdict. A notice is for the user, and decides nothing. */
+  reply(input: unknown, verdict?: HookVerdict, notice?: string): HookReply;
   /**
    * The reply when the event could not be recorded; `input` is undefined if it was not JSON. Under a policy this refuses
    * whatever may be a request. It is only a warning where a refusal would make the agent loop or lose work.
