@@ -6,7 +6,7 @@ const DIED = 'the process ended before this call did; its tool may have run';
 
 /** Ends the calls that a dead process left open, each with what it had yielded, and returns them. */
 export function dropOpenCalls(eventIndex: EventIndex, writer: StepWriter): Attempt[] {
-  return eventIndex.at(undefined, () => {
+  return eventIndex.details.at(undefined, () => {
     const dropped = [...eventIndex.awaitedCalls()];
     for (const attempt of dropped) writer.answer(attempt, unanswered('drop', DIED));
     for (const call of eventIndex.unplaced.keys()) {

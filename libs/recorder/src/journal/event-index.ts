@@ -3,6 +3,7 @@ import {
   APPROVAL_ROLE,
   canonicalJson,
   decodeUtf8,
+  isDrop,
   opEvent,
   readRecorderStep,
   stepEvent,
@@ -13,20 +14,18 @@ import {
   type Step,
   type Witnessed,
 } from '#bundle';
+import { DetailIndex } from './detail-index.js';
 import type { JournalFile } from './journal-file.js';
 import { KeyIndex } from './key-index.js';
 import {
   parseLine,
   stepOf,
   stepTextOf,
-  type CallForm,
   type CallLine,
   type ChunkLine,
-  type FormLine,
   type NoteLine,
   type RequestLine,
 } from './lines.js';
-import type { CallDetails } from './run-details.js';
 
 /** The end of the longest prefix of a run in which each step has all its ops. */
 export interface WholePoint {
@@ -43,6 +42,7 @@ interface UnplacedCall {
   readonly chunkOffsets: number[];
   /** What its approval step says, if it has one. */
   approved?: boolean;
+  resultKey?: string;
 }
 
 /** Enough to go on with a run whose calls all take their place when they end, and yield nothing. */
@@ -58,8 +58,6 @@ export interface IndexSummary extends WholePoint {
 
 const UNANSWERED = -1;
 const OP = -1;
-const USUAL_FORM = -1;
-const PLACED_AT_ONCE = -2;
 
 /**
  * Puts the journal's lines, which are in the order in which things happened, into the order of the chain.
@@ -73,21 +71,14 @@ export class EventIndex {
   unstarted?: RequestLine;
   nextStep = 0;
   readonly keys = new KeyIndex();
-  private clock = (): number | undefined => Date.now();
-  private hasIds = false;
+  readonly details: DetailIndex;
   /** By event. */
   private readonly offsets: number[] = [];
   private readonly stepNumbers: number[] = [];
-  /** By call. A time that is not known is NaN. */
+  /** By call. */
   private readonly opEvents: number[] = [];
-  private readonly started: number[] = [];
-  private readonly ended: number[] = [];
-  private readonly formOffsets: number[] = [];
-  private readonly chunkPositions = new Map<number, number[]>();
   /** For each open call whose step is in the chain, the event of its op. */
   private readonly awaited = new Map<number, number>();
-  private stepsAndChunks = 0;
-  private time?: number;
   #wholeEvents = 0;
 
   constructor(
@@ -95,6 +86,7 @@ export class EventIndex {
     witnessed: Witnessed,
   ) {
     this.chain = new WitnessChain(canonicalJson(witnessed));
+    this.details = new DetailIndex(file);
   }
 
   /** How many calls have been requested: the next one's index. */
@@ -117,56 +109,23 @@ export class EventIndex {
 
   /** `text` is the line's canonical JSON. */
   write(line: CallLine, text: string): void {
-    this.noteTime();
+    this.details.noteTime();
     this.add(line, this.file.append(text));
   }
 
   /** For a line that cannot be refused, such as an op that must end its call while the disk is full. */
   writeOrQueue(line: CallLine, text = canonicalJson(line)): void {
-    this.noteTime();
+    this.details.noteTime();
     this.add(line, this.file.appendOrQueue(text));
   }
 
-  /** Dates the lines that `write` adds, in place of the clock. `time` is undefined if it is not known. */
-  at<T>(time: number | undefined, write: () => T): T {
-    const { clock } = this;
-    this.clock = () => time;
-    try {
-      return write();
-    } finally {
-      this.clock = clock;
-    }
-  }
-
-  noteForm(formOf: number, form: CallForm): void {
-    const text = canonicalJson(form);
-    if (text !== '{}')
-      this.formOffsets[formOf] = this.file.appendWithNext(`{"form":${text},"formOf":${formOf}}`);
+  /** Call it just before the op is written. */
+  noteKey(keyOf: number, key: string): void {
+    this.add({ key, keyOf }, this.file.appendWithNext(`{"key":"${key}","keyOf":${keyOf}}`));
   }
 
   get hasOpenCalls(): boolean {
     return this.awaited.size + this.unplaced.size > 0;
-  }
-
-  /** Whether any call took its place when it ended. */
-  get hasForms(): boolean {
-    return this.formOffsets.some((offset) => offset !== PLACED_AT_ONCE);
-  }
-
-  *callDetails(): Generator<CallDetails> {
-    for (const [call, offset] of this.formOffsets.entries()) {
-      const [started, ended] = [this.started[call]!, this.ended[call]!].map((time) =>
-        Number.isNaN(time) ? undefined : new Date(time).toISOString(),
-      );
-      const form =
-        offset === USUAL_FORM
-          ? {}
-          : offset === PLACED_AT_ONCE
-            ? undefined
-            : parseLine<FormLine>(this.textAt(offset)).form;
-      const id = this.hasIds && form ? this.requestOf(call).id : undefined;
-      yield { call, chunks: this.chunkPositions.get(call), ended, form, id, started };
-    }
   }
 
   /** Takes in a line that is in the journal at `offset`. */
@@ -175,9 +134,10 @@ export class EventIndex {
     else if ('request' in line) this.addRequest(line, offset);
     else if ('tool_requests' in line) this.addStep(line, offset);
     else if ('note' in line) this.addNote(line, offset);
+    else if ('keyOf' in line) this.unplacedCall(line.keyOf).resultKey = line.key;
     else if ('chunkOf' in line) this.addChunk(line, offset);
-    else if ('formOf' in line) this.formOffsets[this.unplacedCall(line.formOf).line.call] = offset;
-    else if ('time' in line) this.time = line.time ?? undefined;
+    else if ('formOf' in line) this.details.addForm(this.unplacedCall(line.formOf).line.call, offset);
+    else if ('time' in line) this.details.time = line.time ?? undefined;
     else throw new Error('it is no line of a journal');
   }
 
@@ -224,10 +184,9 @@ export class EventIndex {
   restore({ events, root, calls, nextStep, unstarted, open, keys, ops }: IndexSummary): void {
     this.chain.skipTo(events, hexToBytes(root));
     this.offsets.length = this.stepNumbers.length = this.#wholeEvents = events;
-    this.opEvents.length = this.started.length = this.ended.length = this.formOffsets.length = calls;
+    this.opEvents.length = calls;
+    this.details.skipTo(calls);
     this.nextStep = nextStep;
-    // Whichever time the journal ends with, the next line gets its own.
-    this.time = NaN;
     for (const { offset, approved } of open) {
       const line = parseLine<RequestLine>(this.textAt(offset));
       this.unplaced.set(line.call, { line, offset, chunkOffsets: [], approved });
@@ -257,20 +216,13 @@ export class EventIndex {
     );
   }
 
-  private noteTime(): void {
-    const time = this.clock();
-    if (time === this.time) return;
-    this.file.appendWithNext(`{"time":${time ?? null}}`);
-    this.time = time;
-  }
-
   private addRequest(line: RequestLine, offset: number): void {
     if (line.call !== this.calls) throw new Error(`call ${line.call} is out of order`);
     this.unplaced.set(line.call, { line, offset, chunkOffsets: [] });
     this.unstarted = line;
     if (line.key !== undefined) this.keys.add(line.key, line.call);
-    this.hasIds ||= line.id !== undefined;
-    this.addCall(USUAL_FORM, UNANSWERED);
+    this.opEvents.push(UNANSWERED);
+    this.details.addCall(line);
   }
 
   private addNote({ key, note }: NoteLine, offset: number): void {
@@ -282,7 +234,8 @@ export class EventIndex {
     const event = this.place(step.step, offset);
     for (let i = 0; i < step.tool_requests.length; i++) {
       this.awaited.set(this.calls, this.events);
-      this.addCall(PLACED_AT_ONCE, this.place(OP, UNANSWERED));
+      this.opEvents.push(this.place(OP, UNANSWERED));
+      this.details.addCall();
     }
     this.extendChain(event, step);
     const approval =
@@ -299,34 +252,26 @@ export class EventIndex {
       const stepEvent = this.place(op.step, call.offset);
       this.opEvents[index] = event = this.place(OP, UNANSWERED);
       this.unplaced.delete(index);
+      if (call.resultKey !== undefined && !isDrop(op)) this.keys.add(call.resultKey, index);
       this.extendChain(stepEvent, stepOf(call.line, op.step));
     }
     this.awaited.delete(index);
     this.offsets[event] = offset;
-    this.ended[index] = this.time ?? NaN;
+    this.details.addEnd(index);
     this.extendChain(event, op);
   }
 
   private addChunk({ chunkOf, value }: ChunkLine, offset: number): void {
     const { chunkOffsets } = this.unplacedCall(chunkOf);
     if (value !== undefined) chunkOffsets.push(offset);
-    const chunks = this.chunkPositions;
-    if (!chunks.has(chunkOf)) chunks.set(chunkOf, []);
-    chunks.get(chunkOf)!.push(this.stepsAndChunks++);
-  }
-
-  private addCall(formOffset: number, opEvent: number): void {
-    this.started.push(this.time ?? NaN);
-    this.ended.push(NaN);
-    this.formOffsets.push(formOffset);
-    this.opEvents.push(opEvent);
+    this.details.addChunk(chunkOf);
   }
 
   /** Returns the new event. */
   private place(stepNumber: number, offset: number): number {
     if (stepNumber !== OP) {
       this.nextStep = stepNumber + 1;
-      this.stepsAndChunks++;
+      this.details.addStep();
       this.unstarted = undefined;
     }
     this.stepNumbers.push(stepNumber);
@@ -347,11 +292,6 @@ export class EventIndex {
     const call = this.unplaced.get(index);
     if (call === undefined) throw new Error(`call ${index} is not open`);
     return call;
-  }
-
-  /** Of a call that took its place when it ended. */
-  private requestOf(call: number): RequestLine {
-    return parseLine<RequestLine>(this.textAt(this.offsets[this.opEvents[call]! - 1]!));
   }
 
   private textAt(offset: number): string {

@@ -20,7 +20,7 @@ export class KeyIndex {
   private readonly uses = new Map<string, KeyUse>();
 
   add(key: string, call?: number): void {
-    this.uses.set(key.slice(0, HALF), { key, call });
+    if (!this.find(key)) this.uses.set(key.slice(0, HALF), { key, call });
   }
 
   /** The earlier use of what the agent gave, whatever its content was. */

@@ -23,6 +23,12 @@ export interface NoteLine {
   readonly note: Step;
 }
 
+/** The key that came with a call's result. It counts once that result follows. */
+export interface ResultKeyLine {
+  readonly key: string;
+  readonly keyOf: number;
+}
+
 /** A generator has yielded. The value is absent past the size limit, and in a replay. */
 export interface ChunkLine {
   readonly chunkOf: number;
@@ -64,7 +70,7 @@ export interface Facts {
   recovered?: true;
 }
 
-export type CallLine = Step | Op | RequestLine | NoteLine | ChunkLine | FormLine | TimeLine;
+export type CallLine = Step | Op | RequestLine | NoteLine | ResultKeyLine | ChunkLine | FormLine | TimeLine;
 
 const FACTS: readonly string[] = ['recorder', 'labels', 'mcp_server', 'recovered'] satisfies (keyof Facts)[];
 

@@ -57,11 +57,11 @@ export async function writeBundle(
   ]);
   for (const [name, text] of formatSmallFiles(heading, eventIndex.whole.root)) contents.set(name, [text]);
   // A run that uses only what Cogitator has gets only Cogitator's files.
-  const detailed = (facts.labels ?? facts.mcp_server) !== undefined || eventIndex.hasForms;
+  const detailed = (facts.labels ?? facts.mcp_server) !== undefined || eventIndex.details.hasForms;
   if (detailed) {
     // It only repeats a part of meta.json.
     contents.delete(STANDARD_NAMES.nix_provenance_json);
-    contents.set(DETAILS_FILE, formatDetails(facts, eventIndex.callDetails()));
+    contents.set(DETAILS_FILE, formatDetails(facts, eventIndex.details.calls()));
   }
   try {
     const hashes = new Map<string, string>();

@@ -190,7 +190,7 @@ export class Replay {
     const { call } = turn;
     if (turn.kind === 'begin') {
       const index = writer.begin(call.step.step.role, claim?.request ?? captured(call.request));
-      this.eventIndex.noteForm(index, call.form!);
+      this.eventIndex.details.noteForm(index, call.form!);
       return void this.indexes.set(call, index);
     }
     const index = this.indexes.get(call);
