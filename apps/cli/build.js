@@ -1,33 +1,70 @@
 // Makes dist/bin from the compiled command line: see src/launcher.cts.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { build } from 'esbuild';
 
-const { outputFiles } = await build({
-  entryPoints: ['dist/apps/cli/src/main.js'],
-  bundle: true,
-  write: false,
-  format: 'cjs',
-  platform: 'node',
-  target: 'node20',
-  minifyWhitespace: true,
-  external: ['#server', '#witness', '#collector', 'undici', '@bufbuild/*'],
-  define: { 'import.meta.url': '__filename' },
-  banner: { js: '(function (require, __filename, importFromPackage) {' },
-  footer: { js: '})' },
-  logLevel: 'warning',
-});
+const WARM_UP_POLICY = String.raw`
+schema_version = 2
+default = "allow"
+
+[[rules]]
+id = "warm-up"
+tool_pattern = "*"
+when = 'has(args.command) && (args.command.matches("^rm\\s+-[a-z]*f") || args.command.contains("sudo") || size(args) > 9)'
+verdict = "block"
+reason = "warm-up"
+`;
 
 mkdirSync('dist/bin', { recursive: true });
-writeFileSync(
-  'dist/bin/commands.js',
-  outputFiles[0].text.replaceAll(/\bimport\((?="#|"undici")/g, 'importFromPackage('),
-);
+await Promise.all([pack('commands', 'main.js', ['@bufbuild/*']), pack('hook', 'hook/main.js', [])]);
 copyFileSync('dist/apps/cli/src/launcher.cjs', 'dist/bin/holdfast.cjs');
 chmodSync('dist/bin/holdfast.cjs', 0o755);
 
-// V8 compiles a function when it is first called, so the cache is taken after a real verification.
-const warmUp = `process.argv.push('holdfast', 'verify', 'examples/refund-run', '--unanchored');
-  require('./dist/bin/holdfast.cjs')();`;
-const { PATH, SystemRoot } = process.env;
-execFileSync(process.execPath, { input: warmUp, env: { PATH, SystemRoot } });
+// V8 compiles a function when it is first called, so each cache is taken after real work.
+warmUp(['verify', 'examples/refund-run', '--unanchored']);
+warmUpHook();
+
+async function pack(name, entry, external) {
+  const { outputFiles } = await build({
+    entryPoints: [`dist/apps/cli/src/${entry}`],
+    bundle: true,
+    write: false,
+    format: 'cjs',
+    platform: 'node',
+    target: 'node20',
+    minifyWhitespace: true,
+    external: ['#server', '#witness', '#collector', 'undici', ...external],
+    define: { 'import.meta.url': '__filename' },
+    banner: { js: '(function (require, __filename, importFromPackage) {' },
+    footer: { js: '})' },
+    logLevel: 'warning',
+  });
+  const code = outputFiles[0].text.replaceAll(/\bimport\((?="#|"undici")/g, 'importFromPackage(');
+  writeFileSync(`dist/bin/${name}.js`, code);
+  rmSync(`dist/bin/${name}.cache`, { force: true });
+}
+
+function warmUp(args, input = '') {
+  const { PATH, SystemRoot } = process.env;
+  // Commander reads the arguments otherwise if it sees -e.
+  const script = `process.execArgv = []; require('./dist/bin/holdfast.cjs')()`;
+  execFileSync(process.execPath, ['-e', script, 'holdfast', ...args], { input, env: { PATH, SystemRoot } });
+}
+
+/** Each of these adds to the cache. */
+function warmUpHook() {
+  const folder = mkdtempSync(join(tmpdir(), 'holdfast-build-'));
+  try {
+    const policy = join(folder, 'policy.toml');
+    writeFileSync(policy, WARM_UP_POLICY);
+    const call = { session_id: 'a', tool_use_id: 'b', tool_name: 'Bash', tool_input: { command: 'ls' } };
+    for (const hook_event_name of ['PreToolUse', 'PostToolUse']) {
+      const event = JSON.stringify({ hook_event_name, ...call });
+      warmUp(['hook', 'claude-code', '--out', folder, '--policy', policy], event);
+    }
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

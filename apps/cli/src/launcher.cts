@@ -6,8 +6,10 @@ import fs = require('node:fs');
 import path = require('node:path');
 import vm = require('node:vm');
 
-const PACK = path.join(__dirname, 'commands.js');
-const CODE_CACHE = path.join(__dirname, 'commands.cache');
+// A hook starts twice for each tool call, and needs the policy's evaluator packed, which would slow the others' start.
+const NAME = process.argv[2] === 'hook' ? 'hook' : 'commands';
+const PACK = path.join(__dirname, `${NAME}.js`);
+const CODE_CACHE = path.join(__dirname, `${NAME}.cache`);
 
 function launch(cachedData?: Buffer): vm.Script {
   const script = new vm.Script(fs.readFileSync(PACK, 'utf8'), { filename: PACK, cachedData });
@@ -18,8 +20,8 @@ function launch(cachedData?: Buffer): vm.Script {
 
 if (require.main === module) launch(fs.readFileSync(CODE_CACHE));
 
-/** For the build: runs the command in `process.argv`, and keeps what V8 compiled for it. */
+/** For the build: runs the command in `process.argv`, and adds what V8 compiled for it to the cache. */
 export = function writeCodeCache(): void {
-  const script = launch();
+  const script = launch(fs.existsSync(CODE_CACHE) ? fs.readFileSync(CODE_CACHE) : undefined);
   process.on('exit', () => fs.writeFileSync(CODE_CACHE, script.createCachedData()));
 };

@@ -1,3 +1,38 @@
-import type { Command } from 'commander';
+import { Argument, Option, type Command } from 'commander';
+import { examples, keyOption, logOption, trustOption } from '../flags/options.js';
+import { CliError } from '../output/failure.js';
 
-export function addHook(_program: Command): void {}
+/** Only its flags. The launcher gives `holdfast hook` to hook/main.ts, which is packed apart from the other commands. */
+export function addHook(program: Command): Command {
+  return program
+    .command('hook')
+    .summary("gate and record a coding agent's tool calls")
+    .description(
+      "Reads one event of a coding agent on stdin, and answers in that agent's protocol. One conversation is one run. " +
+        'Under a policy, or with a collector, a call that cannot be checked and recorded is refused. ' +
+        'With --key or HOLDFAST_TOKEN runs are anchored in the background; problems there go to <dir>/.hooks/problems.log.',
+    )
+    .usage('<agent> (--out <dir> | --collector <url>) [options]')
+    .addArgument(new Argument('<agent>', 'claude-code, codex, gemini or cursor'))
+    .option('--out <dir>', 'record each conversation into <dir>/<its id>')
+    .option('--collector <url>', 'send events to "holdfast collect", which has the policy and the credential')
+    .option('--policy <toml>', 'the rules for tool calls (default: allow every call)')
+    .option('--run-prefix <prefix>', 'name runs <prefix>/<id> in the log; a name is public for ever')
+    .addOption(logOption())
+    .addOption(trustOption())
+    .addOption(keyOption())
+    .addOption(new Option('--print-config', "print the agent's settings for this hook").conflicts('seal'))
+    .option('--seal', "seal and anchor the agent's open conversations now")
+    .addOption(new Option('--background').hideHelp())
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast hook claude-code --out runs --policy policy.toml --print-config',
+        'holdfast hook codex --collector http://127.0.0.1:4318 --print-config',
+        'holdfast hook codex --out runs --seal',
+      ),
+    )
+    .action(() => {
+      throw new CliError('usage', '"hook" must be the first word after "holdfast"');
+    });
+}

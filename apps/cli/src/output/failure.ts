@@ -75,7 +75,7 @@ export function describeFailure(error: unknown): Failure {
         exitStatus: standing === 'against' ? ExitStatus.checkFailed : ExitStatus.couldNotTell,
       };
     if (name === 'LogUnavailableError') return { code, message, exitStatus: ExitStatus.couldNotTell };
-    if (name === 'VerifyError' || name === 'MonitorError' || name === 'McpError')
+    if (['VerifyError', 'MonitorError', 'McpError', 'HookError', 'ExternalRunError'].includes(name))
       return { code, message, exitStatus: ExitStatus.wrongUse };
     if (name === 'RecorderError')
       return { code, message, exitStatus: RECORDER_STATUSES[code] ?? ExitStatus.wrongUse };

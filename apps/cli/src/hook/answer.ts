@@ -1,0 +1,112 @@
+// The hook as an agent runs it. Nothing here may end in a crash, after which the agent would run the tool.
+import { writeSync } from 'node:fs';
+import { maskTokens } from '#anchor';
+import {
+  collectorDestination,
+  folderDestination,
+  Hook,
+  HookEventError,
+  PROTOCOLS,
+  type AgentName,
+  type Destination,
+  type HookProtocol,
+  type HookReply,
+} from '#hooks';
+import { tokenFromEnvironment } from '../flags/credentials.js';
+import { CliError, describeFailure } from '../output/failure.js';
+import { escapeControls } from '../output/print.js';
+import { logOf, policyOf, refusePipes, type HookFlags } from './flags.js';
+
+const TOKEN_VARIABLE = 'HOLDFAST_COLLECTOR_TOKEN';
+
+export function describe(problem: unknown): string {
+  if (problem instanceof HookEventError) return problem.message;
+  return escapeControls(maskTokens(typeof problem === 'string' ? problem : describeFailure(problem).message));
+}
+
+export function answerEvent(agent: AgentName, flags: HookFlags): Promise<void> {
+  const isUnderPolicy = flags.collector !== undefined || flags.policy !== undefined;
+  return answer(PROTOCOLS[agent], isUnderPolicy, () => destinationOf(agent, flags));
+}
+
+/** The flags could not be read, so any word that may have been meant for a policy or a collector counts as one. */
+export function answerWrongUse(
+  agent: AgentName | undefined,
+  args: readonly string[],
+  error: unknown,
+): Promise<void> {
+  const isUnderPolicy = args.some((word) => /^\W*-[pc]|polic|collect|\.toml\s*$/i.test(word));
+  return answer(agent ? PROTOCOLS[agent] : anyProtocol(), isUnderPolicy, () => {
+    throw error;
+  });
+}
+
+export function collectorToken(): string | undefined {
+  refusePipes({}, [`${TOKEN_VARIABLE}_FILE`]);
+  return tokenFromEnvironment(TOKEN_VARIABLE);
+}
+
+function destinationOf(agent: AgentName, flags: HookFlags): Destination {
+  if (flags.collector !== undefined)
+    return collectorDestination({ agent, url: flags.collector, token: collectorToken() });
+  return folderDestination({
+    agent,
+    out: flags.out,
+    runPrefix: flags.runPrefix,
+    log: () => logOf(flags),
+    policy: () => policyOf(flags),
+    background: [...process.argv.slice(1, 3), '--background', ...process.argv.slice(3)],
+  });
+}
+
+function answer(
+  protocol: HookProtocol,
+  isUnderPolicy: boolean,
+  destination: () => Destination,
+): Promise<void> {
+  const hook = new Hook({ protocol, isUnderPolicy, describe, finish });
+  process.on('uncaughtException', (error) => hook.fail(error));
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'])
+    process.on(signal, () => hook.fail(new CliError('interrupted', `the hook was stopped by ${signal}`)));
+  return hook.run(process.stdin, destination);
+}
+
+/** With no agent named, only the exit status is understood: 2 refuses a call in every protocol, and 1 is a warning. */
+function anyProtocol(): HookProtocol {
+  const mayBeRequest = (input: unknown): boolean => {
+    const kinds = Object.values(PROTOCOLS).flatMap((protocol) => {
+      try {
+        return protocol.parse(input).kind;
+      } catch {
+        return [];
+      }
+    });
+    return kinds.length === 0 || kinds.includes('request');
+  };
+  return {
+    ...PROTOCOLS['claude-code'],
+    failure: (input, message, isUnderPolicy) => ({
+      stdout: '',
+      stderr: `holdfast: ${message}\n`,
+      status: input === undefined || (isUnderPolicy && mayBeRequest(input)) ? 2 : 1,
+    }),
+  };
+}
+
+function finish({ stdout, stderr, status }: HookReply): never {
+  write(2, stderr);
+  // A verdict that the agent did not get must not pass for an "allow".
+  process.exit(write(1, stdout) || !/"deny"|"ask"/.test(stdout) ? status : 2);
+}
+
+/** Past `process.stdout`, whose set-up costs more than the write. */
+function write(descriptor: number, text: string): boolean {
+  for (let rest = Buffer.from(text); rest.length > 0;) {
+    try {
+      rest = rest.subarray(writeSync(descriptor, rest));
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') return false;
+    }
+  }
+  return true;
+}

@@ -1,0 +1,77 @@
+import { realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { LogClient, normaliseLogUrl } from '#client';
+import { collectorUrl, PROTOCOLS, type AgentName } from '#hooks';
+import { shellWord } from '#service/shell-word';
+import { chosenLogUrl } from '../flags/log-url.js';
+import { fromEnvironment } from '../flags/options.js';
+import { requireTrust } from '../flags/trust-file.js';
+import { print, warn } from '../output/print.js';
+import { collectorToken } from './answer.js';
+import { logOf, policyOf, type FolderFlags, type HookFlags } from './flags.js';
+
+const IS_WINDOWS = process.platform === 'win32';
+
+interface CommandLine {
+  readonly flags: readonly string[];
+  /** The variable from which the hook takes a token. */
+  readonly tokenVariable?: string;
+}
+
+/** An agent has another working folder, and may have another environment, so the command depends on neither. */
+export async function printConfig(agent: AgentName, given: HookFlags): Promise<void> {
+  const { flags, tokenVariable } =
+    given.collector === undefined
+      ? await folderCommand(given)
+      : {
+          flags: ['--collector', collectorUrl(given.collector)],
+          tokenVariable: collectorToken() && 'HOLDFAST_COLLECTOR_TOKEN',
+        };
+  const program = realpathSync(process.argv[1]!);
+  const words = [process.execPath, program, 'hook', agent, ...flags].map(quoted);
+  const command = [...(tokenVariable ? tokenSetting(tokenVariable) : []), ...words].join(' ');
+  const protocol = PROTOCOLS[agent];
+  const settings = protocol.settings(command, given.collector !== undefined || given.policy !== undefined);
+  print(...JSON.stringify(settings, null, 2).split('\n'));
+  warn(`add these settings to ${protocol.settingsFile}`);
+  if (/[\\/]_npx[\\/]/.test(program))
+    warn(
+      "this copy of Holdfast is in npx's cache, which may be cleared; install it, and print the settings again",
+    );
+}
+
+async function folderCommand(given: FolderFlags): Promise<CommandLine> {
+  const flags = ['--out', resolve(given.out)];
+  for (const warning of (await policyOf(given)).warnings) warn(warning);
+  if (given.policy !== undefined) flags.push('--policy', resolve(given.policy));
+  if (given.runPrefix !== undefined) flags.push('--run-prefix', given.runPrefix.trim());
+  const log = logOf(given);
+  if (log === undefined) return { flags };
+  // It checks the credential's form and the URL, and sends nothing.
+  new LogClient(log);
+  for (const { name } of requireTrust(given)) flags.push('--trust', resolve(name!));
+  const [url, key] = [chosenLogUrl(given), given.key ?? fromEnvironment('HOLDFAST_KEY')];
+  if (url !== undefined) flags.push('--log', normaliseLogUrl(url));
+  return key === undefined
+    ? { flags, tokenVariable: 'HOLDFAST_TOKEN' }
+    : { flags: [...flags, '--key', resolve(key)] };
+}
+
+/** A token's path can go into the settings, but never the token. */
+function tokenSetting(variable: string): string[] {
+  const path = fromEnvironment(`${variable}_FILE`);
+  if (path !== undefined && !IS_WINDOWS) return [`${variable}_FILE=${quoted(resolve(path))}`];
+  warn(
+    path === undefined
+      ? `${variable} is not in these settings, and an agent may not pass it on; it is safer to set ${variable}_FILE, and print them again`
+      : `start the agent with ${variable}_FILE set`,
+  );
+  return [];
+}
+
+function quoted(word: string): string {
+  if (word.startsWith('--')) return word;
+  if (!IS_WINDOWS) return shellWord(word);
+  const path = word.replaceAll('\\', '/');
+  return /^[\w./:-]+$/.test(path) ? path : `"${path}"`;
+}

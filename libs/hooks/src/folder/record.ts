@@ -1,0 +1,199 @@
+// Records an event into DIR, with no daemon: find the conversation's run, take its lock, add the event, let go.
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { RECEIPT_EXTENSION } from '#anchor';
+import { JOURNAL_FILE } from '#bundle';
+import { ExternalRun, prefixedRunName, type ExternalSettings, type LogOptions, type Policy } from '#recorder';
+import { hasCode } from '../errors.js';
+import type { AgentName, RecordedEvent } from '../event.js';
+import type { Deadline, Destination } from '../hook.js';
+import { conversationKey, runLabels, runName } from '../names.js';
+import { nextRunNotice, recordEvent, whyRunMustEnd, type Recorded, type StepEvent } from '../record-event.js';
+import { startBackground } from './background.js';
+import { inTurn } from './queue.js';
+import { finishRun, hasRunsToFinish } from './sealing.js';
+import { HookState } from './state.js';
+
+/** Sealing takes about 0.1 s for each MiB, and the end event may have 1.5 s. A longer run is sealed in the background. */
+const MAX_JOURNAL_BYTES_TO_SEAL = 2 ** 20;
+
+export interface FolderOptions {
+  readonly agent: AgentName;
+  readonly out: string;
+  readonly runPrefix?: string;
+  readonly log: () => LogOptions | undefined;
+  readonly policy: () => Promise<{ policy?: Policy; warnings: readonly string[] }>;
+  /** Node's arguments for a process that calls `workInBackground`. */
+  readonly background: readonly string[];
+}
+
+interface Settings extends Pick<ExternalSettings, 'log' | 'policy'> {
+  readonly warnings: readonly string[];
+}
+
+export function folderDestination(options: FolderOptions): Destination {
+  return (event, deadline) => new Conversation(options, event, deadline).record(event);
+}
+
+class Conversation {
+  private readonly state: HookState;
+  private readonly key: string;
+  private readonly notices: string[] = [];
+  /** Why this hook ended the run before. */
+  private cause?: string;
+
+  constructor(
+    private readonly options: FolderOptions,
+    { conversation }: RecordedEvent,
+    private readonly deadline: Deadline,
+  ) {
+    this.state = new HookState(options.out);
+    this.key = conversationKey(options.agent, conversation);
+  }
+
+  async record(event: RecordedEvent): Promise<Recorded> {
+    if (event.kind === 'end') return this.end();
+    const settings = await this.settingsFor(event);
+    const verdict = await this.add(event, settings);
+    const isBetweenTurns = event.kind === 'note' || this.cause !== undefined;
+    if (settings.log || (isBetweenTurns && hasRunsToFinish(this.state))) this.startBackground();
+    if (event.kind === 'note' && this.state.takeUnseenProblems())
+      this.notices.push(`marking, sealing or anchoring a run has failed; see ${this.state.problemsPath}`);
+    return { verdict, notice: this.notices.join('; ') || undefined };
+  }
+
+  /** What has happened already is worth recording even while a setting is broken. */
+  private async settingsFor(event: StepEvent): Promise<Settings> {
+    try {
+      return { ...(await this.options.policy()), log: this.options.log() };
+    } catch (error) {
+      const run = event.kind === 'request' ? undefined : await this.openRun({ marks: 'later' });
+      if (run) await recordEvent(run.held, event).finally(() => run.held.close());
+      throw error;
+    }
+  }
+
+  private async add(event: StepEvent, { warnings, ...given }: Settings): Promise<Recorded['verdict']> {
+    const approve = event.kind === 'request' && event.canAsk ? 'agent' : undefined;
+    const settings: ExternalSettings = { ...given, approve, marks: 'later', usesSummary: true };
+    for (;;) {
+      const run = (await this.openRun(settings)) ?? (await this.startRun(event, settings));
+      if (run === undefined) continue;
+      if (run.isNew) this.notices.push(...warnings);
+      try {
+        return explained(await recordEvent(run.held, event));
+      } catch (error) {
+        this.cause = whyRunMustEnd(error);
+        if (this.cause === undefined || run.isNew) throw error;
+        this.state.end(run.name);
+      } finally {
+        await run.held.close();
+        this.state.touch(run.name);
+      }
+    }
+  }
+
+  private openName(): string | undefined {
+    const name = this.state.latestRun(this.key)?.name;
+    return name !== undefined && this.state.lastEventAt(name) !== undefined ? name : undefined;
+  }
+
+  private async openRun(settings: ExternalSettings): Promise<HeldRun | undefined> {
+    const name = this.openName();
+    if (name === undefined) return undefined;
+    const folder = this.state.bundleOf(name);
+    this.deadline.waitFor(`another process to let go of ${folder}`);
+    try {
+      return { name, held: await inTurn(() => ExternalRun.open(folder, settings)) };
+    } catch (error) {
+      if (hasCode(error, 'damaged_journal', 'empty_journal'))
+        (error as Error).message += '. To go on in a new run, run this hook yourself with --seal';
+      if (!hasCode(error, 'run_sealed', 'no_journal')) throw error;
+      this.cause = `${folder} was sealed or removed`;
+      this.state.end(name);
+      return undefined;
+    }
+  }
+
+  /** Undefined if another hook has started it meanwhile. */
+  private async startRun(event: StepEvent, settings: ExternalSettings): Promise<HeldRun | undefined> {
+    const { state, key, options } = this;
+    this.deadline.waitFor(`another process to let go of ${state.folder}`);
+    const lock = await inTurn(async () => (this.openName() === undefined ? state.lock() : undefined));
+    try {
+      if (lock === undefined || this.openName() !== undefined) return undefined;
+      const previous = state.latestRun(key);
+      const { name, number } = this.freeName(event.conversation, (previous?.number ?? 0) + 1);
+      const out = state.bundleOf(name);
+      // In this order, a hook that is killed leaves a name that the next one knows for its own.
+      state.open(name, { agent: options.agent, conversation: key, isAnchored: settings.log !== undefined });
+      const held = await ExternalRun.open(out, settings).catch((error: unknown) => {
+        if (!hasCode(error, 'no_journal', 'empty_journal')) throw error;
+        return ExternalRun.start({
+          ...settings,
+          out,
+          name: options.runPrefix === undefined ? name : prefixedRunName(options.runPrefix, name),
+          agent: options.agent,
+          labels: runLabels(event, previous?.name),
+        });
+      });
+      state.setLatestRun(key, { name, number });
+      if (previous && settings.policy)
+        this.notices.push(nextRunNotice(this.cause ?? `the run ${previous.name} has ended`, name));
+      return { name, held, isNew: true };
+    } finally {
+      await lock?.release();
+    }
+  }
+
+  private freeName(conversation: string, first: number): { name: string; number: number } {
+    const { state } = this;
+    const used = [...readdirSync(state.out), ...state.runs('open'), ...state.runs('ended')];
+    const taken = new Set(used.map((name) => name.toLowerCase()));
+    for (let number = first; ; number++) {
+      const name = runName(conversation, number);
+      const isFree = ![name, name + RECEIPT_EXTENSION].some((entry) => taken.has(entry.toLowerCase()));
+      if (isFree || state.run('open', name)?.conversation === this.key) return { name, number };
+    }
+  }
+
+  private async end(): Promise<Recorded> {
+    const { state } = this;
+    const name = this.openName();
+    if (name !== undefined) state.end(name);
+    const log = this.options.log();
+    const journal = name && statSync(join(state.bundleOf(name), JOURNAL_FILE), { throwIfNoEntry: false });
+    const isShort = journal && journal.size <= MAX_JOURNAL_BYTES_TO_SEAL;
+    // First, since the agent may kill this process at any moment.
+    if (hasRunsToFinish(state)) this.startBackground();
+    if (isShort) {
+      this.deadline.waitFor(`the seal of ${state.bundleOf(name)}, which goes on in the background`);
+      await finishRun(state, name, { log, anchors: false });
+    }
+    return {};
+  }
+
+  /** The event is recorded by now, so this is no reason to refuse a call. */
+  private startBackground(): void {
+    try {
+      startBackground(this.state, this.options.background);
+    } catch (error) {
+      this.notices.push(`cannot start the process that marks and seals runs: ${(error as Error).message}`);
+    }
+  }
+}
+
+/** The recorder's reason speaks of an approver, which here is the agent's user. */
+function explained(verdict: Recorded['verdict']): Recorded['verdict'] {
+  if (!verdict?.reason?.endsWith('(there is no approver)')) return verdict;
+  return {
+    ...verdict,
+    reason: `${verdict.reason}; a hook cannot make this agent, in this mode, ask its user`,
+  };
+}
+
+interface HeldRun {
+  readonly name: string;
+  readonly held: ExternalRun;
+  readonly isNew?: true;
+}
