@@ -1,6 +1,7 @@
-import { lstatSync, opendirSync } from 'node:fs';
+import { lstatSync, opendirSync, readdirSync, rmSync } from 'node:fs';
 import { Inject, Injectable } from '@nestjs/common';
 import { RECEIPT_EXTENSION, RUN_NAME } from '#anchor';
+import { JOURNAL_FILE } from '#bundle';
 import { folderNameProblem } from '#service';
 import { Problem } from '../http/problem.js';
 import { Settings } from './settings.js';
@@ -36,7 +37,11 @@ export class Names {
   reserve(name: string): void {
     const fault = this.faultOf(name);
     if (fault !== undefined) throw new Problem('invalid_name', `the name ${fault}`, { member: 'name' });
-    if (this.isTaken(name)) throw nameTaken('in this or another letter case');
+    if (this.isTaken(name)) {
+      const detail =
+        'a run has that name already, in this or another letter case; choose another, or give none';
+      throw new Problem('name_taken', detail, { member: 'name' });
+    }
     this.hold(name);
   }
 
@@ -60,13 +65,15 @@ export class Names {
     if (lower === name || !this.exists(name)) this.held.delete(lower);
   }
 
+  /** Frees the name of a run whose start was cut off before its journal had a line. Other files are left alone. */
+  clearUnstarted(name: string): void {
+    const folder = this.settings.folderOf(name);
+    const entries = this.exists(name) ? readdirSync(folder) : undefined;
+    if (entries?.every((entry) => entry === JOURNAL_FILE || entry.startsWith('lock-')))
+      rmSync(folder, { recursive: true });
+  }
+
   private exists(entry: string): boolean {
     return lstatSync(this.settings.folderOf(entry), { throwIfNoEntry: false }) !== undefined;
   }
-}
-
-export function nameTaken(where: string): Problem {
-  return new Problem('name_taken', `a run has that name already, ${where}; choose another, or give none`, {
-    member: 'name',
-  });
 }

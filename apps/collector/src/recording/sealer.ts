@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:
 import { basename, join } from 'node:path';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { Counter } from 'prom-client';
+import { RECEIPT_EXTENSION } from '#anchor';
 import { MANIFEST_FILE } from '#bundle';
 import { finishSeal, type ExternalRun, type ExternalSeal } from '#recorder';
 import { logger, ThrottledWarning } from '#service';
@@ -13,7 +14,7 @@ import { Settings } from './settings.js';
 import { Slots } from './slots.js';
 
 /** A seal mostly waits for the disk and the log, and the log takes those that wait together in one commit. */
-const SEALS_AT_ONCE = 32;
+export const SEALS_AT_ONCE = 32;
 const RETRIES_AT_ONCE = 16;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 8000;
@@ -69,6 +70,18 @@ export class Sealer implements OnApplicationBootstrap {
   /** As `seal`, for a run that has a manifest already. */
   finish(name: string): Promise<ExternalSeal> {
     return this.work(name, () => finishSeal(this.settings.folderOf(name), this.settings.run.log));
+  }
+
+  /** A seal that was given out earlier, with its anchoring as it is now. One that is pending is tried at once. */
+  async refresh(seal: ExternalSeal): Promise<ExternalSeal> {
+    const name = basename(seal.folder);
+    if (seal.anchoring.status !== 'pending') return seal;
+    const receiptPath = this.settings.folderOf(name) + RECEIPT_EXTENSION;
+    if (!this.pending.has(name) && existsSync(receiptPath))
+      return { ...seal, anchoring: { status: 'anchored', receiptPath } };
+    // The bundle may have been moved away, and its name given to another run.
+    const now = this.hasBundle(name) ? await this.finish(name) : undefined;
+    return now?.root === seal.root ? now : seal;
   }
 
   /** Waits for the seals that have begun. Resolves to the number of runs that are left unanchored. */

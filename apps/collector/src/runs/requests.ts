@@ -1,0 +1,78 @@
+// What the run API takes and gives. A member that may be left out may also be null, as Python's None is sent.
+import { z } from 'zod';
+import type { Outcome } from '#recorder';
+import { invalid, Problem } from '../http/problem.js';
+
+const MAX_TOOL_LENGTH = 1024;
+
+const text = z.string('must be a string');
+
+export const startSchema = z.strictObject({
+  name: text
+    .nullish()
+    .describe("One path segment: the bundle's folder, and the end of the run's name in the log"),
+  labels: z.record(z.string(), text, 'must be an object of strings').nullish(),
+});
+
+export const callSchema = z.strictObject({
+  tool: z
+    .string("must be the tool's name")
+    .regex(/\S/, 'must not be empty')
+    .max(MAX_TOOL_LENGTH, `must have at most ${MAX_TOOL_LENGTH} characters`),
+  arguments: z.unknown().refine((value) => value !== undefined, 'is required; send {} for none'),
+});
+
+export const resultSchema = z.strictObject({
+  output: z.unknown().optional().describe('What the tool returned; null counts'),
+  error: z.unknown().optional().describe('Why it failed: a string, or any other JSON but null'),
+});
+
+export const noteSchema = z.strictObject({
+  thought: text.nullish(),
+  action: text.nullish(),
+  role: text.nullish(),
+});
+
+export const sealSchema = z.strictObject({});
+
+export const startedSchema = z.object({
+  id: z.string().describe('A secret, and the only way to write to the run'),
+  name: z.string(),
+});
+
+export const decisionSchema = z.object({
+  call: z.int(),
+  verdict: z.enum(['allow', 'block', 'phantom']).describe('Run the tool only on `allow`'),
+  reason: z.string().optional(),
+});
+
+export const sealedSchema = z.object({
+  root: z.string(),
+  folder: z.string(),
+  anchoring: z.object({
+    status: z.enum(['anchored', 'pending', 'failed', 'off']),
+    receiptPath: z.string().optional(),
+    message: z.string().optional(),
+  }),
+});
+
+export function outcomeOf({ output, error = null }: z.input<typeof resultSchema>): Outcome {
+  if (error === null && output !== undefined) return { output };
+  if (error !== null && (output ?? null) === null) return { error };
+  throw invalid('body', 'must have either output or error');
+}
+
+export function callNumberOf(parameter: string): number {
+  if (/^\d{1,15}$/.test(parameter)) return Number(parameter);
+  throw new Problem(
+    'no_such_call',
+    'the URL must end in the number that the request was answered with, as `call`',
+  );
+}
+
+/** The IETF's draft has the key in quotes, and most clients send it bare. Both are one key. */
+export function keyOf(header: string | undefined): string | undefined {
+  const key = header?.replace(/^"(.*)"$/, (_all, quoted: string) => quoted.replace(/\\(["\\])/g, '$1'));
+  if (key === '') throw invalid('Idempotency-Key', 'is empty; send a random one, such as a UUID');
+  return key;
+}
