@@ -1,7 +1,7 @@
 // JSON bodies. Their Content-Type is ignored, since curl and Python's urllib call every body a form by default.
 import { isUtf8 } from 'node:buffer';
 import type { z } from 'zod';
-import { parseWireJson, type WireJson } from '#recorder';
+import { parseWireJson } from '#recorder';
 import { invalid, Problem } from './problem.js';
 
 const decoder = new TextDecoder();
@@ -11,9 +11,9 @@ export function readJson(body: Buffer | undefined, secret?: string): unknown {
   if (body !== undefined && !isUtf8(body))
     throw malformed('is not UTF-8; send it uncompressed, and in that encoding');
   const text = decoder.decode(body).trim() || '{}';
-  let json: WireJson;
+  let json: ReturnType<typeof parseWireJson>;
   try {
-    json = parseWireJson(secret === undefined ? text : text.replaceAll(secret, '[secret]'));
+    json = parseWireJson(secret === undefined ? text : text.replaceAll(secret, '__secret__'));
   } catch (error) {
     throw malformed(
       error instanceof SyntaxError ? `is not valid JSON: ${error.message}` : 'is nested too deeply',

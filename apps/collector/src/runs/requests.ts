@@ -5,6 +5,10 @@ import { invalid, Problem } from '../http/problem.js';
 
 const MAX_TOOL_LENGTH = 1024;
 
+/** Past the recorder's own limits a value is stored as its hash, and the policy would not see all of it. */
+const MAX_ARGUMENT_DEPTH = 100;
+const MAX_ARGUMENT_VALUES = 1_000_000;
+
 const text = z.string('must be a string');
 
 export const startSchema = z.strictObject({
@@ -19,7 +23,8 @@ export const callSchema = z.strictObject({
     .string("must be the tool's name")
     .regex(/\S/, 'must not be empty')
     .max(MAX_TOOL_LENGTH, `must have at most ${MAX_TOOL_LENGTH} characters`),
-  arguments: z.unknown().refine((value) => value !== undefined, 'is required; send {} for none'),
+  arguments: z.unknown().refine((value) => value !== undefined, 'is required; send {} for none')
+    .refine(isWithinLimits, `must have at most ${MAX_ARGUMENT_DEPTH} levels and ${MAX_ARGUMENT_VALUES} values`),
 });
 
 export const resultSchema = z.strictObject({
@@ -55,6 +60,16 @@ export const sealedSchema = z.object({
     message: z.string().optional(),
   }),
 });
+
+function isWithinLimits(value: unknown): boolean {
+  let values = 0;
+  const fits = (part: unknown, depth: number): boolean => {
+    if (++values > MAX_ARGUMENT_VALUES) return false;
+    if (typeof part !== 'object' || part === null) return true;
+    return depth < MAX_ARGUMENT_DEPTH && Object.values(part).every((child) => fits(child, depth + 1));
+  };
+  return fits(value, 0);
+}
 
 export function outcomeOf({ output, error = null }: z.input<typeof resultSchema>): Outcome {
   if (error === null && output !== undefined) return { output };
