@@ -31,6 +31,6 @@ ENV HOLDFAST_WITNESS_DATA=/data HOLDFAST_WITNESS_HOST=0.0.0.0
 # A number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 WORKDIR /data
-EXPOSE 6962 6963
+EXPOSE 4318 6962 6963
 ENTRYPOINT ["holdfast"]
 CMD ["serve"]

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { chmodSync } from 'node:fs';
 import { delimiter, dirname } from 'node:path';
 import { afterAll, vi } from 'vitest';
 import { cleanEnvironment } from '../support/log-process.js';
 import { postgresProgram } from '../support/postgres.js';
+import { PROJECT } from '../support/shell.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 import { unpackImage } from './image.js';
 
@@ -13,15 +15,29 @@ afterAll(() => Promise.all([...running].map((started) => started.stop('SIGKILL')
 
 const PATH = [unpackImage(), dirname(postgresProgram('psql')), process.env.PATH].join(delimiter);
 
+/** Only root can, and it is of use only if other users can run Node and read this clone's dependencies. */
+export const CAN_SWITCH_USER =
+  process.getuid() === 0 &&
+  spawnSync('holdfast', ['--version'], { env: { PATH }, cwd: PROJECT, uid: 65_534, gid: 65_534 }).status ===
+    0;
+
+/** A temporary folder that any user can look into. */
+export function openFolder() {
+  const folder = temporaryFolder();
+  chmodSync(folder, 0o755);
+  return folder;
+}
+
 export const eventually = (check) => vi.waitFor(check, { timeout: 40_000, interval: 200 });
 
 /**
  * Runs what is written for a container or a server as plain processes. `mounts` maps its folders to this machine's,
- * and `addresses` its `host:port` pairs to loopback ports. Any other path or host is an error.
+ * and `addresses` its `host:port` pairs to loopback ports. Any other path or host is an error. `user`, a `uid` and a
+ * `gid`, counts where users can be switched.
  */
 export class Container {
-  constructor({ env = {}, mounts = {}, addresses = {}, cwd = temporaryFolder() }) {
-    Object.assign(this, { env, mounts, addresses, cwd });
+  constructor({ env = {}, mounts = {}, addresses = {}, cwd = openFolder(), user = {} }) {
+    Object.assign(this, { env, mounts, addresses, cwd, user });
   }
 
   translate(text) {
@@ -43,11 +59,13 @@ export class Container {
     const [program, ...args] = command.map((word) => this.translate(word));
     const env = Object.entries(this.env).map(([name, value]) => [name, this.translate(value)]);
     const child = spawn(program, args, {
+      ...(CAN_SWITCH_USER && this.user),
       cwd: this.cwd,
       env: cleanEnvironment({ ...Object.fromEntries(env), PATH }),
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     const started = {
+      pid: child.pid,
       output: '',
       done: once(child, 'close').then(([status]) => {
         running.delete(started);

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { chmodSync, cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { isNotInstalled } from '../support/example-packages.js';
 import { PROJECT } from '../support/shell.js';
@@ -37,6 +37,7 @@ export const image = {
 /** Lays out the image's files from this clone's build, and returns the folder that holds `holdfast`. */
 export function unpackImage() {
   const root = temporaryFolder();
+  chmodSync(root, 0o755);
   for (const { from, to } of image.copies) {
     if (from === 'node_modules') symlinkSync(join(PROJECT, from), join(root, to));
     else cpSync(join(PROJECT, from), join(root, to), { recursive: true, filter: isNotInstalled });

@@ -1,24 +1,14 @@
-import { execFileSync } from 'node:child_process';
 import { copyFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 import { holdfast, temporaryFolder } from '../support/cli.js';
 import { freePort } from '../support/free-port.js';
 import { PROJECT } from '../support/shell.js';
 import { Container } from './container.js';
 import { startManagedPostgres } from './database-server.js';
 import { image } from './image.js';
+import { build } from './kustomize.js';
 import { commandsUnder, tokenIn } from './manual.js';
-
-function build(name, folder = join(PROJECT, 'deploy/kubernetes')) {
-  const text = execFileSync('kustomize', ['build', join(folder, name)], { encoding: 'utf8' });
-  const objects = parseAllDocuments(text).map((document) => document.toJS());
-  const workload = objects.find(({ kind }) => kind === 'Job' || kind === 'StatefulSet');
-  const pod = workload.spec.template.spec;
-  const configMap = (wanted) => objects.find(({ metadata }) => metadata.name === wanted.name).data ?? {};
-  return { objects, workload, pod, container: pod.containers[0], configMap };
-}
 
 const [init, migrate, log] = ['init', 'migrate', 'log'].map((name) => build(name));
 const commandOf = ({ container }) => [...(container.command ?? image.entrypoint), ...(container.args ?? [])];

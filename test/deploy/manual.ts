@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from '../support/shell.js';
 
-/** The shell blocks under a heading of docs/guides/deploying.md. */
-export function commandsUnder(heading) {
-  const sections = readFileSync(join(PROJECT, 'docs/guides/deploying.md'), 'utf8').split('\n## ');
+/** The shell blocks under a heading of a guide. */
+export function commandsUnder(heading, guide = 'deploying') {
+  const sections = readFileSync(join(PROJECT, `docs/guides/${guide}.md`), 'utf8').split('\n## ');
   const section = sections.find((text) => text.startsWith(`${heading}\n`));
   return [...section.matchAll(/^```sh\n(.*?)^```/gms)].map((block) => block[1]);
 }

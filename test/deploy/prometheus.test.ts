@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { scrape } from '../support/metrics.js';
 import { startMockWitness } from '../support/mock-witness.js';
@@ -12,7 +12,7 @@ import { witnessFlags } from '../support/witness-file.js';
 
 const cwd = join(PROJECT, 'deploy/prometheus');
 const read = (path) => readFileSync(join(cwd, path), 'utf8');
-const rules = parse(read('alerts.yml')).groups.flatMap((group) => group.rules);
+const rulesIn = (file) => parse(read(file)).groups.flatMap((group) => group.rules);
 const manual = read('../../docs/reference/metrics.md');
 const matches = (text, pattern) => new Set(text.match(pattern));
 
@@ -21,17 +21,22 @@ function promtool(command, input) {
   return status === 0 ? 'passes' : String(error ?? stdout + stderr);
 }
 
-it.each(['check rules alerts.yml', 'test rules alerts.test.yml'])('promtool %s passes', (command) => {
-  expect(promtool(command)).toBe('passes');
-});
+describe.each([
+  ['alerts', manual],
+  ['collector-alerts', read('../../docs/guides/deploying-the-collector.md')],
+])('%s.yml', (file, page) => {
+  it.each([`check rules ${file}.yml`, `test rules ${file}.test.yml`])('promtool %s passes', (command) => {
+    expect(promtool(command)).toBe('passes');
+  });
 
-it('has a case in which each alert fires, and a line for it in the manual', () => {
-  const names = new Set(rules.map(({ alert }) => alert));
-  const checks = parse(read('alerts.test.yml')).tests.flatMap((test) => test.alert_rule_test);
-  expect(new Set(checks.filter((check) => check.exp_alerts).map(({ alertname }) => alertname))).toEqual(
-    names,
-  );
-  expect(matches(manual, /(?<=^- `)Holdfast\w+/gm)).toEqual(names);
+  it('has a case in which each alert fires, and a line for it in the manual', () => {
+    const names = new Set(rulesIn(`${file}.yml`).map(({ alert }) => alert));
+    const checks = parse(read(`${file}.test.yml`)).tests.flatMap((test) => test.alert_rule_test);
+    expect(new Set(checks.filter((check) => check.exp_alerts).map(({ alertname }) => alertname))).toEqual(
+      names,
+    );
+    expect(matches(page, /(?<=^- `)Holdfast\w+/gm)).toEqual(names);
+  });
 });
 
 it('serves every metric that an alert or the manual names, and sees a witness fail', async () => {
@@ -52,7 +57,9 @@ it('serves every metric that an alert or the manual names, and sees a witness fa
 
   const served = Object.keys(samples).join('\n');
   const names = matches(served, /^holdfast_\w+/gm);
-  const expressions = rules.map(({ expr }) => expr).join('\n');
+  const expressions = rulesIn('alerts.yml')
+    .map(({ expr }) => expr)
+    .join('\n');
   for (const name of matches(expressions, /holdfast_\w+/g)) expect(names).toContain(name);
   for (const code of expressions.match(/(?<=code=~"[\w|]*)\b\w+/g))
     expect(served).toContain(`{code="${code}"}`);

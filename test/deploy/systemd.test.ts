@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { copyFileSync, existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { holdfast, temporaryFolder } from '../support/cli.js';
@@ -13,9 +13,11 @@ import { commandsUnder, tokenIn } from './manual.js';
 const UNIT = join(PROJECT, 'deploy/systemd/holdfast.service');
 const settings = (name) =>
   [...readFileSync(UNIT, 'utf8').matchAll(new RegExp(`^${name}=(.*)`, 'gm'))].map((line) => line[1]);
-const analyze = (...args) => spawnSync('systemd-analyze', [...args, UNIT], { encoding: 'utf8' });
 
-describe('the unit', () => {
+describe.each(['holdfast.service', 'holdfast-collector.service'])('%s', (name) => {
+  const analyze = (...args) =>
+    spawnSync('systemd-analyze', [...args, join(dirname(UNIT), name)], { encoding: 'utf8' });
+
   it('has nothing that systemd-analyze objects to', () => {
     const { status, stderr } = analyze('verify');
     expect(stderr).not.toContain('holdfast');
