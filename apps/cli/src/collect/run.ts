@@ -27,11 +27,12 @@ export async function collect(options: CollectOptions): Promise<void> {
   finish({ json, lines }, options);
 
   await stopRequested;
-  const unanchored = await collector.close();
-  if (unanchored === 0) return;
-  warn(
-    `not anchored yet: ${count(unanchored, 'sealed run')}; the next start on ${shortPath(out)} tries again`,
-  );
+  const { pending, failed } = await collector.close();
+  if (pending > 0)
+    warn(
+      `not anchored yet: ${count(pending, 'sealed run')}; the next start on ${shortPath(out)} tries again`,
+    );
+  if (failed > 0) warn(`${count(failed, 'run')} could not be finished; the lines above say why`);
   // There may be no next start.
-  if (options.sealOnExit) process.exitCode = ExitStatus.couldNotTell;
+  if (options.sealOnExit && pending + failed > 0) process.exitCode = ExitStatus.couldNotTell;
 }

@@ -2,7 +2,7 @@
 // bundle that nobody will anchor.
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { Counter } from 'prom-client';
 import { RECEIPT_EXTENSION } from '#anchor';
 import { MANIFEST_FILE } from '#bundle';
@@ -19,9 +19,16 @@ const RETRIES_AT_ONCE = 16;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 8000;
 
+export interface Unfinished {
+  /** Sealed runs that wait for the log. */
+  readonly pending: number;
+  /** Runs that could not be sealed, or never can be anchored, of those that were tried during the stop. */
+  readonly failed: number;
+}
+
 /** Seals runs, a bounded number at once, and keeps trying those that the log does not have yet. */
 @Injectable()
-export class Sealer implements OnApplicationBootstrap {
+export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly folder: string;
   private readonly slots = new Slots(SEALS_AT_ONCE);
   private readonly working = new Map<string, Promise<ExternalSeal>>();
@@ -31,6 +38,8 @@ export class Sealer implements OnApplicationBootstrap {
   private readonly warning = new ThrottledWarning(
     'a sealed run is not anchored yet, and will be tried again',
   );
+  /** Kept only once the collector has begun to stop. */
+  private failed: Set<string> | undefined;
   private retryMs = FIRST_RETRY_MS;
   private timer: NodeJS.Timeout | undefined;
   private isClosed = false;
@@ -55,6 +64,10 @@ export class Sealer implements OnApplicationBootstrap {
 
   onApplicationBootstrap(): void {
     this.planRetry(0);
+  }
+
+  onModuleDestroy(): void {
+    this.failed = new Set();
   }
 
   /** Whether the run has a manifest, so that `finish` is all that is left to do. */
@@ -84,13 +97,18 @@ export class Sealer implements OnApplicationBootstrap {
     return now?.root === seal.root ? now : seal;
   }
 
-  /** Waits for the seals that have begun. Resolves to the number of runs that are left unanchored. */
-  async close(): Promise<number> {
+  /** For a run that its source could not even open. */
+  noteFailure(name: string): void {
+    this.failed?.add(name);
+  }
+
+  /** Waits for the seals that have begun. Resolves to what is left undone. */
+  async close(): Promise<Unfinished> {
     this.isClosed = true;
     clearTimeout(this.timer);
     await Promise.allSettled(this.working.values());
     if (this.settings.sealsOnExit) await this.retry(() => true);
-    return this.pending.size;
+    return { pending: this.pending.size, failed: this.failed?.size ?? 0 };
   }
 
   private work(name: string, seal: () => Promise<ExternalSeal>): Promise<ExternalSeal> {
@@ -112,8 +130,13 @@ export class Sealer implements OnApplicationBootstrap {
       isPending = anchoring.status === 'pending';
       if (anchoring.status === 'pending') this.warning.report(anchoring.message);
       else this.seals.inc({ anchoring: anchoring.status });
-      if (anchoring.status === 'failed') logger.error({ run: name }, anchoring.message);
+      if (anchoring.status !== 'failed') return sealed;
+      logger.error({ run: name }, anchoring.message);
+      this.noteFailure(name);
       return sealed;
+    } catch (error) {
+      this.noteFailure(name);
+      throw error;
     } finally {
       this.names.release(name);
       this.pending.delete(name);

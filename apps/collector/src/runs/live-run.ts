@@ -109,8 +109,7 @@ export class LiveRun {
       seal = await (run ? sealer.seal(run, { abandoned: this.state === 'abandoning' }) : sealer.finish(name));
     } catch (error) {
       await run?.close().catch(() => {});
-      this.run = undefined;
-      throw error;
+      return this.fail(error);
     }
     this.run = undefined;
     await store.end(this.idHash, { ...this.record, seal });
@@ -121,19 +120,24 @@ export class LiveRun {
   private opened(): Promise<ExternalRun> {
     const folder = this.context.settings.folderOf(this.record.name);
     return (this.run ??= ExternalRun.open(folder, this.runSettings()).catch((error: unknown) =>
-      this.failToOpen(error),
+      this.fail(error),
     ));
   }
 
-  private async failToOpen(error: unknown): Promise<never> {
+  /** Unless the failure is final, the next request or sweep opens the run again. */
+  private async fail(error: unknown): Promise<never> {
     const code = error instanceof RecorderError ? error.code : undefined;
     if (code === 'no_journal' || code === 'empty_journal') {
-      // Its start was cut off, and so never acknowledged.
+      logger.warn(
+        { run: this.record.name },
+        'a run has no journal: its start was cut off, or its files were removed',
+      );
       this.context.names.clearUnstarted(this.record.name);
       this.forget();
       throw unknownRunProblem();
     }
     if (code === 'damaged_journal') {
+      // A second try would read the changed journal afresh, and seal it.
       logger.error({ run: this.record.name, err: error }, 'a run cannot go on; its folder is left as it is');
       await this.context.store.end(this.idHash, this.record);
       this.forget();

@@ -23,8 +23,13 @@ export const callSchema = z.strictObject({
     .string("must be the tool's name")
     .regex(/\S/, 'must not be empty')
     .max(MAX_TOOL_LENGTH, `must have at most ${MAX_TOOL_LENGTH} characters`),
-  arguments: z.unknown().refine((value) => value !== undefined, 'is required; send {} for none')
-    .refine(isWithinLimits, `must have at most ${MAX_ARGUMENT_DEPTH} levels and ${MAX_ARGUMENT_VALUES} values`),
+  arguments: z
+    .unknown()
+    .refine((value) => value !== undefined, 'is required; send {} for none')
+    .refine(
+      isWithinLimits,
+      `must have at most ${MAX_ARGUMENT_DEPTH} levels and ${MAX_ARGUMENT_VALUES} values`,
+    ),
 });
 
 export const resultSchema = z.strictObject({

@@ -166,7 +166,9 @@ export class RunRegistry implements OnApplicationBootstrap, OnApplicationShutdow
   private tend(run: LiveRun, task: () => Promise<unknown>): void {
     if (this.tended.has(run)) return;
     const done = this.background
-      .run(async () => void (this.isStopping || (await task())))
+      .run(async () => {
+        if (!this.isStopping) await task();
+      })
       .catch((error: unknown) => this.report(run, error))
       .finally(() => this.tended.delete(run));
     this.tended.set(run, done);
@@ -174,6 +176,7 @@ export class RunRegistry implements OnApplicationBootstrap, OnApplicationShutdow
 
   private report(run: LiveRun, error: unknown): void {
     if (error instanceof Problem && error.code === 'no_such_run') return;
+    this.sealer.noteFailure(run.record.name);
     const omitted = this.throttle.take();
     if (omitted)
       logger.error({ run: run.record.name, err: error, ...omitted }, 'a run could not be opened or sealed');

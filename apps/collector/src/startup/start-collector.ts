@@ -14,7 +14,7 @@ import {
 } from '#service';
 import { createApp } from '../http/create-app.js';
 import { Metrics } from '../ops/metrics.js';
-import { Sealer } from '../recording/sealer.js';
+import { Sealer, type Unfinished } from '../recording/sealer.js';
 import type { Settings } from '../recording/settings.js';
 import { AppModule } from './app.module.js';
 import { readAddress, readSettings, type CollectorFlags, type Credentials } from './read-settings.js';
@@ -22,8 +22,8 @@ import { readAddress, readSettings, type CollectorFlags, type Credentials } from
 export interface RunningCollector {
   readonly url: string;
   readonly out: string;
-  /** Answers what was accepted, then lets go of the folder. Resolves to the number of sealed runs that wait for the log. */
-  close(): Promise<number>;
+  /** Answers what was accepted, then lets go of the folder. */
+  close(): Promise<Unfinished>;
 }
 
 export async function startCollector(
@@ -61,12 +61,12 @@ async function serve(
   const metrics = new Metrics();
   const app = await createApp(AppModule.for(settings, metrics), token, metrics);
   const sealer = app.get(Sealer);
-  const close = async (): Promise<number> => {
+  const close = async (): Promise<Unfinished> => {
     settings.approver?.stop();
     await closeApp(app);
-    const unanchored = await sealer.close();
+    const unfinished = await sealer.close();
     await lock.release();
-    return unanchored;
+    return unfinished;
   };
   await app.listen(address).catch(async (error: unknown) => {
     // A start that failed is no exit: the runs of the last one stay open.
@@ -74,7 +74,7 @@ async function serve(
     await close();
     throw error;
   });
-  let closed: Promise<number> | undefined;
+  let closed: Promise<Unfinished> | undefined;
   return {
     url: localUrl(address.host, (app.getHttpServer().address() as AddressInfo).port),
     out: settings.out,
