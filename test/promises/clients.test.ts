@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { ExternalRun } from '#recorder';
 import { recordApprovalRun } from '../support/approval-run.js';
 import { temporaryFolder } from '../support/temporary-folder.js';
 import { testDatabaseUrl } from '../support/test-database.js';
@@ -85,6 +86,29 @@ describe.each(releases)("$commit against today's log", ({ commit }) => {
     expect(await holdfast(verify)).toMatchObject(verdict);
     const { runs } = await holdfast(`audit approvals --recorder ${recorder} --run-prefix approvals`);
     expect(runs).toMatchObject([{ root, status: 'genuine' }]);
+  });
+
+  it("its verify accepts an observed, abandoned run with its calls' ids", async () => {
+    const target = { trust: readFileSync(join(cwd, 'trust.txt'), 'utf8'), token: env.HOLDFAST_TOKEN };
+    const run = await ExternalRun.start({
+      out: join(cwd, 'traced'),
+      log: target,
+      name: 'traced',
+      observed: true,
+    });
+    run.note({ action: 'plan', key: 'a' });
+    run.observe({ tool: 'search', arguments: 0.5, outcome: { error: { code: 7 } }, id: 'span', key: 'b' });
+    const { root } = await run.seal({ abandoned: true });
+    const verdict = await holdfast(`verify traced --recorder ${recorder} --run traced`);
+    expect(verdict).toMatchObject({ root, covers: 'bundle', unlisted: [] });
+  });
+
+  it("today's recover reads the journal of its killed run, which fits its marks", async () => {
+    await release.agent('die', { out: 'killed', name: 'killed', marks: 'require' }, { cwd, env });
+    expect(await holdfast('recover killed', today)).toMatchObject({
+      unfinished: [{ tool: 'stock.order' }],
+      marks: { status: 'hold' },
+    });
   });
 
   it('its commands add a key, anchor with it, and revoke it', async () => {
