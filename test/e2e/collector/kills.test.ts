@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
@@ -38,7 +39,7 @@ class Agents {
   private async call(id, run, cents) {
     const args = { cents, tag: randomUUID() };
     const { call, verdict } = await this.send(`/runs/${id}/calls`, { tool: 'pay.refund', arguments: args });
-    expect(verdict).toBe(cents > 10_000 ? 'block' : 'allow');
+    assert.equal(verdict, cents > 10_000 ? 'block' : 'allow');
     if (verdict === 'allow') await this.send(`/runs/${id}/calls/${call}`, { output: args.tag });
     run.ops[call] = { tag: args.tag, output: verdict === 'allow' ? args.tag : undefined };
   }
@@ -56,7 +57,7 @@ class Agents {
         .then(async (response) => ({ ok: response.ok, text: await response.text() }))
         .catch(() => sleep(50));
       if (reply === undefined) continue;
-      expect(reply.ok, reply.text).toBe(true);
+      assert(reply.ok, reply.text);
       this.replies++;
       return reply.text && JSON.parse(reply.text);
     }

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { holdfast } from '../../support/cli.ts';
+import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.ts';
 import { startLog } from '../../support/log-process.js';
 import { scrape } from '../../support/metrics.ts';
+import { PROJECT, runShell } from '../../support/shell.ts';
 import {
   collectorForTest,
   contentsOf,
@@ -63,6 +64,22 @@ it('goes on with its open runs, keys and seals after a stop', async () => {
   for (const path of [done.folder, `${done.folder}.tlog-proof`]) rmSync(path, { recursive: true });
   await expectProblem(post(collector, '/runs', { name: 'done' }), 409, 'name_taken');
   expect(existsSync(done.folder)).toBe(false);
+});
+
+it("runs the guide's example", async () => {
+  const guide = readFileSync(join(PROJECT, 'docs/guides/collector.md'), 'utf8');
+  const [, agent, verify] = [...guide.matchAll(/```sh\n([^]*?)```/g)].map(([, script]) => script);
+  const folder = temporaryFolder();
+  const flags = ['--run-prefix', 'desk/payments'];
+  const collector = await collectorForTest({ log, out: join(folder, 'runs'), flags });
+  const script = `holdfast() { "${process.execPath}" "${HOLDFAST_BIN}" "$@"; }
+    ${agent.replace('http://127.0.0.1:4318', collector.url)}${verify}`;
+  const { status, output } = await runShell(script, folder, { ...log.env, no_proxy: '127.0.0.1' });
+  expect(status, output).toBe(0);
+  expect(output).toContain('{"call":0,"verdict":"allow"}');
+  expect((await contentsOf(join(folder, 'runs/ticket-4711'))).ops).toMatchObject([
+    { outcome: { kind: 'ok' } },
+  ]);
 });
 
 it('takes results but no new calls for a run that began under another policy', async () => {

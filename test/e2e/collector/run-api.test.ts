@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
+import { text as textOf } from 'node:stream/consumers';
 import supertest from 'supertest';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { holdfast, temporaryFolder } from '../../support/cli.ts';
@@ -102,23 +104,8 @@ describe('a run', () => {
 describe('a name', () => {
   it.each(
     [
-      ...[
-        '',
-        '.',
-        '..',
-        '../up',
-        'a/b',
-        'a\\b',
-        '/tmp/x',
-        'c:x',
-        '.collector',
-        '-rf',
-        'a.',
-        'a ',
-        'é',
-        'a\0',
-        'a\n',
-      ],
+      ['', '.', '..', '../up', 'a/b', 'a\\b', '/tmp/x', 'c:x'],
+      ['.collector', '-rf', 'a.', 'a ', 'é', 'a\0', 'a\n'],
       ['CON', 'nul.txt', 'Com1', 'x'.repeat(129), `holdfast_${'a'.repeat(43)}`],
       ['meta.json', 'Trace.jsonl', 'witness_manifest.json', 'journal.jsonl', 'hidden_values.jsonl'],
       ['a.tlog-proof', 'a.tlog-proof.tmp', 'a.Erasure-1'],
@@ -263,6 +250,15 @@ describe('a body', () => {
       .type('json')
       .set('Content-Length', `${2 ** 24 + 1}`);
     await expectProblem(request.send('{'), 413, 'too_large');
+  });
+
+  it('is refused in words also to a client that sends all of it before it reads', async () => {
+    const socket = connect(collector.port, '127.0.0.1').pause();
+    const head = `POST /runs HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: ${2 ** 24 + 1}\r\n\r\n`;
+    await new Promise((resolve, reject) =>
+      socket.on('error', reject).end(head + ' '.repeat(2 ** 24 + 1), resolve),
+    );
+    expect(await textOf(socket)).toContain('"code":"too_large"');
   });
 });
 

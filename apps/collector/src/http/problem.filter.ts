@@ -1,4 +1,5 @@
 import { STATUS_CODES } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Catch, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
@@ -10,6 +11,7 @@ import { routeSettingsOf } from './route-options.js';
 import { toProblem } from './to-problem.js';
 
 const PROBLEM_TYPE = 'application/problem+json; charset=utf-8';
+const DISCARD_MS = 5000;
 
 /** Sends, counts and logs every refusal. */
 @Catch()
@@ -34,6 +36,7 @@ export class ProblemFilter implements ExceptionFilter {
     reply.code(problem.status);
     if (problem.retryAfter !== undefined) reply.header('retry-after', problem.retryAfter);
     if (problem.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
+    if (problem.code === 'too_large') closeAfterReading(request.socket);
     const { sendProblem } = routeSettingsOf(request);
     if (sendProblem) sendProblem(reply, problem);
     else reply.type(PROBLEM_TYPE).send(JSON.stringify(problem));
@@ -62,6 +65,17 @@ export class ProblemFilter implements ExceptionFilter {
     if (status < 500) logger.info({ route, status, code, ...omitted }, 'a request was refused');
     else logger.error({ route, status, code, err: cause, ...omitted }, 'a request failed');
   }
+}
+
+/**
+ * Node closes as soon as it has replied. A client that reads only once it has sent all, as Python's does, would see a
+ * broken pipe in place of the refusal, and try again. So the rest of its body is discarded for a while.
+ */
+function closeAfterReading(socket: Socket): void {
+  socket.destroySoon = () => {
+    socket.end();
+    setTimeout(() => socket.destroy(), DISCARD_MS).unref();
+  };
 }
 
 function clientProblem(code: string | undefined): Problem {
