@@ -1,0 +1,52 @@
+import { readSync } from 'node:fs';
+import { open, type FileHandle } from 'node:fs/promises';
+import { parseWireJson } from '#recorder';
+import { forEachPaced } from './pace.js';
+import { inRunOrder } from './span-order.js';
+import { linesOf, type Extent, type SpanLine } from './spool.js';
+import type { Source, Span } from './wire/span.js';
+
+/** Reads a spool's spans in a run's order, holding only where each one lies. */
+export class SpoolReader {
+  lines: readonly SpanLine[] = [];
+  /** The lines that could not be read so far, as after a loss of power. */
+  damaged = 0;
+  private readonly sources = new Map<string, Extent>();
+
+  private constructor(readonly file: FileHandle) {}
+
+  static async open(path: string): Promise<SpoolReader> {
+    return new SpoolReader(await open(path, 'r+'));
+  }
+
+  async index(): Promise<void> {
+    const spans: SpanLine[] = [];
+    await forEachPaced(linesOf(await this.file.readFile()), (line) => {
+      if (line.type === 'span') spans.push(line);
+      else if (line.type === 'source') this.sources.set(line.id, line);
+      else if (line.type === 'damaged') this.damaged++;
+    });
+    this.lines = inRunOrder(spans);
+  }
+
+  spanAt(line: SpanLine): Span | undefined {
+    const span = this.read(line) as Span | undefined;
+    if (span === undefined) this.damaged++;
+    return span;
+  }
+
+  sourceOf(line: SpanLine | undefined): Source | undefined {
+    const extent = line && this.sources.get(line.source);
+    return extent && (this.read(extent) as Source | undefined);
+  }
+
+  private read({ from, to }: Extent): unknown {
+    const bytes = Buffer.allocUnsafe(to - from);
+    const length = readSync(this.file.fd, bytes, 0, bytes.length, from);
+    try {
+      return parseWireJson(bytes.toString('utf8', 0, length)).value;
+    } catch {
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,58 @@
+"""Gates and records an agent's tools through `holdfast collect`. Copy this file; it needs only Python."""
+import asyncio, contextlib, functools, http.client, inspect, json, os, time, urllib.parse, uuid
+
+class Refused(Exception): """The policy refused the call, so its tool has not run."""
+
+def post(path, body, patience=30):
+    """Retries under one key, so nothing is recorded twice. http.client uses no proxy and follows no redirect."""
+    url = urllib.parse.urlsplit(os.environ.get("HOLDFAST_COLLECTOR_URL", "").strip() or "http://127.0.0.1:4318")
+    connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+    headers = {"Content-Type": "application/json", "Idempotency-Key": str(uuid.uuid4())}
+    if token := os.environ.get("HOLDFAST_COLLECTOR_TOKEN", "").strip(): headers["Authorization"] = f"Bearer {token}"
+    data = json.dumps(json.loads(json.dumps(body, default=repr), parse_constant=str))  # JSON has no NaN
+    for _ in range(patience):
+        try:
+            with contextlib.closing(connect(url.netloc, timeout=330)) as connection:  # an approver may take 300 s
+                connection.request("POST", url.path.rstrip("/") + path, data, headers)
+                reply = connection.getresponse()
+                answer = reply.read().decode()
+            if reply.status < 300: return json.loads(answer or "{}")
+            if reply.status not in (429, 502, 503, 504): break
+        except (OSError, http.client.HTTPException) as error: answer = f"{error!r}; is `holdfast collect` running?"
+        time.sleep(1)
+    raise RuntimeError(f"the collector at {url.netloc} did not take the request: {answer}")
+
+class Run:
+    """`with Run("ticket-4711") as run:` seals the run at the end of the block. Put `@run.tool` on each tool."""
+    def __init__(self, name=None, **labels):
+        self._path = "/runs/" + post("/runs", {"labels": labels} | ({"name": name} if name else {}))["id"]
+    def __enter__(self): return self
+    def __exit__(self, *_): self.sealed = post(f"{self._path}/seal", {})
+
+    def tool(self, function):
+        def ask(args, kwargs):
+            bound = inspect.signature(function).bind(*args, **kwargs)
+            bound.apply_defaults()
+            decision = post(f"{self._path}/calls", {"tool": function.__name__, "arguments": bound.arguments})
+            if decision["verdict"] != "allow": raise Refused(decision.get("reason", decision["verdict"]))
+            return f"{self._path}/calls/{decision['call']}"
+
+        def gated(*args, **kwargs):
+            call = ask(args, kwargs)
+            try: output = function(*args, **kwargs)
+            except Exception as error:
+                post(call, {"error": repr(error)})
+                raise
+            post(call, {"output": output})
+            return output
+
+        async def gated_async(*args, **kwargs):
+            call = await asyncio.to_thread(ask, args, kwargs)
+            try: output = await function(*args, **kwargs)
+            except Exception as error:
+                await asyncio.to_thread(post, call, {"error": repr(error)})
+                raise
+            await asyncio.to_thread(post, call, {"output": output})
+            return output
+
+        return functools.wraps(function)(gated_async if inspect.iscoroutinefunction(function) else gated)
