@@ -4,6 +4,7 @@ import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { decodeDescriptors } from './build-descriptors.js';
 
 const WARM_UP_POLICY = String.raw`
 schema_version = 2
@@ -17,8 +18,27 @@ verdict = "block"
 reason = "warm-up"
 `;
 
+/** No module of ours is imported for its effects alone, so a pack can leave out those of a library that it never uses. */
+const dropUnusedModules = {
+  name: 'drop-unused-modules',
+  setup(build) {
+    build.onResolve({ filter: /^[.#]/ }, async ({ path, pluginData, ...from }) => {
+      if (pluginData || from.importer.includes('node_modules', process.cwd().length)) return undefined;
+      const { kind, resolveDir } = from;
+      return { ...(await build.resolve(path, { kind, resolveDir, pluginData: true })), sideEffects: false };
+    });
+  },
+};
+
 mkdirSync('dist/bin', { recursive: true });
-await Promise.all([pack('commands', 'main.js', ['@bufbuild/*']), pack('hook', 'hook/main.js', [])]);
+await Promise.all([
+  pack('commands', 'main.js', { external: ['#server', '#witness', '#collector', 'undici', '@bufbuild/*'] }),
+  pack('hook', 'hook/main.js', {
+    external: ['undici'],
+    minify: true,
+    plugins: [dropUnusedModules, decodeDescriptors],
+  }),
+]);
 copyFileSync('dist/apps/cli/src/launcher.cjs', 'dist/bin/holdfast.cjs');
 chmodSync('dist/bin/holdfast.cjs', 0o755);
 
@@ -26,7 +46,7 @@ chmodSync('dist/bin/holdfast.cjs', 0o755);
 warmUp(['verify', 'examples/refund-run', '--unanchored']);
 warmUpHook();
 
-async function pack(name, entry, external) {
+async function pack(name, entry, options) {
   const { outputFiles } = await build({
     entryPoints: [`dist/apps/cli/src/${entry}`],
     bundle: true,
@@ -35,13 +55,16 @@ async function pack(name, entry, external) {
     platform: 'node',
     target: 'node20',
     minifyWhitespace: true,
-    external: ['#server', '#witness', '#collector', 'undici', ...external],
     define: { 'import.meta.url': '__filename' },
     banner: { js: '(function (require, __filename, importFromPackage) {' },
     footer: { js: '})' },
     logLevel: 'warning',
+    ...options,
   });
-  const code = outputFiles[0].text.replaceAll(/\bimport\((?="#|"undici")/g, 'importFromPackage(');
+  const code = outputFiles[0].text
+    .replaceAll(/\bimport\((?="#|"undici")/g, 'importFromPackage(')
+    // The launcher reads it as ASCII. esbuild has escaped all but regular expressions and comments.
+    .replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   writeFileSync(`dist/bin/${name}.js`, code);
   rmSync(`dist/bin/${name}.cache`, { force: true });
 }

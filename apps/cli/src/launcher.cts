@@ -7,12 +7,15 @@ import path = require('node:path');
 import vm = require('node:vm');
 
 // A hook starts twice for each tool call, and needs the policy's evaluator packed, which would slow the others' start.
-const NAME = process.argv[2] === 'hook' ? 'hook' : 'commands';
+const [command, ...args] = process.argv.slice(2);
+const isEvent =
+  command === 'hook' && !args.some((word) => /^(-h|--help|--print-config|--seal|--background)$/.test(word));
+const NAME = isEvent ? 'hook' : 'commands';
 const PACK = path.join(__dirname, `${NAME}.js`);
 const CODE_CACHE = path.join(__dirname, `${NAME}.cache`);
 
 function launch(cachedData?: Buffer): vm.Script {
-  const script = new vm.Script(fs.readFileSync(PACK, 'utf8'), { filename: PACK, cachedData });
+  const script = new vm.Script(fs.readFileSync(PACK, 'latin1'), { filename: PACK, cachedData });
   // A script from a code cache cannot import for itself.
   script.runInThisContext()(require, __filename, (specifier: string) => import(specifier));
   return script;

@@ -2,7 +2,7 @@ import Module from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { commands } from './commands/index.js';
 import { guardValues } from './flags/options.js';
-import { usageError } from './flags/usage-error.js';
+import { CliError, ExitStatus } from './output/failure.js';
 import { finishWithFailure, handleOutputErrors } from './output/print.js';
 
 const { version } = Module.createRequire(import.meta.url)('holdfast/package.json') as { version: string };
@@ -40,8 +40,14 @@ process.on('uncaughtException', (error) => {
 
 program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof CommanderError)) finishWithFailure(error, { json });
-  else if (error.exitCode !== 0) finishWithFailure(usageError(error, commandPath(program, args)), { json });
+  else if (error.exitCode !== 0) finishWithFailure(usageError(error), { json });
 });
+
+function usageError({ code, message }: CommanderError): CliError {
+  const help = `${commandPath(program, args)} --help`;
+  const cause = code === 'commander.help' ? 'no command was given' : message.replace(/^error: |\.$/g, '');
+  return new CliError('usage', `${cause.replaceAll('\n', ' ')}; see "${help}"`, ExitStatus.wrongUse);
+}
 
 /** The words that name a command, such as "holdfast recorder add". */
 function commandPath(command: Command, [word, ...rest]: readonly string[]): string {

@@ -14,6 +14,8 @@ export interface Deadline {
   waitFor(what: string): void;
   /** A person is deciding. It gives the usual time again, as far as the agent will wait. */
   extend(): void;
+  /** The event is recorded, and another process will do what is left. Running out of time is no failure now. */
+  release(): void;
 }
 
 /** Where events go: a folder or a collector. */
@@ -32,6 +34,7 @@ export class Hook implements Deadline {
   private readonly input = new HookInput();
   private awaited = 'the end of the event on stdin';
   private timer?: NodeJS.Timeout;
+  private isReleased = false;
   private isFinished = false;
 
   constructor(private readonly options: HookOptions) {}
@@ -67,11 +70,17 @@ export class Hook implements Deadline {
     this.endAt(Math.min(ageMs() + DEADLINE_MS, this.options.protocol.timeLimitsMs.event - MARGIN_MS.event));
   }
 
+  release(): void {
+    this.isReleased = true;
+  }
+
   /** The agent's clock started with this process. One that started late still gets a moment for its work. */
   private endAt(age: number): void {
     clearTimeout(this.timer);
-    const giveUp = (): void =>
-      this.fail(new HookError('too_slow', `waited ${Math.round(ageMs() / 1000)} s for ${this.awaited}`));
+    const giveUp = (): void => {
+      if (this.isReleased) this.finish(this.options.protocol.reply(this.input.value));
+      else this.fail(new HookError('too_slow', `waited ${Math.round(ageMs() / 1000)} s for ${this.awaited}`));
+    };
     this.timer = setTimeout(giveUp, Math.max(age - ageMs(), MARGIN_MS.end));
   }
 

@@ -1,4 +1,5 @@
 export { PROTOCOLS } from './agents/index.js';
+export { isRequest } from './agents/input.js';
 export { collectorDestination, collectorUrl } from './collector/client.js';
 export {
   AGENT_NAMES,

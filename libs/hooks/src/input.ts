@@ -8,6 +8,7 @@ export const MAX_EVENT_BYTES = 32 * 2 ** 20;
 /** Every agent names the event in this member, as a rule ahead of any large one. */
 const EVENT_NAME = 'hook_event_name';
 const SEARCHED_BYTES = 2 ** 16;
+const DISCARD_MS = 1000;
 
 export class HookInput {
   private readonly chunks: Buffer[] = [];
@@ -47,14 +48,19 @@ export class HookInput {
   private readAll(stream: Readable): Promise<void> {
     return new Promise((resolve, reject) => {
       let size = 0;
+      let discarding: NodeJS.Timeout | undefined;
+      const end = (): void =>
+        size > MAX_EVENT_BYTES
+          ? reject(unreadable(`is larger than the limit of ${MAX_EVENT_BYTES / 2 ** 20} MiB`))
+          : resolve();
       stream.on('data', (chunk: Buffer) => {
         size += chunk.length;
-        if (size <= MAX_EVENT_BYTES) return void this.chunks.push(chunk);
-        stream.pause();
-        reject(unreadable(`is larger than the limit of ${MAX_EVENT_BYTES / 2 ** 20} MiB`));
+        if (size <= MAX_EVENT_BYTES) this.chunks.push(chunk);
+        // The rest is discarded for a moment, since an agent whose write fails may not read the reply.
+        else discarding ??= setTimeout(end, DISCARD_MS);
       });
       stream.on('error', (error) => reject(unreadable(`cannot be read: ${reasonOf(error)}`)));
-      stream.on('end', resolve);
+      stream.on('end', end);
     });
   }
 }

@@ -5,7 +5,7 @@ import { hasCode } from './errors.js';
 import type { HookVerdict, NoteEvent, RequestEvent, ResultEvent } from './event.js';
 
 /** An agent reports no result for a call that its user declined. Each hook reads all the open calls, so the oldest go. */
-const MAX_OPEN_CALLS = 128;
+const MAX_OPEN_CALLS = 64;
 
 export type StepEvent = NoteEvent | RequestEvent | ResultEvent;
 

@@ -1,10 +1,9 @@
-import { Argument, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { examples, keyOption, logOption, trustOption } from '../flags/options.js';
-import { CliError } from '../output/failure.js';
 
-/** Only its flags. The launcher gives `holdfast hook` to hook/main.ts, which is packed apart from the other commands. */
-export function addHook(program: Command): Command {
-  return program
+/** An agent's event never gets here: the launcher gives it to hook/main.ts, which has these flags too. */
+export function addHook(program: Command): void {
+  program
     .command('hook')
     .summary("gate and record a coding agent's tool calls")
     .description(
@@ -13,7 +12,7 @@ export function addHook(program: Command): Command {
         'With --key or HOLDFAST_TOKEN runs are anchored in the background; problems there go to <dir>/.hooks/problems.log.',
     )
     .usage('<agent> (--out <dir> | --collector <url>) [options]')
-    .addArgument(new Argument('<agent>', 'claude-code, codex, gemini or cursor'))
+    .argument('<agent>', 'claude-code, codex, gemini or cursor')
     .option('--out <dir>', 'record each conversation into <dir>/<its id>')
     .option('--collector <url>', 'send events to "holdfast collect", which has the policy and the credential')
     .option('--policy <toml>', 'the rules for tool calls (default: allow every call)')
@@ -32,7 +31,7 @@ export function addHook(program: Command): Command {
         'holdfast hook codex --out runs --seal',
       ),
     )
-    .action(() => {
-      throw new CliError('usage', '"hook" must be the first word after "holdfast"');
-    });
+    .action(async (agent: string, flags: Record<string, unknown>) =>
+      (await import('../hook/run.js')).manageHook(agent, flags),
+    );
 }

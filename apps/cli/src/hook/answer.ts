@@ -6,6 +6,7 @@ import {
   folderDestination,
   Hook,
   HookEventError,
+  isRequest,
   PROTOCOLS,
   type AgentName,
   type Destination,
@@ -36,7 +37,14 @@ export function answerWrongUse(
   error: unknown,
 ): Promise<void> {
   const isUnderPolicy = args.some((word) => /^\W*-[pc]|polic|collect|\.toml\s*$/i.test(word));
-  return answer(agent ? PROTOCOLS[agent] : anyProtocol(), isUnderPolicy, () => {
+  const protocol = PROTOCOLS[agent ?? 'claude-code'];
+  const failure = (input: unknown): HookReply => {
+    if (agent && input !== undefined) return protocol.failure(input, describe(error), isUnderPolicy);
+    // With no agent or no event, only the status is understood: 2 refuses a call in every protocol, and 1 is a warning.
+    const status = input === undefined || (isUnderPolicy && isRequest(input)) ? 2 : 1;
+    return { stdout: '', stderr: `holdfast: ${describe(error)}\n`, status };
+  };
+  return answer({ ...protocol, failure }, isUnderPolicy, () => {
     throw error;
   });
 }
@@ -68,29 +76,12 @@ function answer(
   process.on('uncaughtException', (error) => hook.fail(error));
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'])
     process.on(signal, () => hook.fail(new CliError('interrupted', `the hook was stopped by ${signal}`)));
+  if (process.stdin.isTTY) {
+    const stderr =
+      'holdfast: a coding agent runs this command; add --print-config for its settings, or see --help\n';
+    finish({ stdout: '', stderr, status: 2 });
+  }
   return hook.run(process.stdin, destination);
-}
-
-/** With no agent named, only the exit status is understood: 2 refuses a call in every protocol, and 1 is a warning. */
-function anyProtocol(): HookProtocol {
-  const mayBeRequest = (input: unknown): boolean => {
-    const kinds = Object.values(PROTOCOLS).flatMap((protocol) => {
-      try {
-        return protocol.parse(input).kind;
-      } catch {
-        return [];
-      }
-    });
-    return kinds.length === 0 || kinds.includes('request');
-  };
-  return {
-    ...PROTOCOLS['claude-code'],
-    failure: (input, message, isUnderPolicy) => ({
-      stdout: '',
-      stderr: `holdfast: ${message}\n`,
-      status: input === undefined || (isUnderPolicy && mayBeRequest(input)) ? 2 : 1,
-    }),
-  };
 }
 
 function finish({ stdout, stderr, status }: HookReply): never {

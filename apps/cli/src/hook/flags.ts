@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { AGENT_NAMES, checkRunPrefix, type AgentName } from '#hooks';
 import { checkFolderPath, readPolicy, type LogOptions, type Policy } from '#recorder';
+import { quote } from '#tlog';
 import { fromEnvironment } from '../flags/options.js';
 import { CliError } from '../output/failure.js';
 import { chooseLog } from '../record/flags.js';
@@ -31,6 +32,12 @@ const FOLDER_FLAGS = ['out', 'policy', 'runPrefix', 'log', 'trust', 'key', 'seal
 
 export function agentNamed(word: string): AgentName | undefined {
   return AGENT_NAMES.find((name) => name === word.trim().toLowerCase());
+}
+
+export function requireAgent(word: string): AgentName {
+  const agent = agentNamed(word);
+  if (agent !== undefined) return agent;
+  throw new CliError('usage', `${quote(word)} is no agent; name one of ${AGENT_NAMES.join(', ')}`);
 }
 
 export function checkFlags(given: Readonly<Record<string, unknown>>): HookFlags {

@@ -1,43 +1,47 @@
-// The program for `holdfast hook`. Unlike the other commands, it reports wrong use in a coding agent's protocol.
-import { isatty } from 'node:tty';
-import { Command, CommanderError } from 'commander';
-import { AGENT_NAMES, workInBackground } from '#hooks';
-import { quote } from '#tlog';
-import { addHook } from '../commands/hook.js';
-import { guardValues } from '../flags/options.js';
-import { usageError } from '../flags/usage-error.js';
+// The program for `holdfast hook` as an agent runs it: see launcher.cts. It reads its few flags itself, since wrong use
+// must come out in the agent's protocol, and since commander would add 3 ms.
 import { CliError } from '../output/failure.js';
-import { finishWithFailure, handleOutputErrors } from '../output/print.js';
-import { answerEvent, answerWrongUse, describe } from './answer.js';
-import { agentNamed, checkFlags, logOf, type FolderFlags } from './flags.js';
+import { answerEvent, answerWrongUse } from './answer.js';
+import { agentNamed, checkFlags, requireAgent } from './flags.js';
+
+/** As in commands/hook.ts. */
+const FLAGS = new Map([
+  ['--out', 'out'],
+  ['--collector', 'collector'],
+  ['--policy', 'policy'],
+  ['--run-prefix', 'runPrefix'],
+  ['--log', 'log'],
+  ['--trust', 'trust'],
+  ['--key', 'key'],
+]);
 
 const args = process.argv.slice(3);
-const program = new Command('holdfast').exitOverride().configureOutput({ outputError: () => {} });
-addHook(program).action(run);
-guardValues(program);
+try {
+  const { words, flags } = parse([...args]);
+  if (words.length !== 1) refuse('name one agent, and put quotes around a path that has spaces');
+  void answerEvent(requireAgent(words[0]!), checkFlags(flags));
+} catch (error) {
+  void answerWrongUse(args.map(agentNamed).find(Boolean), args, error);
+}
 
-program.parseAsync().catch((thrown: unknown) => {
-  if (thrown instanceof CommanderError && thrown.exitCode === 0) return;
-  const error = thrown instanceof CommanderError ? usageError(thrown, 'holdfast hook') : thrown;
-  if (isatty(0) || args.includes('--print-config') || args.includes('--seal'))
-    return finishWithFailure(error, {});
-  return answerWrongUse(args.map(agentNamed).find(Boolean), args, error);
-});
-
-async function run(word: string, given: Record<string, unknown>): Promise<void> {
-  const agent = agentNamed(word);
-  if (agent === undefined)
-    throw new CliError('usage', `${quote(word)} is no agent; name one of ${AGENT_NAMES.join(', ')}`);
-  const flags = checkFlags(given);
-  const { out, seal, background } = flags as FolderFlags;
-  if (background) {
-    await workInBackground({ out, log: () => logOf(flags as FolderFlags), describe });
-    process.exit();
+function parse(rest: string[]): { words: string[]; flags: Record<string, string | string[]> } {
+  const words: string[] = [];
+  const flags: Record<string, string | string[]> = {};
+  for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
+    const [, flag, attached] = /^(-[^=]*)(?:=(.*))?$/s.exec(word) ?? [];
+    if (flag === undefined) {
+      words.push(word);
+      continue;
+    }
+    const name = FLAGS.get(flag) ?? refuse(`unknown option '${flag}'`);
+    const value = attached ?? rest.shift() ?? '';
+    if (value.trim() === '' || /^--[a-z]/.test(value)) refuse(`${flag} has no value`);
+    if (name !== 'trust' && name in flags) refuse(`${flag} is given twice`);
+    flags[name] = name === 'trust' ? [flags.trust ?? [], value].flat() : value;
   }
-  if (flags.printConfig || seal) handleOutputErrors();
-  if (flags.printConfig) return (await import('./print-config.js')).printConfig(agent, flags);
-  if (seal) return (await import('./seal.js')).sealNow(agent, flags as FolderFlags);
-  if (isatty(0))
-    throw new CliError('usage', 'a coding agent runs this command; add --print-config for its settings');
-  return answerEvent(agent, flags);
+  return { words, flags };
+}
+
+function refuse(cause: string): never {
+  throw new CliError('usage', `${cause}; see "holdfast hook --help"`);
 }

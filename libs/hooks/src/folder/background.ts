@@ -20,7 +20,7 @@ const LIFETIME_MS = 60_000;
 export function startBackground(state: HookState, args: readonly string[]): void {
   const path = join(state.folder, PID_FILE);
   if (isServed(path)) return;
-  // Loading this module takes 3 ms, which most hooks need not spend.
+  // Loading it takes 1 ms, which most hooks need not spend.
   const { spawn } = process.getBuiltinModule('node:child_process');
   const child = spawn(process.execPath, args, { detached: true, stdio: 'ignore', windowsHide: true });
   child.on('error', () => {}).unref();
@@ -105,7 +105,7 @@ class Worker {
   }
 
   private async finish(name: string, log: LogOptions | undefined): Promise<void> {
-    const { anchoring } = (await finishRun(this.state, name, { log, anchors: true })) ?? {};
+    const { anchoring } = (await finishRun(this.state, name, log)) ?? {};
     if (anchoring?.status === 'failed') throw anchoring.message;
     if (anchoring?.status === 'pending')
       throw `it is sealed, and a later hook will try again to anchor it: ${anchoring.message}`;

@@ -11,10 +11,10 @@ import { conversationKey, runLabels, runName } from '../names.js';
 import { nextRunNotice, recordEvent, whyRunMustEnd, type Recorded, type StepEvent } from '../record-event.js';
 import { startBackground } from './background.js';
 import { inTurn } from './queue.js';
-import { finishRun, hasRunsToFinish } from './sealing.js';
+import { hasRunsToFinish, sealRun } from './sealing.js';
 import { HookState } from './state.js';
 
-/** Sealing takes about 0.1 s for each MiB, and the end event may have 1.5 s. A longer run is sealed in the background. */
+/** The end event may have 1.5 s, and no timer can interrupt the writing of a bundle. A longer run is sealed in the background. */
 const MAX_JOURNAL_BYTES_TO_SEAL = 2 ** 20;
 
 export interface FolderOptions {
@@ -119,7 +119,7 @@ class Conversation {
   private async startRun(event: StepEvent, settings: ExternalSettings): Promise<HeldRun | undefined> {
     const { state, key, options } = this;
     this.deadline.waitFor(`another process to let go of ${state.folder}`);
-    const lock = await inTurn(async () => (this.openName() === undefined ? state.lock() : undefined));
+    const lock = await inTurn(async () => (this.openName() === undefined ? state.lock('names') : undefined));
     try {
       if (lock === undefined || this.openName() !== undefined) return undefined;
       const previous = state.latestRun(key);
@@ -167,8 +167,8 @@ class Conversation {
     // First, since the agent may kill this process at any moment.
     if (hasRunsToFinish(state)) this.startBackground();
     if (isShort) {
-      this.deadline.waitFor(`the seal of ${state.bundleOf(name)}, which goes on in the background`);
-      await finishRun(state, name, { log, anchors: false });
+      this.deadline.release();
+      await sealRun(state, name, log);
     }
     return {};
   }

@@ -3,11 +3,11 @@ import { ExternalRun, finishSeal, type ExternalSeal, type LogOptions } from '#re
 import { hasCode, HookError } from '../errors.js';
 import type { AgentName } from '../event.js';
 import { inTurn } from './queue.js';
-import { HookState } from './state.js';
+import { HookState, type LockPurpose, type Stage } from './state.js';
 
-/** After so long with no event, a conversation counts as abandoned. */
-const IDLE_MS = 2 * 3600_000;
-const LOCK_WAIT_MS = 10_000;
+/** After so long with no event, a conversation counts as abandoned, as it does by default in a collector. */
+const IDLE_MS = 6 * 3600_000;
+const LOCK_WAIT_MS = 30_000;
 
 export type Finished = { readonly folder: string } & (
   | { readonly seal: ExternalSeal }
@@ -22,12 +22,12 @@ export function hasRunsToFinish(state: HookState): boolean {
   return state.runs('ended').length > 0 || state.runs('open').some((name) => isIdle(state, name));
 }
 
-/** For a run that has ended or is idle. Undefined if another process has finished it, or it is in use again. */
-export async function finishRun(
-  state: HookState,
-  name: string,
-  { log, anchors }: { readonly log: LogOptions | undefined; readonly anchors: boolean },
-): Promise<ExternalSeal | undefined> {
+/** Writes the bundle of a run that has ended or is idle, without the log. False if it is in use again. */
+export function sealRun(state: HookState, name: string, log: LogOptions | undefined): Promise<boolean> {
+  return locked(state, 'seals', () => writeBundle(state, name, log));
+}
+
+async function writeBundle(state: HookState, name: string, log: LogOptions | undefined): Promise<boolean> {
   const folder = state.bundleOf(name);
   const isAbandoned = state.lastEventAt(name) !== undefined;
   // The name under which it waits for the log is vouched for by the credential.
@@ -36,11 +36,12 @@ export async function finishRun(
       'no_credential',
       'the run was started with a log, so sealing it needs that log and credential',
     );
+  let isDone = false;
   try {
     const run = await inTurn(() => ExternalRun.open(folder, { log, marks: 'later' }), LOCK_WAIT_MS);
     if (isAbandoned && state.lastEventAt(name) !== undefined && !isIdle(state, name))
-      return await run.close().then(() => undefined);
-    await run.seal({ abandoned: isAbandoned });
+      return await run.close().then(() => false);
+    isDone = (await run.seal({ abandoned: isAbandoned })).anchoring.status === 'off';
   } catch (error) {
     if (hasCode(error, 'no_journal', 'empty_journal', 'damaged_journal')) {
       // Trying again would change nothing.
@@ -50,8 +51,18 @@ export async function finishRun(
     if (!hasCode(error, 'run_sealed')) throw error;
   }
   state.end(name);
-  if (!anchors) return undefined;
-  const seal = await inTurn(() => finishSeal(folder, log), LOCK_WAIT_MS);
+  if (isDone) state.forget(name);
+  return true;
+}
+
+/** Seals and anchors it. Undefined if it is in use again. */
+export async function finishRun(
+  state: HookState,
+  name: string,
+  log: LogOptions | undefined,
+): Promise<ExternalSeal | undefined> {
+  if (!(await sealRun(state, name, log))) return undefined;
+  const seal = await locked(state, 'receipts', () => finishSeal(state.bundleOf(name), log));
   if (seal.anchoring.status !== 'pending') state.forget(name);
   return seal;
 }
@@ -63,21 +74,27 @@ export async function* sealConversations(
   log: LogOptions | undefined,
 ): AsyncGenerator<Finished> {
   const state = new HookState(out);
+  const isOwn = (stage: Stage, name: string): boolean => (state.run(stage, name)?.agent ?? agent) === agent;
   if (state.runs('open').length > 0) {
-    const lock = await inTurn(() => state.lock(), LOCK_WAIT_MS);
-    try {
-      for (const name of state.runs('open'))
-        if ((state.run('open', name)?.agent ?? agent) === agent) state.end(name);
-    } finally {
-      await lock.release();
-    }
+    await locked(state, 'names', async () => {
+      for (const name of state.runs('open')) if (isOwn('open', name)) state.end(name);
+    });
   }
   for (const name of state.runs('ended')) {
-    if ((state.run('ended', name)?.agent ?? agent) !== agent) continue;
+    if (!isOwn('ended', name)) continue;
     const folder = state.bundleOf(name);
-    yield await finishRun(state, name, { log, anchors: true }).then(
+    yield await finishRun(state, name, log).then(
       (seal) => ({ folder, seal: seal! }),
       (error: unknown) => ({ folder, error }),
     );
   }
+}
+
+async function locked<Value>(
+  state: HookState,
+  purpose: LockPurpose,
+  work: () => Promise<Value>,
+): Promise<Value> {
+  const lock = await inTurn(() => state.lock(purpose), LOCK_WAIT_MS);
+  return work().finally(() => lock.release());
 }

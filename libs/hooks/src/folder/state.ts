@@ -38,6 +38,8 @@ export interface RunState {
 }
 
 export type Stage = 'open' | 'ended';
+/** They are apart so that no hook waits for one who waits for the log. */
+export type LockPurpose = 'names' | 'seals' | 'receipts';
 
 export class HookState {
   readonly out: string;
@@ -50,11 +52,11 @@ export class HookState {
     this.problemsPath = join(this.folder, 'problems.log');
   }
 
-  /** For starting a run. An event for a run that is open needs only that run's own lock. */
-  lock(): Promise<FolderLock> {
+  /** An event for a run that is open needs only that run's own lock. */
+  lock(purpose: LockPurpose): Promise<FolderLock> {
     // The state is private, but bundles are as readable as the user's other files.
     mkdirSync(this.out, { recursive: true });
-    return lockDataFolder(this.folder);
+    return lockDataFolder(join(this.folder, `${purpose}.lock`));
   }
 
   bundleOf(name: string): string {
@@ -129,7 +131,7 @@ export class HookState {
     );
   }
 
-  /** Only under the lock. */
+  /** Only under the lock for names. */
   private write(kind: string, name: string, value: object): void {
     const [path, draft] = [join(this.folder, kind, name), join(this.folder, 'draft')];
     mkdirSync(dirname(path), { recursive: true });
