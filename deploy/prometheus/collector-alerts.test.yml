@@ -72,3 +72,19 @@ tests:
           - exp_labels: { severity: warning, instance: a, code: unwritable }
             exp_annotations:
               summary: a could not record, with unwritable. Its log has the cause.
+
+  - name: an exporter repeats spans, and then sends some that cannot be recorded
+    interval: 1m
+    input_series:
+      - series: holdfast_collector_spans_total{instance="a",outcome="repeated"}
+        values: 0+9x10
+      - series: holdfast_collector_spans_total{instance="a",outcome="rejected"}
+        values: 0x4 2x5
+    alert_rule_test:
+      - { eval_time: 4m, alertname: HoldfastCollectorSpansRejected }
+      - eval_time: 5m
+        alertname: HoldfastCollectorSpansRejected
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, outcome: rejected }
+            exp_annotations:
+              summary: a left spans out of their runs. Its log has the cause.

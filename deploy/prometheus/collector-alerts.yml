@@ -30,6 +30,13 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} refused an agent with {{ $labels.code }}.'
 
+      - alert: HoldfastCollectorSpansRejected
+        # The exporter is answered with 200, and does not send them again.
+        expr: increase(holdfast_collector_spans_total{outcome="rejected"}[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} left spans out of their runs. Its log has the cause.'
+
       - alert: HoldfastCollectorRequestsFailing
         expr: increase(holdfast_collector_refusals_total{code=~"unwritable|run_damaged|log_refused|internal_error"}[15m]) > 0
         labels: { severity: warning }

@@ -69,7 +69,7 @@ beforeAll(async () => {
   prepareFolders();
   await startService();
   const env = { HOLDFAST_COLLECTOR_URL: 'http://127.0.0.1:4318' };
-  openRun = await runAgent({ env, addresses, user: AGENT_USER }, 'desk');
+  ({ openRun } = await runAgent({ env, addresses, user: AGENT_USER }, 'desk'));
 });
 afterAll(() => log?.remove());
 

@@ -83,11 +83,12 @@ describe('its containers, as plain processes', () => {
     return { started, agentOptions: { env: environmentOf(agent), addresses, user: userOf(agent) } };
   }
 
-  const verify = (name) => verifyPinned(log, join(mounts['/data'], job, name), `${job}/${name}`);
+  const verify = (name, options?) =>
+    verifyPinned(log, join(mounts['/data'], job, name), `${job}/${name}`, options);
 
   it("record the agent under the Job's name, and seal what it left open", async () => {
     const { started, agentOptions } = await startPod();
-    await runAgent(agentOptions, 'first');
+    const { traceId } = await runAgent(agentOptions, 'first');
     expect(await started.stop()).toMatchObject({ status: 0 });
     expect(await verify('first-done')).toMatchObject({
       ok: true,
@@ -95,6 +96,10 @@ describe('its containers, as plain processes', () => {
       unchecked: [],
     });
     expect(await verify('first-open')).toMatchObject({ ok: true, abandoned: true });
+    expect(await verify(traceId, { gated: false })).toMatchObject({
+      ok: true,
+      unchecked: [{ name: 'observed' }],
+    });
   });
 
   it('exit 3 if the log is unreachable, and leave the runs for the next Job of that name to anchor', async () => {

@@ -19,20 +19,21 @@ export function prepareClone(log) {
   return clone;
 }
 
-/** Runs recording-agent.mjs, checks that the policy judged its calls, and gives the id of the run that it left open. */
+/** Runs recording-agent.mjs, checks that the policy judged its calls, and gives the ids of its open run and its trace. */
 export async function runAgent(options, name) {
   const cwd = openFolder();
   copyFileSync(join(import.meta.dirname, 'recording-agent.mjs'), join(cwd, 'agent.mjs'));
   chmodSync(join(cwd, 'agent.mjs'), 0o644);
-  const { verdicts, open } = JSON.parse(
+  const { verdicts, ...ids } = JSON.parse(
     await new Container({ ...options, cwd }).run(['node', 'agent.mjs', name]),
   );
   expect(verdicts).toEqual(['allow', 'block', 'allow']);
-  return open;
+  return ids;
 }
 
-export async function verifyPinned(log, folder, run) {
+/** An observed run is under no policy. */
+export async function verifyPinned(log, folder, run, { gated = true } = {}) {
   const policy = join(PROJECT, 'examples/refund-policy.toml');
-  const demands = ['--recorder', 'local', '--run', run, '--policy', policy];
+  const demands = ['--recorder', 'local', '--run', run, ...(gated ? ['--policy', policy] : [])];
   return (await holdfast(['verify', folder, ...demands, '--json'], { env: log.env })).json;
 }

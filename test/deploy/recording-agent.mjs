@@ -1,7 +1,7 @@
 // Stands for a deployed agent: it knows only what its environment says. It seals the run `<argument>-done`, and leaves
-// `<argument>-open` open.
-async function post(path, body = {}) {
-  const reply = await fetch(process.env.HOLDFAST_COLLECTOR_URL + path, {
+// `<argument>-open` open. If it is told where to, it sends a trace just before it ends.
+async function post(path, body = {}, base = process.env.HOLDFAST_COLLECTOR_URL) {
+  const reply = await fetch(base + path, {
     method: 'POST',
     headers: { 'content-type': 'application/json' },
     body: JSON.stringify(body),
@@ -21,4 +21,12 @@ const done = await post('/runs', { name: `${process.argv[2]}-done` });
 const verdicts = [await refund(done.id), await refund(done.id)];
 await post(`/runs/${done.id}/seal`);
 const open = await post('/runs', { name: `${process.argv[2]}-open` });
-console.log(JSON.stringify({ verdicts: [...verdicts, await refund(open.id)], open: open.id }));
+verdicts.push(await refund(open.id));
+
+const traceId = crypto.randomUUID().replaceAll('-', '');
+const { OTEL_EXPORTER_OTLP_ENDPOINT: endpoint } = process.env;
+if (endpoint) {
+  const spans = [{ traceId, spanId: traceId.slice(16), name: 'agent' }];
+  await post('/v1/traces', { resourceSpans: [{ scopeSpans: [{ spans }] }] }, endpoint);
+}
+console.log(JSON.stringify({ verdicts, openRun: open.id, traceId }));
