@@ -36,10 +36,12 @@ export async function reopenUnsealed(
 ): Promise<Journal> {
   const isSealed = (): boolean => existsSync(join(folder, MANIFEST_FILE));
   if (!isSealed()) {
-    const journal = await Journal.reopen(folder, 'a+', restore);
-    // Whoever held the lock may have been sealing.
-    if (!isSealed()) return journal;
-    await journal.close('keep');
+    // Whoever holds the lock may be sealing.
+    const journal = await Journal.reopen(folder, 'a+', restore).catch((error: unknown) => {
+      if (!isSealed()) throw error;
+    });
+    if (journal && !isSealed()) return journal;
+    await journal?.close('keep');
   }
   throw new RecorderError(
     'run_sealed',

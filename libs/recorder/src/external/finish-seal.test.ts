@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PENDING_NAME_FILE } from '#anchor';
 import { JOURNAL_FILE } from '#bundle';
@@ -44,6 +45,28 @@ test('a kill that left the journal and half a receipt is made good', async () =>
   expect(readFileSync(anchoring.receiptPath, 'utf8')).toContain('tlog-proof');
   expect([JOURNAL_FILE, PENDING_NAME_FILE].filter((name) => existsSync(join(run.folder, name)))).toEqual([]);
   expect(root).toBe((await run.seal()).root);
+});
+
+test('a kill that left only the lock is made good', async () => {
+  const { log, noted } = await scene();
+  const { folder } = await (await noted('a')).seal();
+  const lock = join(folder, 'lock-0123456789ab');
+  writeFileSync(lock, '');
+  await finishSeal(folder, log);
+  expect(existsSync(lock)).toBe(false);
+});
+
+test('whoever waits for the lock while the run is sealed is told so, and leaves no journal', async () => {
+  const { noted } = await scene();
+  for (let turns = 0; turns < 40; turns += 4) {
+    const run = await noted('a');
+    const sealing = run.seal();
+    for (let turn = 0; turn < turns; turn++) await setImmediate();
+    const opening = ExternalRun.open(run.folder, {}).catch(({ code }) => code);
+    await sealing;
+    expect(await opening).toMatch(/^run_(sealed|alive)$/);
+    expect(existsSync(join(run.folder, JOURNAL_FILE))).toBe(false);
+  }
 });
 
 test('a bundle that was swapped while it waited is not anchored', async () => {

@@ -1,11 +1,12 @@
 // What is left to do for a run that has its bundle: its process was killed, or the log could not be reached.
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { PENDING_NAME_FILE, RECEIPT_EXTENSION } from '#anchor';
-import { inspectBundle, JOURNAL_FILE, type Inspection } from '#bundle';
+import { inspectBundle, type Inspection } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { ClientError, HttpLogReader } from '#client';
 import { writeDurably } from '#service/durable-file';
+import { lockDataFolder } from '#service/lock';
 import { decisiveProblems, verifyBundle } from '#verify';
 import { checkMarks } from '../anchoring/check-marks.js';
 import { credentialOf, type LogOptions } from '../anchoring/log-options.js';
@@ -41,12 +42,8 @@ export function anchoringAfter(error: Error & { code?: string }, advised: string
 
 async function finish(folder: string, bundle: Inspection, log: LogOptions | undefined): Promise<Anchoring> {
   if (!bundle.intact) return failed(`the bundle fails its own checks: ${bundle.findings[0]!.message}`);
-  if (existsSync(join(folder, JOURNAL_FILE))) {
-    const journal = await Journal.reopen(folder, 'r');
-    const isSame = !journal.eventIndex.hasOpenCalls && journal.eventIndex.whole.root === bundle.root;
-    await journal.close(isSame ? 'remove' : 'keep');
-    if (!isSame) return failed('the bundle does not have the root of its journal, which is kept');
-  }
+  if (!(await removeRemains(folder, bundle.root)))
+    return failed('the bundle does not have the root of its journal, which is kept');
   const receiptPath = folder + RECEIPT_EXTENSION;
   // The name goes only once the receipt is whole.
   if (!existsSync(join(folder, PENDING_NAME_FILE)))
@@ -72,6 +69,25 @@ async function finish(folder: string, bundle: Inspection, log: LogOptions | unde
       : '';
     return anchoringAfter(error, `the bundle has no receipt: ${error.message}${advice}`);
   }
+}
+
+/** What a killed seal leaves. Returns false, and keeps the journal, if that has another root. */
+async function removeRemains(folder: string, root: string): Promise<boolean> {
+  const journal = await Journal.reopen(folder, 'r').catch((error: RecorderError) => {
+    if (error.code !== 'no_journal') throw error;
+  });
+  if (!journal) {
+    // Taking the lock removes those of dead processes.
+    if (readdirSync(folder).some((name) => name.startsWith('lock-')))
+      await lockDataFolder(folder).then(
+        (lock) => lock.release(),
+        () => {},
+      );
+    return true;
+  }
+  const isSame = !journal.eventIndex.hasOpenCalls && journal.eventIndex.whole.root === root;
+  await journal.close(isSame ? 'remove' : 'keep');
+  return isSame;
 }
 
 /** Returns the receipt. */

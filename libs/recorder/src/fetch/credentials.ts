@@ -16,7 +16,7 @@ const PARAMETER_NAME = /(?<=[?&#;])([^=?&#;]+)=/g;
 /** A shorter value could be any word or number, so it is removed only where a URL has it. */
 const MIN_LENGTH = 8;
 
-const isCredential = (name: string): boolean =>
+export const isCredential = (name: string): boolean =>
   CREDENTIAL_NAME.test(
     unescape(name)
       .toLowerCase()
@@ -85,7 +85,7 @@ function withoutCredentials(url: string): string {
     .replaceAll(USERINFO, REMOVED);
 }
 
-function valuesIn(url: string): string[] {
+export function valuesIn(url: string): string[] {
   const userinfo = (url.match(USERINFO) ?? []).map((both) => both.slice(both.indexOf(':') + 1));
   const parameters = credentialSpans(url).map((span) => url.slice(...span));
   return [...userinfo, ...parameters].flatMap((value) => [

@@ -87,13 +87,10 @@ export class Journal {
     restore?: (journal: Journal) => boolean,
   ): Promise<Journal> {
     const path = join(folder, JOURNAL_FILE);
-    if (!existsSync(path)) {
-      throw new RecorderError(
-        'no_journal',
-        `${folder} has no ${JOURNAL_FILE}: it is sealed already, or is not a run's folder`,
-      );
-    }
+    requireJournal(folder);
     return withLock(folder, (lock) => {
+      // Whoever held the lock may have sealed the run meanwhile.
+      requireJournal(folder);
       if (isEmptyJournal(path)) {
         throw new RecorderError(
           'empty_journal',
@@ -145,6 +142,14 @@ export class Journal {
     await this.close('remove');
     removeIfEmpty(this.folder);
   }
+}
+
+function requireJournal(folder: string): void {
+  if (existsSync(join(folder, JOURNAL_FILE))) return;
+  throw new RecorderError(
+    'no_journal',
+    `${folder} has no ${JOURNAL_FILE}: it is sealed already, or is not a run's folder`,
+  );
 }
 
 function removeIfEmpty(folder: string): void {
