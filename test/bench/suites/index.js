@@ -1,5 +1,6 @@
 // A suite is a function of a Bench. They run in this order.
 import { batch } from './batch.js';
+import { collector } from './collector.js';
 import { embedded } from './embedded.js';
 import { instances } from './instances.js';
 import { latency } from './latency.js';
@@ -25,6 +26,7 @@ export const DEFAULT_SUITES = {
   monitor,
   recorder,
   runs,
+  collector,
 };
 
 /** These run only when named. */
