@@ -23,6 +23,8 @@ export class ExchangeError extends Error {
   constructor(
     readonly code: 'no_connection' | 'too_slow' | 'too_large' | 'bad_route',
     message: string,
+    /** No connection was made, so the server cannot have the request. */
+    readonly isUnsent = code === 'bad_route',
   ) {
     super(message);
   }
@@ -91,9 +93,7 @@ export async function exchange(
   silenceMs: number,
   maxSize = MAX_REPLY_SIZE,
 ): Promise<Reply> {
-  const route = await routeTo(url).catch((error: Error) => {
-    throw new ExchangeError('bad_route', error.message);
-  });
+  const route = await routeTo(url).catch(badRoute);
   const controller = new AbortController();
   const limit = (milliseconds: number, cause: string) =>
     setTimeout(
@@ -134,6 +134,21 @@ export async function exchange(
   }
 }
 
+/** One request, whose reply may take any time. The caller reads it, and bounds its size. Redirects are not followed. */
+export async function openExchange(url: URL, init: RequestInit): Promise<Response> {
+  const route = await routeTo(url, { isUntimed: true }).catch(badRoute);
+  try {
+    return await route.fetch(url, { ...init, redirect: 'manual' });
+  } catch (error) {
+    init.signal?.throwIfAborted();
+    throw networkError(error, route.proxyVariable);
+  }
+}
+
+function badRoute({ message }: Error): never {
+  throw new ExchangeError('bad_route', message);
+}
+
 /** Counts bytes after decompression, so that a small compressed body cannot fill memory either. */
 async function readBody({ body }: Response, maxSize: number, onData: () => void): Promise<Uint8Array> {
   if (body === null) return new Uint8Array();
@@ -169,7 +184,7 @@ const NETWORK_CAUSES: Record<string, string> = {
 
 /** Node's fetch says only "fetch failed", and keeps the reason in `cause`, or in the cause of that. */
 function networkError(error: unknown, proxyVariable?: string): ExchangeError {
-  let cause = error as Error & { code?: string | number };
+  let cause = error as Error & { code?: string | number; syscall?: string };
   // Not `instanceof`: under a test runner such as Jest, Node's errors are of another realm.
   while (typeof (cause.cause as Error | undefined)?.message === 'string') cause = cause.cause as Error;
   const [code, { message }] = [String(cause.code ?? ''), cause];
@@ -177,7 +192,7 @@ function networkError(error: unknown, proxyVariable?: string): ExchangeError {
   if (proxyStatus) {
     const advice = proxyStatus === 407 ? ', and wants a user name and password in that URL' : '';
     const refusal = `the proxy in ${proxyVariable} answered HTTP ${proxyStatus}${advice}`;
-    return new ExchangeError(isTransientStatus(proxyStatus) ? 'no_connection' : 'bad_route', refusal);
+    return new ExchangeError(isTransientStatus(proxyStatus) ? 'no_connection' : 'bad_route', refusal, true);
   }
   if (code === 'ERR_SSL_WRONG_VERSION_NUMBER')
     return new ExchangeError('bad_route', 'it does not speak HTTPS');
@@ -186,5 +201,8 @@ function networkError(error: unknown, proxyVariable?: string): ExchangeError {
     return new ExchangeError('bad_route', `its certificate is not accepted (${message}; ${advice})`);
   }
   const through = proxyVariable === undefined ? '' : ` (${proxyVariable} is set)`;
-  return new ExchangeError('no_connection', (NETWORK_CAUSES[code] ?? (message || code)) + through);
+  const isUnsent =
+    ['ECONNREFUSED', 'UND_ERR_CONNECT_TIMEOUT'].includes(code) ||
+    ['connect', 'getaddrinfo'].includes(cause.syscall ?? '');
+  return new ExchangeError('no_connection', (NETWORK_CAUSES[code] ?? (message || code)) + through, isUnsent);
 }

@@ -3,6 +3,13 @@ export { checkRecorderName } from './admin-client.js';
 export { HttpLogFiles } from './http-log-files.js';
 export { checkRunName } from './submission.js';
 export { asFailure } from './errors.js';
-export { exchange, ExchangeError, exchangeWithRetries, type Reply } from './exchange.js';
+export {
+  exchange,
+  ExchangeError,
+  exchangeWithRetries,
+  isTransientStatus,
+  openExchange,
+  type Reply,
+} from './exchange.js';
 export { isLoopback, normaliseLogUrl } from './url.js';
-export { withJitter } from './retry.js';
+export { Backoff, parseRetryAfter, withJitter } from './retry.js';

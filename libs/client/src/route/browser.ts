@@ -5,7 +5,12 @@ export interface Route {
   readonly proxyVariable?: string;
 }
 
+export interface RouteOptions {
+  /** Lifts the limit of five minutes that Node's fetch puts on a server's silence. */
+  readonly isUntimed?: boolean;
+}
+
 /** A browser applies its own proxy settings. */
-export async function routeTo(_url: URL): Promise<Route> {
+export async function routeTo(_url: URL, _options?: RouteOptions): Promise<Route> {
   return { fetch: (url, init) => fetch(url, init) };
 }

@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { isLoopback } from '../url.js';
-import type { Route } from './browser.js';
+import type { Route, RouteOptions } from './browser.js';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -13,15 +13,15 @@ export interface ProxySettings {
 const DIRECT: Route = { fetch: (url, init) => fetch(url, init) };
 
 /** By their settings, so that connections are kept between requests. */
-const proxied = new Map<string, Promise<Route>>();
+const routes = new Map<string, Promise<Route>>();
 
-/** Node's own fetch ignores the proxy variables. Undici is loaded only where one applies, since that takes 0.2 s. */
-export async function routeTo(url: URL): Promise<Route> {
+/** Node's own fetch ignores the proxy variables. Undici is loaded only where it is needed, since that takes 0.2 s. */
+export async function routeTo(url: URL, { isUntimed = false }: RouteOptions = {}): Promise<Route> {
   const proxy = proxyFor(url, process.env);
-  if (proxy === undefined) return DIRECT;
-  const key = JSON.stringify(proxy);
-  if (!proxied.has(key)) proxied.set(key, through(proxy));
-  return proxied.get(key)!;
+  if (proxy === undefined && !isUntimed) return DIRECT;
+  const key = JSON.stringify([proxy, isUntimed]);
+  if (!routes.has(key)) routes.set(key, throughUndici(proxy, isUntimed));
+  return routes.get(key)!;
 }
 
 /** As in Go: each scheme has its variable, the proxy's own scheme is optional, and this machine is never proxied. */
@@ -51,17 +51,26 @@ function isInListedRange({ hostname }: URL, noProxy: string): boolean {
   return ranges.check(address, family);
 }
 
-async function through({ variable, url, noProxy }: ProxySettings): Promise<Route> {
+async function throughUndici(proxy: ProxySettings | undefined, isUntimed: boolean): Promise<Route> {
   const undici = await import('undici');
   // Plain HTTP is not tunnelled: most proxies allow CONNECT to port 443 alone.
-  const dispatcher = new undici.EnvHttpProxyAgent({
-    httpProxy: url,
-    httpsProxy: url,
-    noProxy,
-    proxyTunnel: false,
-  });
+  const agent = proxy
+    ? new undici.EnvHttpProxyAgent({
+        httpProxy: proxy.url,
+        httpsProxy: proxy.url,
+        noProxy: proxy.noProxy,
+        proxyTunnel: false,
+      })
+    : new undici.Agent();
+  // On each request, since that reaches every kind of connection that an agent makes.
+  const dispatcher = isUntimed
+    ? agent.compose(
+        (dispatch) => (request, handler) =>
+          dispatch({ ...request, headersTimeout: 0, bodyTimeout: 0 }, handler),
+      )
+    : agent;
   return {
     fetch: (target, init) => undici.fetch(target, { ...(init as object), dispatcher }) as Promise<Response>,
-    proxyVariable: variable,
+    proxyVariable: proxy?.variable,
   };
 }
