@@ -8,8 +8,9 @@ const reply = (text) => ({ content: [{ type: 'text', text }] });
 const requestedSchema = { type: 'object', properties: { answer: { type: 'string' } } };
 const question = (message) => inputRequired.elicit({ message, requestedSchema });
 
-serveStdio(() => {
-  const store = new InMemoryTaskStore();
+const store = new InMemoryTaskStore();
+
+export function createServer(log) {
   const tasks = new TasksExtension(store, { defaultPollIntervalMs: 10 });
   const server = new McpServer({ name: 'test-2', version: '2.1' }, { extensions: [tasks] });
   const inTask = (work) => async (_, context) => {
@@ -33,9 +34,11 @@ serveStdio(() => {
   };
   for (const [name, tool] of Object.entries(tools)) {
     server.registerTool(name, { inputSchema: z.looseObject({}) }, (input, context) => {
-      console.error(`ran ${name}`);
+      log(`ran ${name}`);
       return tool(input, context);
     });
   }
   return server;
-});
+}
+
+if (process.argv[1] === import.meta.filename) serveStdio(() => createServer(console.error));

@@ -71,6 +71,11 @@ export class Calls {
     if (this.awaits(request)) this.#callOf.get(request)!.stop(cause);
   }
 
+  /** Ends the call of a request that the server will not answer. */
+  fail(request: Request, cause: string): void {
+    if (this.awaits(request)) fail(this.#callOf.get(request)!, cause);
+  }
+
   /** Ends the calls whose answer the server owes. */
   failSent(cause: string): void {
     for (const call of this.#open.keys()) if (call.request?.isHeld === false) fail(call, cause);

@@ -3,7 +3,7 @@ export class McpError extends Error {
   override readonly name = 'McpError';
 
   constructor(
-    readonly code: 'server_not_started' | 'file_exists',
+    readonly code: 'server_not_started' | 'file_exists' | 'usage',
     message: string,
   ) {
     super(message);

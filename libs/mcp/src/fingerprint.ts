@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { isObject } from './messages.js';
 import { formatWireJson } from '#recorder';
+import { isObject } from './messages.js';
 
 /** SHA-256, in hex, of a value as JSON with no white space and each object's members in the order of their names. */
 export function fingerprint(value: unknown): string {

@@ -1,7 +1,7 @@
 // A line passes only if every peer would read it as the gate does.
 import { isUtf8 } from 'node:buffer';
-import { LINE_TOO_LONG } from './lines.js';
 import { formatWireJson, parseWireJson } from '#recorder';
+import { LINE_TOO_LONG } from './lines.js';
 
 export type Message = Readonly<Record<string, unknown>>;
 export type RequestId = string | number | bigint;
@@ -12,7 +12,7 @@ export const CALL = 'tools/call';
 export const CANCELLED = 'notifications/cancelled';
 
 /** Puts a peer's text into a message for people. */
-type Quote = (text: string) => string;
+export type Quote = (text: string) => string;
 
 export interface Reading {
   /** Several for a batch; none if the line is not JSON-RPC at all. */

@@ -9,26 +9,26 @@ export interface Request {
 }
 
 /** The client's requests that await an answer. The server's own requests have ids of their own, and are not here. */
-export class OpenRequests {
+export class OpenRequests<Open extends Request = Request> {
   /** Grouped as a lenient peer reads ids, to which 7 and "7" are one, and so are 2^53 and 2^53 + 1. */
-  readonly #groups = new Map<number | string, Request[]>();
+  readonly #groups = new Map<number | string, Open[]>();
   /** Those that the client has not given up. */
   readonly #awaited = new Set<Request>();
   #onIdle = (): void => {};
 
-  add(request: Request): void {
+  add(request: Open): void {
     const key = groupOf(request.id);
     this.#groups.set(key, [...(this.#groups.get(key) ?? []), request]);
     // It is never answered while it lasts.
     if (request.method !== 'subscriptions/listen') this.#awaited.add(request);
   }
 
-  get(id: RequestId): Request | undefined {
+  get(id: RequestId): Open | undefined {
     return this.#groups.get(groupOf(id))?.find((request) => request.id === id);
   }
 
   /** The request that a client may take a response with this id to answer. */
-  answeredBy(id: RequestId): Request | undefined {
+  answeredBy(id: RequestId): Open | undefined {
     return this.get(id) ?? this.#groups.get(groupOf(id))?.[0];
   }
 

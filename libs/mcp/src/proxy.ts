@@ -26,10 +26,13 @@ import {
 import type { Request } from './open-requests.js';
 import { ServerIdentity } from './server-identity.js';
 import { ServerQueue } from './server-queue.js';
+import type { Receiver } from './server.js';
 
 interface ProxyOptions {
   readonly client: Writable;
   readonly server: Writable;
+  /** A remote server's, for the run's details. */
+  readonly serverUrl?: string;
   /** Gives the run, and starts it if need be. A client that only probes never causes that. */
   readonly run: () => Promise<OwnRun>;
   readonly isReplay: boolean;
@@ -38,10 +41,10 @@ interface ProxyOptions {
 }
 
 /** Stands between an MCP client and its server. A tool call passes, and so does its result, only by way of the record. */
-export class McpProxy {
+export class McpProxy implements Receiver {
   readonly #client: Client;
   readonly #server: ServerQueue;
-  readonly #identity = new ServerIdentity();
+  readonly #identity: ServerIdentity;
   /** Secrets go first, since a quotation may end in the middle of one. */
   readonly #quote = (text: string): string => quote(this.options.capturer.name(text));
   /** Undefined until the run has started. */
@@ -52,6 +55,7 @@ export class McpProxy {
   constructor(private readonly options: ProxyOptions) {
     this.#client = new Client(options.client);
     this.#server = new ServerQueue(options.server);
+    this.#identity = new ServerIdentity(options.serverUrl);
   }
 
   /** Whether the client has asked which versions of MCP the server speaks. */
@@ -86,6 +90,16 @@ export class McpProxy {
     for (const message of messages) passing.push(await this.#forClient(message, reading));
     const passed = lineOf(passing, reading, line);
     if (passed !== undefined) await writeLine(this.options.client, passed);
+  }
+
+  /** The error is not the server's answer, so a call ends as a drop, and a task stays open. */
+  async unanswered(id: RequestId, cause: string): Promise<void> {
+    const request = this.#client.requests.get(id);
+    if (request === undefined) return;
+    if (request.method === CALL) this.#calls!.fail(request, cause);
+    else this.#client.reply(request, rpcError(cause));
+    this.#client.requests.delete(request);
+    await this.#client.room();
   }
 
   /** Call when the client's input has ended. Resolves when the server has been sent all that it is to get. */

@@ -1,9 +1,16 @@
 // How a tools/call and its answer are kept in a bundle, and read from one. Bundles keep these spellings for ever.
-import { RefusedError, ToolError, type Approver, type Capturer, type OwnRun } from '#recorder';
+import {
+  formatWireJson,
+  parseWireJson,
+  RefusedError,
+  ToolError,
+  type Approver,
+  type Capturer,
+  type OwnRun,
+} from '#recorder';
 import { isModern } from './generations.js';
 import { isObject, memberOf, rpcError, toolError, type Answer, type Message } from './messages.js';
 import { deferred, Inbox } from './waiting.js';
-import { formatWireJson, parseWireJson } from '#recorder';
 
 const RPC_ERROR = 'JSON-RPC error ';
 /** The member of a recorded result that lists what came before it. */

@@ -12,11 +12,15 @@ const MAX_TOOLS = 100_000;
 
 /** What the server says of itself, gathered from its answers to the client. The proxy asks it nothing. */
 export class ServerIdentity {
-  #facts: JsonObject = {};
+  #facts: JsonObject;
   /** The fingerprints of the tools on the pages so far, by the cursor of the next. */
   readonly #listings = new Map<unknown, string[]>();
   readonly #earlier = new Set<string>();
   #report?: (facts: JsonObject) => void;
+
+  constructor(url?: string) {
+    this.#facts = url === undefined ? {} : { url };
+  }
 
   /** From now on, and with what is known already. */
   reportTo(report: (facts: JsonObject) => void): void {

@@ -4,7 +4,9 @@ import type { Readable, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { systemCause } from '#service/reason';
 import { McpError } from './errors.js';
+import { MAX_LINE_BYTES, readLines } from './lines.js';
 import { HAS_PROCESS_GROUPS, ProcessTree } from './process-tree.js';
+import type { Receiver, Server } from './server.js';
 import { waitAtMost } from './waiting.js';
 
 /** Each of its two waits is shorter than the two seconds that a client leaves this process for the same step. */
@@ -13,12 +15,15 @@ const POLL_MS = 100;
 
 type Child = ChildProcessByStdio<Writable, Readable, Readable | null>;
 
-export class ServerProcess {
-  /** Resolves with how it ended, or with undefined for status 0. */
+export class ServerProcess implements Server {
+  readonly input: Writable;
+  readonly stderr: Readable | null;
   readonly exited: Promise<string | undefined>;
   readonly #tree: ProcessTree;
 
-  private constructor(readonly child: Child) {
+  private constructor(private readonly child: Child) {
+    this.input = child.stdin;
+    this.stderr = child.stderr;
     this.#tree = new ProcessTree(child);
     this.exited = new Promise((resolve) =>
       child.once('exit', (status, signal) =>
@@ -52,6 +57,10 @@ export class ServerProcess {
           'after "--" give the program and each argument as a word of its own, since no shell reads them',
       );
     }
+  }
+
+  async passTo(receiver: Receiver): Promise<void> {
+    for await (const line of readLines(this.child.stdout, MAX_LINE_BYTES)) await receiver.fromServer(line);
   }
 
   endInput(): void {

@@ -2,6 +2,8 @@ import type { Readable, Writable } from 'node:stream';
 import { loadPolicy, type Capturer, type Policy } from '#recorder';
 import { MAX_LINE_BYTES, readLines, writeLine } from './lines.js';
 import { McpProxy } from './proxy.js';
+import type { RemoteAddress } from './remote/address.js';
+import { RemoteServer } from './remote/remote-server.js';
 import {
   cannotStart,
   checkSettings,
@@ -10,6 +12,7 @@ import {
   type StartedRun,
 } from './run-folder.js';
 import { ServerProcess } from './server-process.js';
+import type { Server } from './server.js';
 import { deferred, waitAtMost } from './waiting.js';
 
 /** For answers that are still to come when one side has left. A signal cuts it short. */
@@ -20,8 +23,8 @@ const FLUSH_MS = 5000;
 const FIRST_LINE_MS = 250;
 
 interface SessionOptions {
-  /** The server's program, and its arguments. */
-  readonly command: readonly string[];
+  /** The server's program and its arguments, or where it is. */
+  readonly server: readonly string[] | RemoteAddress;
   readonly client: { readonly input: Readable; readonly output: Writable; readonly stderr: Writable };
   readonly run: RunSettings;
   /** Has the same secrets as the run. */
@@ -41,7 +44,7 @@ interface SessionEnd {
 }
 
 /**
- * One MCP server on stdio, its client, and the run that records their tool calls. It takes over the process's signals.
+ * One MCP server, its client on stdio, and the run that records their tool calls. It takes over the process's signals.
  * Some clients start the command once only to probe it, so the run starts with the first line that is no probe.
  */
 export class McpSession {
@@ -52,7 +55,7 @@ export class McpSession {
   readonly #startFailed = deferred<string>();
 
   private constructor(
-    private readonly server: ServerProcess,
+    private readonly server: Server,
     private readonly policy: Policy | undefined,
     private readonly signalled: Promise<string>,
     private readonly options: SessionOptions,
@@ -68,10 +71,10 @@ export class McpSession {
     const signalled = new Promise<string>((resolve) => {
       for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
     });
-    const server = await ServerProcess.start(
-      options.command,
-      options.capturer.hasSecrets ? 'pipe' : 'inherit',
-    );
+    const server =
+      'url' in options.server
+        ? new RemoteServer(options.server, options)
+        : await ServerProcess.start(options.server, options.capturer.hasSecrets ? 'pipe' : 'inherit');
     return new McpSession(server, policy, signalled, options);
   }
 
@@ -108,32 +111,33 @@ export class McpSession {
     const { client, run, capturer, warn } = this.options;
     const proxy = new McpProxy({
       client: client.output,
-      server: server.child.stdin,
+      server: server.input,
+      serverUrl: server.url,
       run: async () => (await this.#startRun()).run,
       isReplay: run.replay !== undefined,
       capturer,
       warn,
     });
     let error: unknown;
-    const forward = async (input: Readable, take: (line: Buffer | null) => Promise<void>): Promise<void> => {
-      try {
-        for await (const line of readLines(input, MAX_LINE_BYTES)) await take(line);
-      } catch (thrown) {
-        error ??= thrown;
-      }
-    };
-    this.#drained = forward(server.child.stdout, (line) => proxy.fromServer(line));
+    const keep = (thrown: unknown): void => void (error ??= thrown);
+    this.#drained = server.passTo(proxy).catch(keep);
 
     const heard = deferred();
-    const clientLeft = forward(client.input, (line) => (heard.resolve(), proxy.fromClient(line))).then(
-      async () => {
+    const readClient = async (): Promise<void> => {
+      for await (const line of readLines(client.input, MAX_LINE_BYTES)) {
+        heard.resolve();
+        await proxy.fromClient(line);
+      }
+    };
+    const clientLeft = readClient()
+      .catch(keep)
+      .then(async () => {
         heard.resolve();
         await proxy.endOfInput();
         server.endInput();
         await waitAtMost(GRACE_MS, proxy.idle());
         return 'the client closed its input';
-      },
-    );
+      });
     const serverLeft = Promise.race([server.exited, this.#drained]).then(async () => {
       // A child of the server may keep its output open, and a server may close that and live on.
       let failure: string | undefined;
@@ -159,7 +163,8 @@ export class McpSession {
     const cause = typeof end === 'string' ? end : `the server ${end.failure ?? 'ended'}`;
     await proxy.close(`${cause} before the call was answered`);
     const started = await (proxy.hasProbed ? this.#starting : this.#startRun());
-    return typeof end === 'object' && end.failure ? { started, serverFailure: cause } : { started, error };
+    const failure = typeof end === 'object' ? end.failure : server.failure;
+    return failure ? { started, serverFailure: `the server ${failure}` } : { started, error };
   }
 
   #startRun(): Promise<StartedRun> {
@@ -177,7 +182,7 @@ export class McpSession {
   /** Clients keep a server's stderr in their logs. Without secrets, the server has this process's own. */
   async #passStderr(): Promise<void> {
     const { client, capturer } = this.options;
-    const input: AsyncIterable<Buffer> | null = this.server.child.stderr;
+    const input: AsyncIterable<Buffer> | null = this.server.stderr;
     if (input === null) return;
     const filter = capturer.pieces();
     const write = (text: string): Promise<void> => writeLine(client.stderr, Buffer.from(text, 'latin1'));

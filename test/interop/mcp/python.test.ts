@@ -1,8 +1,9 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
 import { connect, connect2 } from '../../support/mcp-client.js';
 import { askingPolicy } from '../../support/mcp-scene.js';
@@ -61,4 +62,27 @@ test.each([
   await client.close();
   expect(errors).toEqual([]);
   expect(await recordedOps(out)).toMatchObject([{ outcome: { output: { content: [{ text }] } } }]);
+});
+
+test("each client is recorded on Python's server over HTTP, which redirects a URL that ends in a slash", async () => {
+  const server = spawn(python, [...pythonServer().slice(1), '--http'], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  onTestFinished(() => void server.kill('SIGKILL'));
+  const url = `http://127.0.0.1:${Number(await once(server.stdout, 'data'))}/mcp/`;
+  const remote = (out) => [HOLDFAST_BIN, 'record', '--out', out, '--policy', ONE_REFUND, '--url', url];
+
+  const { told } = await pythonClient(remote(temporaryFolder()));
+  expect(told).toEqual(['refunded: Ada', expect.stringContaining('refused')]);
+  for (const open of [connect, connect2]) {
+    const out = temporaryFolder();
+    const { client, errors, stderr } = await open({ command: process.execPath, args: remote(out) });
+    await client.callTool({ name: 'echo', arguments: {} });
+    await client.close();
+    expect(errors).toEqual([]);
+    expect(await stderr).not.toContain('the server');
+    expect(await recordedOps(out)).toMatchObject([
+      { outcome: { output: { content: [{ text: 'echoed' }] } } },
+    ]);
+  }
 });

@@ -14,15 +14,24 @@ export function addRecord(program: Command): void {
     .command('record')
     .summary("gate and record an MCP client's tool calls")
     .description(
-      'Runs an MCP server on stdio, and stands between it and the client. Each tool call passes the policy and is recorded; ' +
+      'Stands between an MCP client on stdio and its server, which it runs or reaches at --url. ' +
+        'Each tool call passes the policy and is recorded; ' +
         'other messages pass untouched. The run is sealed when either side ends, or on SIGINT or SIGTERM. ' +
         'With --key or HOLDFAST_TOKEN it is anchored as it goes.',
     )
-    .usage('--out <dir> [options] -- <server command...>')
-    .argument('<server command...>', 'the MCP server, and its arguments')
+    .usage('--out <dir> [options] (--url <url> | -- <server command...>)')
+    .argument('[server command...]', 'the MCP server, and its arguments')
     .requiredOption(
       '--out <dir>',
       "the bundle's folder, new or empty; with --run-prefix, the folder for all runs",
+    )
+    // Repeatable only so that a second one is refused in words that do not quote it.
+    .addOption(new RepeatableOption('--url <url>', 'a remote MCP server that speaks Streamable HTTP'))
+    .addOption(
+      new RepeatableOption(
+        '--header-from-env <name=variable>',
+        "send --url this header, with the variable's value, which is kept secret; repeat it for several",
+      ),
     )
     .option('--policy <toml>', 'the rules for tool calls (default: allow every call)')
     .addOption(
@@ -54,6 +63,7 @@ export function addRecord(program: Command): void {
       examples(
         'holdfast record --out my-run --policy policy.toml -- node server.js',
         'holdfast record --out runs --run-prefix desk/payments -- uvx payments-server',
+        'holdfast record --out my-run --url https://mcp.example/mcp --header-from-env Authorization=MCP_AUTH',
         'holdfast record --out again --replay my-run -- node server.js',
       ),
     )

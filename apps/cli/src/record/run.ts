@@ -1,16 +1,17 @@
-import { McpSession, recoverKilledRuns, type Recovery, type StartedRun } from '#mcp';
+import { McpSession, recoverKilledRuns, type Recovery, type RemoteAddress, type StartedRun } from '#mcp';
 import { anchorCommand, Capturer, type SealedRun } from '#recorder';
 import { describeFailure, ExitStatus, worstExitStatus } from '../output/failure.js';
 import { count, warn as print } from '../output/print.js';
-import { chooseLog, labelsOf, secretsOf, type RecordFlags } from './flags.js';
+import { chooseLog, labelsOf, secretsOf, serverOf, type RecordFlags } from './flags.js';
 
 type Warn = (message: string) => void;
 
 export async function record(command: readonly string[], flags: RecordFlags): Promise<void> {
-  const secrets = secretsOf(flags);
+  const server = serverOf(command, flags);
+  const secrets = [...secretsOf(flags), ...('url' in server ? server.secrets : [])];
   const capturer = new Capturer(undefined, secrets);
   try {
-    await recordSession(command, flags, secrets, capturer);
+    await recordSession(server, flags, secrets, capturer);
   } catch (error) {
     // It is about to be printed, and may quote the server's command.
     if (error instanceof Error) {
@@ -22,7 +23,7 @@ export async function record(command: readonly string[], flags: RecordFlags): Pr
 }
 
 async function recordSession(
-  command: readonly string[],
+  server: readonly string[] | RemoteAddress,
   flags: RecordFlags,
   secrets: readonly string[],
   capturer: Capturer,
@@ -39,7 +40,7 @@ async function recordSession(
     if (runPrefix !== undefined) recovering = reportRecoveries(recoverKilledRuns(folder, { log }), warn);
   };
   const session = await McpSession.start({
-    command,
+    server,
     client: { input: process.stdin, output: process.stdout, stderr: process.stderr },
     run: { out, name, runPrefix, policy, replay, marks, log, secrets, labels: labelsOf(flags) },
     capturer,
