@@ -21,4 +21,4 @@ export { ExternalRun } from './external/external-run.js';
 export { ExternalRunError } from './external/errors.js';
 export { finishSeal } from './external/finish-seal.js';
 export { markLater } from './external/summary.js';
-export { isCredential as isCredentialName, valuesIn as credentialsInUrl } from './fetch/credentials.js';
+export { isCredentialName, credentialsInUrl } from './fetch/credentials.js';

@@ -16,7 +16,7 @@ const PARAMETER_NAME = /(?<=[?&#;])([^=?&#;]+)=/g;
 /** A shorter value could be any word or number, so it is removed only where a URL has it. */
 const MIN_LENGTH = 8;
 
-export const isCredential = (name: string): boolean =>
+export const isCredentialName = (name: string): boolean =>
   CREDENTIAL_NAME.test(
     unescape(name)
       .toLowerCase()
@@ -33,11 +33,11 @@ export class Credentials {
   /** `urls`: as the caller spelled it, and as it was parsed. */
   constructor(urls: readonly string[], headers: readonly [name: string, value: string][]) {
     this.#urls = urls;
-    this.#values = longestFirst(urls.flatMap(valuesIn));
+    this.#values = longestFirst(urls.flatMap(credentialsInUrl));
     this.#headerValues = longestFirst(headers.map(([, value]) => value.trim()));
     // Without a scheme such as `Bearer`.
     const sent = headers.flatMap(([name, value]) =>
-      isCredential(name) ? value.trim().split(' ').slice(-1) : [],
+      isCredentialName(name) ? value.trim().split(' ').slice(-1) : [],
     );
     this.#all = longestFirst([...this.#values, ...sent].map((value) => value.trim()));
   }
@@ -72,7 +72,7 @@ export class Credentials {
 function credentialSpans(url: string): [number, number][] {
   const spans: [number, number][] = [];
   for (const { 0: whole, 1: name, index } of url.matchAll(PARAMETER_NAME)) {
-    if (index < (spans.at(-1)?.[1] ?? 0) || !isCredential(name!)) continue;
+    if (index < (spans.at(-1)?.[1] ?? 0) || !isCredentialName(name!)) continue;
     const start = index + whole.length;
     spans.push([start, start + url.slice(start).search(/[&#]|$/)]);
   }
@@ -85,7 +85,7 @@ function withoutCredentials(url: string): string {
     .replaceAll(USERINFO, REMOVED);
 }
 
-export function valuesIn(url: string): string[] {
+export function credentialsInUrl(url: string): string[] {
   const userinfo = (url.match(USERINFO) ?? []).map((both) => both.slice(both.indexOf(':') + 1));
   const parameters = credentialSpans(url).map((span) => url.slice(...span));
   return [...userinfo, ...parameters].flatMap((value) => [
