@@ -18,7 +18,7 @@ test('killed again and again, also during seals, it puts each acknowledged span 
   onTestFinished(() => log.remove());
   // The limit keeps the exporters from running far ahead of the seals.
   const collector = await collectorForTest({ log, flags: ['--idle', '0.02', '--max-open-runs', '9'] });
-  const acknowledged = [];
+  const acknowledged: string[] = [];
   let isLoaded = true;
 
   async function deliver(spans) {

@@ -262,6 +262,22 @@ test('past --max-open-runs a request is to be retried, and --seal-on-exit seals 
   expect((await tracedRun(join(collector.out, orphaned))).isAbandoned).toBe(true);
 });
 
+test('a trace that the log refuses is kept, --seal-on-exit says so, and the next start anchors it', async () => {
+  const HOLDFAST_TOKEN = log.token.replace(/.$/, (last) => (last === 'A' ? 'E' : 'A'));
+  const collector = await collectorForTest({
+    log,
+    flags: [...NEVER, '--seal-on-exit'],
+    env: { HOLDFAST_TOKEN },
+  });
+  const id = newTraceId();
+  await send(collector, span(id, 1));
+  expect((await collector.stop()).status).toBe(3);
+  expect(collector.stderr).toContain('its spans are kept');
+  await collector.start({ env: log.env });
+  expect((await collector.stop()).status).toBe(0);
+  expect(readdirSync(collector.out).toSorted()).toEqual(['.collector', id, `${id}.tlog-proof`]);
+});
+
 test('with a full disk a request is to be retried, and its spans are then recorded once', async () => {
   const FULL_DISK = join(temporaryFolder(), 'full');
   const NODE_OPTIONS = `--import ${new URL('../../support/full-disk.js', import.meta.url).href}`;

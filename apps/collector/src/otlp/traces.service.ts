@@ -9,6 +9,7 @@ import { Problem } from '../http/problem.js';
 import { Metrics } from '../ops/metrics.js';
 import { Names } from '../recording/names.js';
 import { OpenRuns } from '../recording/open-runs.js';
+import { Sealer } from '../recording/sealer.js';
 import { Settings } from '../recording/settings.js';
 import type { Batch } from './batch.js';
 import { forEachPaced } from './pace.js';
@@ -18,7 +19,8 @@ import { Trace, type TraceFolders } from './trace.js';
 
 /** Each costs about 80 bytes of memory. */
 const MAX_OPEN_SPANS = 2_000_000;
-const RETRY_MS = 2000;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
 const HOUR_MS = 3_600_000;
 /** Far longer than any exporter, or any queue before this one, goes on retrying. */
 const REMEMBER_SEALED_MS = 7 * 24 * HOUR_MS;
@@ -30,6 +32,7 @@ interface OpenTrace {
   counted: number;
   idleTimer?: NodeJS.Timeout;
   retryTimer?: NodeJS.Timeout;
+  retryMs: number;
   sealing?: Promise<void>;
 }
 
@@ -48,6 +51,7 @@ export class TracesService implements OnModuleInit, OnApplicationShutdown {
     @Inject(Names) private readonly names: Names,
     @Inject(OpenRuns) private readonly openRuns: OpenRuns,
     @Inject(RunBuilder) private readonly builder: RunBuilder,
+    @Inject(Sealer) private readonly sealer: Sealer,
     @Inject(Metrics) metrics: Metrics,
   ) {
     const folder = join(settings.stateFolder, 'traces-v1');
@@ -135,7 +139,7 @@ export class TracesService implements OnModuleInit, OnApplicationShutdown {
   }
 
   private track(trace: Trace, release: () => void): OpenTrace {
-    const entry = { trace, release, counted: 0 };
+    const entry = { trace, release, counted: 0, retryMs: FIRST_RETRY_MS };
     this.open.set(trace.id, entry);
     return entry;
   }
@@ -170,7 +174,9 @@ export class TracesService implements OnModuleInit, OnApplicationShutdown {
       }
     } catch (error) {
       this.sealWarning.report(error);
-      if (!this.isStopping) entry.retryTimer = setTimeout(() => this.seal(entry), RETRY_MS);
+      this.sealer.noteFailure(trace.id);
+      if (!this.isStopping) entry.retryTimer = setTimeout(() => this.seal(entry), entry.retryMs);
+      entry.retryMs = Math.min(2 * entry.retryMs, LONGEST_RETRY_MS);
     }
     entry.sealing = undefined;
     this.recount(entry);
