@@ -14,9 +14,10 @@ export const EXAMPLE_PACKAGES = readdirSync(EXAMPLES).filter((name) =>
 /** A filter for copying examples/. What a package has installed is large, and links back to this clone. */
 export const isNotInstalled = (path) => basename(path) !== 'node_modules';
 
-/** Installs examples/`name` unless that is done, and returns its path. Only one test file may use each package. */
-export async function installExample(name) {
-  const cwd = join(EXAMPLES, name);
+export const installExample = (name) => installPackage(join(EXAMPLES, name));
+
+/** Installs the package in `cwd` unless that is done, and returns its path. Only one test file may use each package. */
+export async function installPackage(cwd) {
   const modified = (path) => statSync(join(cwd, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   // npm writes the first one last.
   if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
