@@ -10,7 +10,7 @@ export {
   type RecordedEvent,
 } from './event.js';
 export { workInBackground } from './folder/background.js';
-export { folderDestination } from './folder/record.js';
+export { folderDestination, type ReadPolicy } from './folder/record.js';
 export { sealConversations } from './folder/sealing.js';
 export { Hook, type Destination } from './hook.js';
 export { MAX_EVENT_BYTES } from './input.js';

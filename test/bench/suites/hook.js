@@ -22,13 +22,18 @@ export async function hook({ report, options }) {
   const folder = mkdtempSync(join(tmpdir(), 'hook-'));
   const paths = Object.fromEntries(Object.keys(POLICIES).map((name) => [name, join(folder, `${name}.toml`)]));
   for (const [name, path] of Object.entries(paths)) writeFileSync(path, POLICIES[name]);
-  process.env.XDG_STATE_HOME = folder;
+  const outer = process.env;
   const log = await startLog();
   const collector = await startCollector({ log, flags: ['--policy', paths.cel] });
   const local = (policy, env) => {
     const out = mkdtempSync(join(folder, 'runs-'));
-    const settings = { agent: AGENT, out, log: () => undefined, policy: () => readPolicy(policy) };
-    return { flags: ['--out', out, '--policy', policy], env, fill: folderDestination(settings) };
+    const flags = ['--out', out, '--policy', policy];
+    const background = [SHIPPED_BIN, 'hook', AGENT, ...flags, '--background'];
+    return {
+      flags,
+      env,
+      fill: folderDestination({ agent: AGENT, out, policy: () => readPolicy(policy), background }),
+    };
   };
   const ways = {
     'a policy of patterns': local(paths.patterns),
@@ -41,20 +46,21 @@ export async function hook({ report, options }) {
   };
   try {
     for (const [name, way] of Object.entries(ways)) {
+      process.env = cleanEnvironment({ XDG_STATE_HOME: folder, ...way.env });
       const { bare, ...hooks } = await measure(way, options.rounds * TURNS_A_ROUND);
       for (const [event, time] of Object.entries(hooks))
         report.ratio(`A hook with ${name}, ${event}, against the start of Node`, time, bare, ' ms');
     }
   } finally {
+    process.env = outer;
     await collector.remove();
     await log.remove();
   }
 }
 
 /** Median times. The sides take turns, so that all meet the same noise. */
-async function measure({ flags, env, fill }, turns) {
-  const environment = cleanEnvironment({ XDG_STATE_HOME: process.env.XDG_STATE_HOME, ...env });
-  const send = (input) => time([SHIPPED_BIN, 'hook', AGENT, ...flags], JSON.stringify(input), environment);
+async function measure({ flags, fill }, turns) {
+  const send = (input) => time([SHIPPED_BIN, 'hook', AGENT, ...flags], JSON.stringify(input));
   // The program starts the run. The calls in between take the same code, without a process for each.
   await send(event('long', 'first', 'PreToolUse'));
   const deadline = { waitFor() {}, extend() {} };
@@ -63,7 +69,7 @@ async function measure({ flags, env, fill }, turns) {
       await fill(PROTOCOLS[AGENT].parse(event('long', `earlier-${call}`, name)), deadline);
   }
   const sides = {
-    bare: () => time(['-e', '0'], '', environment),
+    bare: () => time(['-e', '0'], ''),
     'the first call': (turn) => send(event(`new-${turn}`, 'first', 'PreToolUse')),
     'the 1,000th call': (turn) => send(event('long', `call-${turn}`, 'PreToolUse')),
     'the 1,000th result': (turn) => send(event('long', `call-${turn}`, 'PostToolUse')),
@@ -86,9 +92,9 @@ function event(conversation, id, name) {
   };
 }
 
-async function time(args, input, env) {
+async function time(args, input) {
   const started = performance.now();
-  const child = spawn(process.execPath, args, { env, stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(process.execPath, args, { stdio: ['pipe', 'pipe', 'inherit'] });
   child.stdin.on('error', () => {}).end(input);
   const [reply] = await Promise.all([text(child.stdout), once(child, 'close')]);
   if (input !== '' && reply !== '{}\n') throw new Error(`the hook answered ${reply}`);

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
-import { AGENT_NAMES, checkRunPrefix, type AgentName } from '#hooks';
-import { checkFolderPath, readPolicy, type LogOptions, type Policy } from '#recorder';
+import { AGENT_NAMES, checkRunPrefix, type AgentName, type ReadPolicy } from '#hooks';
+import { checkFolderPath, readPolicy, type LogOptions } from '#recorder';
 import { quote } from '#tlog';
 import { fromEnvironment } from '../flags/options.js';
 import { CliError } from '../output/failure.js';
@@ -57,7 +57,7 @@ export function checkFlags(given: Readonly<Record<string, unknown>>): HookFlags 
   return flags;
 }
 
-export async function policyOf({ policy }: FolderFlags): Promise<{ policy?: Policy; warnings: string[] }> {
+export async function policyOf({ policy }: FolderFlags): Promise<ReadPolicy> {
   if (policy === undefined) return { warnings: [] };
   refusePipes({ '--policy': policy });
   return readPolicy(policy);

@@ -17,18 +17,20 @@ import { HookState } from './state.js';
 /** The end event may have 1.5 s, and no timer can interrupt the writing of a bundle. A longer run is sealed in the background. */
 const MAX_JOURNAL_BYTES_TO_SEAL = 2 ** 20;
 
+export interface ReadPolicy {
+  readonly policy?: Policy;
+  readonly warnings: readonly string[];
+}
+
 export interface FolderOptions {
   readonly agent: AgentName;
   readonly out: string;
   readonly runPrefix?: string;
+  /** Asked only to start or seal a run, since checking a trust file's keys is slow. */
   readonly log: () => LogOptions | undefined;
-  readonly policy: () => Promise<{ policy?: Policy; warnings: readonly string[] }>;
+  readonly policy: () => Promise<ReadPolicy>;
   /** Node's arguments for a process that calls `workInBackground`. */
   readonly background: readonly string[];
-}
-
-interface Settings extends Pick<ExternalSettings, 'log' | 'policy'> {
-  readonly warnings: readonly string[];
 }
 
 export function folderDestination(options: FolderOptions): Destination {
@@ -53,19 +55,19 @@ class Conversation {
 
   async record(event: RecordedEvent): Promise<Recorded> {
     if (event.kind === 'end') return this.end();
-    const settings = await this.settingsFor(event);
-    const verdict = await this.add(event, settings);
+    const { name, verdict } = await this.add(event, await this.policyFor(event));
     const isBetweenTurns = event.kind === 'note' || this.cause !== undefined;
-    if (settings.log || (isBetweenTurns && hasRunsToFinish(this.state))) this.startBackground();
+    if (this.state.run('open', name)?.isAnchored || (isBetweenTurns && hasRunsToFinish(this.state)))
+      this.startBackground();
     if (event.kind === 'note' && this.state.takeUnseenProblems())
       this.notices.push(`marking, sealing or anchoring a run has failed; see ${this.state.problemsPath}`);
     return { verdict, notice: this.notices.join('; ') || undefined };
   }
 
-  /** What has happened already is worth recording even while a setting is broken. */
-  private async settingsFor(event: StepEvent): Promise<Settings> {
+  /** What has happened already is worth recording even while the policy is broken. */
+  private async policyFor(event: StepEvent): Promise<ReadPolicy> {
     try {
-      return { ...(await this.options.policy()), log: this.options.log() };
+      return await this.options.policy();
     } catch (error) {
       const run = event.kind === 'request' ? undefined : await this.openRun({ marks: 'later' });
       if (run) await recordEvent(run.held, event).finally(() => run.held.close());
@@ -73,15 +75,18 @@ class Conversation {
     }
   }
 
-  private async add(event: StepEvent, { warnings, ...given }: Settings): Promise<Recorded['verdict']> {
+  private async add(
+    event: StepEvent,
+    { policy, warnings }: ReadPolicy,
+  ): Promise<Recorded & { name: string }> {
     const approve = event.kind === 'request' && event.canAsk ? 'agent' : undefined;
-    const settings: ExternalSettings = { ...given, approve, marks: 'later', usesSummary: true };
+    const settings: ExternalSettings = { policy, approve, marks: 'later', usesSummary: true };
     for (;;) {
       const run = (await this.openRun(settings)) ?? (await this.startRun(event, settings));
       if (run === undefined) continue;
       if (run.isNew) this.notices.push(...warnings);
       try {
-        return explained(await recordEvent(run.held, event));
+        return { name: run.name, verdict: explained(await recordEvent(run.held, event)) };
       } catch (error) {
         this.cause = whyRunMustEnd(error);
         if (this.cause === undefined || run.isNew) throw error;
@@ -118,6 +123,7 @@ class Conversation {
   /** Undefined if another hook has started it meanwhile. */
   private async startRun(event: StepEvent, settings: ExternalSettings): Promise<HeldRun | undefined> {
     const { state, key, options } = this;
+    const log = options.log();
     this.deadline.waitFor(`another process to let go of ${state.folder}`);
     const lock = await inTurn(async () => (this.openName() === undefined ? state.lock('names') : undefined));
     try {
@@ -126,11 +132,12 @@ class Conversation {
       const { name, number } = this.freeName(event.conversation, (previous?.number ?? 0) + 1);
       const out = state.bundleOf(name);
       // In this order, a hook that is killed leaves a name that the next one knows for its own.
-      state.open(name, { agent: options.agent, conversation: key, isAnchored: settings.log !== undefined });
+      state.open(name, { agent: options.agent, conversation: key, isAnchored: log !== undefined });
       const held = await ExternalRun.open(out, settings).catch((error: unknown) => {
         if (!hasCode(error, 'no_journal', 'empty_journal')) throw error;
         return ExternalRun.start({
           ...settings,
+          log,
           out,
           name: options.runPrefix === undefined ? name : prefixedRunName(options.runPrefix, name),
           agent: options.agent,
