@@ -1,6 +1,8 @@
 // The policy's evaluator decodes a dozen Protobuf descriptors as it loads, after it has built the large one that
 // describes them all. This plugin for esbuild decodes them at build time, which saves a hook about 20 ms of CPU in 120.
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename } from 'node:path';
 import { fromBinary } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 
@@ -10,6 +12,16 @@ const DECODING = 'fromBinary(FileDescriptorProtoSchema, base64Decode(b64))';
 export const decodeDescriptors = {
   name: 'decode-descriptors',
   setup(build) {
+    // The planner only compares type names, and the descriptors of a whole syntax tree take 2 ms to build.
+    build.onResolve({ filter: /^@bufbuild\/cel-spec\// }, ({ path, importer }) =>
+      basename(importer) === 'plan.js' ? { path, namespace: 'type-names', pluginData: importer } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: 'type-names' }, ({ path, pluginData: importer }) => ({
+      contents: Object.entries(createRequire(importer)(path))
+        .filter(([, value]) => value.kind === 'message')
+        .map(([name, { typeName }]) => `export const ${name} = ${JSON.stringify({ typeName })};`)
+        .join('\n'),
+    }));
     build.onLoad({ filter: /@bufbuild.*_pb\.js$/ }, ({ path }) => ({
       contents: readFileSync(path, 'utf8').replace(ENCODED, (_, base64) => `() => ${decodedSource(base64)}`),
     }));

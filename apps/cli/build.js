@@ -36,6 +36,8 @@ await Promise.all([
   pack('hook', 'hook/main.js', {
     external: ['undici'],
     minify: true,
+    // The cache library only times its entries by it, and the real one takes 1 ms to load.
+    define: { performance: 'Date' },
     plugins: [dropUnusedModules, decodeDescriptors],
   }),
 ]);
@@ -55,14 +57,19 @@ async function pack(name, entry, options) {
     platform: 'node',
     target: 'node20',
     minifyWhitespace: true,
-    define: { 'import.meta.url': '__filename' },
     banner: { js: '(function (require, __filename, importFromPackage) {' },
     footer: { js: '})' },
     logLevel: 'warning',
     ...options,
+    define: { 'import.meta.url': '__filename', ...options.define },
   });
   const code = outputFiles[0].text
     .replaceAll(/\bimport\((?="#|"undici")/g, 'importFromPackage(')
+    // Loading it takes over 1 ms, and most hooks make no use of it.
+    .replaceAll(
+      'require("node:fs/promises")',
+      'new Proxy({},{get:(_,name)=>require("node:fs").promises[name]})',
+    )
     // The launcher reads it as ASCII. esbuild has escaped all but regular expressions and comments.
     .replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   writeFileSync(`dist/bin/${name}.js`, code);

@@ -1,9 +1,10 @@
 // The lock is a listening socket. The kernel closes it however its process ends, so no process id is
 // trusted and nothing has to expire; and it is seen from other containers that mount the same folder.
+// Its file calls are synchronous: a hook takes one lock in its life, and Node's thread pool would cost it 2 ms.
 import { createHash, randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, open, readdir, realpath, rm, symlink } from 'node:fs/promises';
+import { closeSync, existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtemp, realpath, rm, symlink } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -24,7 +25,7 @@ export async function lockDataFolder(folder: string): Promise<FolderLock> {
   const path = resolve(folder);
   let lock: FolderLock | undefined;
   try {
-    await mkdir(path, { recursive: true, mode: 0o700 });
+    mkdirSync(path, { recursive: true, mode: 0o700 });
     lock = process.platform === 'win32' ? await claimPipe(path) : await claimFolder(path);
   } catch (error) {
     const refusal = new StartupError(
@@ -61,7 +62,7 @@ async function claimFolder(folder: string): Promise<FolderLock | undefined> {
       const socket = await listen(join(short.path, name));
       const release = async (): Promise<void> => {
         await socket.release();
-        await rm(join(folder, name), { force: true });
+        removeSocket(join(folder, name));
       };
       // A contender that looked between our bind and our listen took the socket for a dead one.
       if (!(await hasRival(short.path, name)) && existsSync(join(folder, name))) return { release };
@@ -75,12 +76,16 @@ async function claimFolder(folder: string): Promise<FolderLock | undefined> {
 }
 
 async function hasRival(folder: string, ownName: string): Promise<boolean> {
-  for (const name of await readdir(folder)) {
+  for (const name of readdirSync(folder)) {
     if (name === ownName || !SOCKET_NAME.test(name)) continue;
     if (await isListening(join(folder, name))) return true;
-    await rm(join(folder, name), { force: true });
+    removeSocket(join(folder, name));
   }
   return false;
+}
+
+function removeSocket(path: string): void {
+  if (existsSync(path)) rmSync(path, { force: true });
 }
 
 async function isListening(path: string): Promise<boolean> {
@@ -106,8 +111,8 @@ async function shortPathTo(folder: string): Promise<{ path: string; discard(): P
   if (Buffer.byteLength(folder) <= MAX_FOLDER_BYTES) return { path: folder, discard: async () => {} };
   // A container may have no writable temporary folder.
   if (process.platform === 'linux') {
-    const handle = await open(folder);
-    return { path: `/proc/self/fd/${handle.fd}`, discard: () => handle.close() };
+    const descriptor = openSync(folder, 'r');
+    return { path: `/proc/self/fd/${descriptor}`, discard: async () => closeSync(descriptor) };
   }
   const parent = await mkdtemp(join(tmpdir(), 'hf-'));
   await symlink(folder, join(parent, 'd'));

@@ -2,6 +2,7 @@
 import { batch } from './batch.js';
 import { collector } from './collector.js';
 import { embedded } from './embedded.js';
+import { hook } from './hook.js';
 import { instances } from './instances.js';
 import { latency } from './latency.js';
 import { limit } from './limit.js';
@@ -26,6 +27,7 @@ export const DEFAULT_SUITES = {
   monitor,
   recorder,
   runs,
+  hook,
   collector,
 };
 

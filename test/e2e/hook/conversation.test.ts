@@ -186,3 +186,26 @@ test('a long run is sealed in the background, and a BOM or a large integer chang
   await scene.bundle();
   expect(readFileSync(join(scene.out, 'c1/tool_transcript.json'), 'utf8')).toContain('9007199254740993');
 });
+
+// The hook has its own copy of the evaluator, with the changes of apps/cli/build-descriptors.js.
+test('conditions on every kind of value give the verdicts that they give elsewhere', async () => {
+  const scene = new Scene();
+  const when = [
+    'timestamp(args.at) + duration("90m") == timestamp("2030-01-01T01:30:00Z")',
+    'string(timestamp(args.at)) == args.at && string(duration("1m")) == "60s"',
+    'timestamp(args.at).getHours("Europe/Paris") == 1 && type(timestamp(args.at)) == google.protobuf.Timestamp',
+    'args.list.exists(x, x > 1.5) && args.map.key == null && {"a": [1u, b"x"]}.a.size() == 2',
+    'args.text.lowerAscii().split(" ")[1].matches("^w\\\\pLrld$")',
+  ].join(' && ');
+  const rule = `[[rules]]\nid = "all"\ntool_pattern = "*"\nwhen = '${when}'\nverdict = "allow"\nreason = ""\n`;
+  writeFileSync(scene.policy, `schema_version = 2\ndefault = "block"\n${rule}`);
+  const args = { at: '2030-01-01T00:00:00Z', list: [1, 2], map: { key: null }, text: 'Hello Wörld' };
+  const other = request('b', 't', { ...args, list: [1] });
+  expect(await scene.decisions(request('a', 't', args), other, end())).toEqual([
+    'proceed',
+    'deny',
+    'proceed',
+  ]);
+  await scene.bundle();
+  expect((await holdfast(['policy', 'check', scene.policy, scene.out])).status).toBe(0);
+});
