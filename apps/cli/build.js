@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
 import { decodeDescriptors } from './build-descriptors.js';
 
@@ -12,7 +12,7 @@ default = "allow"
 
 [[rules]]
 id = "warm-up"
-tool_pattern = "*"
+tool_pattern = "bash"
 when = 'has(args.command) && (args.command.matches("^rm\\s+-[a-z]*f") || args.command.contains("sudo") || size(args) > 9)'
 verdict = "block"
 reason = "warm-up"
@@ -23,7 +23,7 @@ const dropUnusedModules = {
   name: 'drop-unused-modules',
   setup(build) {
     build.onResolve({ filter: /^[.#]/ }, async ({ path, pluginData, ...from }) => {
-      if (pluginData || from.importer.includes('node_modules', process.cwd().length)) return undefined;
+      if (pluginData || !from.importer.startsWith(resolve('dist'))) return undefined;
       const { kind, resolveDir } = from;
       return { ...(await build.resolve(path, { kind, resolveDir, pluginData: true })), sideEffects: false };
     });
@@ -80,7 +80,11 @@ function warmUp(args, input = '') {
   const { PATH, SystemRoot } = process.env;
   // Commander reads the arguments otherwise if it sees -e.
   const script = `process.execArgv = []; require('./dist/bin/holdfast.cjs')()`;
-  execFileSync(process.execPath, ['-e', script, 'holdfast', ...args], { input, env: { PATH, SystemRoot } });
+  return execFileSync(process.execPath, ['-e', script, 'holdfast', ...args], {
+    input,
+    encoding: 'utf8',
+    env: { PATH, SystemRoot },
+  });
 }
 
 /** Each of these adds to the cache. */
@@ -92,7 +96,8 @@ function warmUpHook() {
     const call = { session_id: 'a', tool_use_id: 'b', tool_name: 'Bash', tool_input: { command: 'ls' } };
     for (const hook_event_name of ['PreToolUse', 'PostToolUse']) {
       const event = JSON.stringify({ hook_event_name, ...call });
-      warmUp(['hook', 'claude-code', '--out', folder, '--policy', policy], event);
+      const reply = warmUp(['hook', 'claude-code', '--out', folder, '--policy', policy], event);
+      if (reply.trim() !== '{}') throw new Error(`the packed hook answered ${reply}`);
     }
   } finally {
     rmSync(folder, { recursive: true });

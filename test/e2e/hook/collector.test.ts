@@ -102,6 +102,17 @@ test('a reply that is lost doubles nothing, also for events with no id', async (
   for (const secret of secrets) expect(collector.stdout + collector.stderr).not.toContain(secret);
 });
 
+test('a collector on another machine is reached through the proxy', async () => {
+  const proxy = await listen(({ url }, response) =>
+    response.end(JSON.stringify({ recorded: 'request', verdict: 'block', reason: `sent to ${url}` })),
+  );
+  onTestFinished(proxy.close);
+  const reply = await user('far', 'http://collector.test/').send(request('a'), {
+    env: { HTTP_PROXY: proxy.url },
+  });
+  expect(reply.message).toMatch(/sent to http:\/\/collector\.test\/hooks$/);
+});
+
 test('a wrong token is a refusal that names the variable', async () => {
   const reply = await user('unknown').send(request('a'), { env: { HOLDFAST_COLLECTOR_TOKEN: 'wrong' } });
   expect(reply).toMatchObject({

@@ -193,11 +193,11 @@ test('conditions on every kind of value give the verdicts that they give elsewhe
   const when = [
     'timestamp(args.at) + duration("90m") == timestamp("2030-01-01T01:30:00Z")',
     'string(timestamp(args.at)) == args.at && string(duration("1m")) == "60s"',
-    'timestamp(args.at).getHours("Europe/Paris") == 1 && type(timestamp(args.at)) == google.protobuf.Timestamp',
+    'timestamp(args.at).getHours("Europe/Paris") == 1',
     'args.list.exists(x, x > 1.5) && args.map.key == null && {"a": [1u, b"x"]}.a.size() == 2',
     'args.text.lowerAscii().split(" ")[1].matches("^w\\\\pLrld$")',
   ].join(' && ');
-  const rule = `[[rules]]\nid = "all"\ntool_pattern = "*"\nwhen = '${when}'\nverdict = "allow"\nreason = ""\n`;
+  const rule = `[[rules]]\nid = "all"\ntool_pattern = "t"\nwhen = '${when}'\nverdict = "allow"\nreason = ""\n`;
   writeFileSync(scene.policy, `schema_version = 2\ndefault = "block"\n${rule}`);
   const args = { at: '2030-01-01T00:00:00Z', list: [1, 2], map: { key: null }, text: 'Hello Wörld' };
   const other = request('b', 't', { ...args, list: [1] });

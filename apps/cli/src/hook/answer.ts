@@ -15,7 +15,7 @@ import {
 } from '#hooks';
 import { tokenFromEnvironment } from '../flags/credentials.js';
 import { CliError, describeFailure } from '../output/failure.js';
-import { escapeControls } from '../output/print.js';
+import { escapeControls, warn } from '../output/print.js';
 import { logOf, policyOf, refusePipes, type HookFlags } from './flags.js';
 
 const TOKEN_VARIABLE = 'HOLDFAST_COLLECTOR_TOKEN';
@@ -72,7 +72,11 @@ function answer(
   isUnderPolicy: boolean,
   destination: () => Destination,
 ): Promise<void> {
-  const hook = new Hook({ protocol, isUnderPolicy, describe, finish });
+  const explain = (error: unknown): string => {
+    if (process.env.HOLDFAST_DEBUG && error instanceof Error) error.stack?.split('\n').forEach(warn);
+    return describe(error);
+  };
+  const hook = new Hook({ protocol, isUnderPolicy, describe: explain, finish });
   process.on('uncaughtException', (error) => hook.fail(error));
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'])
     process.on(signal, () => hook.fail(new CliError('interrupted', `the hook was stopped by ${signal}`)));
