@@ -17,7 +17,9 @@ test('spans go by start, then parents first, then by id, in whatever order they 
   ];
   const shuffled = fc.shuffledSubarray(spans, { minLength: spans.length });
   fc.assert(
-    fc.property(shuffled, (arrived) => expect(inRunOrder(arrived)).toEqual(spans)),
+    fc.property(shuffled, (arrived) => {
+      expect(inRunOrder(arrived)).toEqual(spans);
+    }),
     { seed: 4318 },
   );
 });
