@@ -15,6 +15,8 @@ test("--version is the package's", async () => {
 
 test.each([
   'record',
+  'collect',
+  'hook',
   'anchor',
   'demo',
   'recover',
