@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { JOURNAL_FILE, MANIFEST_FILE } from '#bundle';
 import {
   closeApp,
@@ -58,6 +59,8 @@ async function serve(
   token: string | undefined,
   lock: FolderLock,
 ): Promise<RunningCollector> {
+  // V8 would let the heap grow to four times what is live, and open traces keep much alive.
+  setFlagsFromString('--heap-growing-percent=80');
   const metrics = new Metrics();
   const app = await createApp(AppModule.for(settings, metrics), token, metrics);
   const sealer = app.get(Sealer);
