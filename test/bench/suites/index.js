@@ -7,6 +7,7 @@ import { instances } from './instances.js';
 import { latency } from './latency.js';
 import { limit } from './limit.js';
 import { monitor } from './monitor.js';
+import { otlp } from './otlp.js';
 import { recorder, runs } from './recorder.js';
 import { scale } from './scale.js';
 import { signed } from './signed.js';
@@ -29,6 +30,7 @@ export const DEFAULT_SUITES = {
   runs,
   hook,
   collector,
+  otlp,
 };
 
 /** These run only when named. */

@@ -152,8 +152,7 @@ export class LiveRun {
   }
 
   private runSettings(): ExternalSettings {
-    const settings = this.context.settings.settingsOf(this.record.name);
-    return { ...settings, approve: settings.approve ?? (this.record.asksAgent ? 'agent' : undefined) };
+    return this.context.settings.settingsOf(this.record.name);
   }
 }
 

@@ -125,11 +125,11 @@ export class RunRegistry implements OnApplicationBootstrap, OnApplicationShutdow
     throw new RecorderError('damaged_journal', `the journal of ${ended.name} was found damaged`);
   }
 
-  private admit(idHash: string, { name, takesNextName, source, request, asksAgent }: StartOptions): LiveRun {
+  private admit(idHash: string, { name, takesNextName, source, request }: StartOptions): LiveRun {
     if (takesNextName) name = this.names.reserveNext(name);
     else this.names.reserve(name);
     try {
-      return this.add(idHash, { name, source, request, asksAgent }, 'open', this.openRuns.admit(source));
+      return this.add(idHash, { name, source, request }, 'open', this.openRuns.admit(source));
     } catch (error) {
       this.names.release(name);
       throw error;

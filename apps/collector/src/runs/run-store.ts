@@ -17,8 +17,6 @@ export interface RunRecord {
   readonly source: Source;
   /** A hash of the request that started it. */
   readonly request?: string;
-  /** With no approver, an `ask` is left to the agent's own prompt. */
-  readonly asksAgent?: boolean;
 }
 
 export interface EndedRun extends RunRecord {
