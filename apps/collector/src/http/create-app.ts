@@ -4,6 +4,7 @@ import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fa
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { Metrics } from '../ops/metrics.js';
 import { accessCheck } from './access.js';
+import { limitHeldBodies } from './body-budget.js';
 import { serveOpenApi } from './openapi.js';
 import { ProblemFilter } from './problem.filter.js';
 import { Problem } from './problem.js';
@@ -32,6 +33,7 @@ export async function createApp(
     skipMiddie: true,
   });
   keepBodiesRaw(adapter.getInstance());
+  limitHeldBodies(adapter.getInstance());
   screenRequests(adapter.getInstance(), token, filter);
 
   const app = await NestFactory.create<NestFastifyApplication>(module, adapter, {

@@ -36,7 +36,7 @@ export class ProblemFilter implements ExceptionFilter {
     reply.code(problem.status);
     if (problem.retryAfter !== undefined) reply.header('retry-after', problem.retryAfter);
     if (problem.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
-    if (problem.code === 'too_large') closeAfterReading(request.socket);
+    if (problem.code === 'too_large' || problem.code === 'too_many_bytes') closeAfterReading(request.socket);
     const { sendProblem } = routeSettingsOf(request);
     if (sendProblem) sendProblem(reply, problem);
     else reply.type(PROBLEM_TYPE).send(JSON.stringify(problem));

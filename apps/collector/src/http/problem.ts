@@ -21,6 +21,7 @@ export const PROBLEM_STATUS = {
   key_reused: 422,
   too_many_runs: 429,
   too_many_open_calls: 429,
+  too_many_bytes: 429,
   headers_too_large: 431,
   internal_error: 500,
   run_damaged: 500,
