@@ -30,16 +30,19 @@ const dropUnusedModules = {
   },
 };
 
+const HOOK_OPTIONS = {
+  external: ['undici'],
+  minify: true,
+  // The cache library only times its entries by it, and the real one takes 1 ms to load.
+  define: { performance: 'Date' },
+  plugins: [dropUnusedModules, decodeDescriptors],
+};
+
 mkdirSync('dist/bin', { recursive: true });
 await Promise.all([
   pack('commands', 'main.js', { external: ['#server', '#witness', '#collector', 'undici', '@bufbuild/*'] }),
-  pack('hook', 'hook/main.js', {
-    external: ['undici'],
-    minify: true,
-    // The cache library only times its entries by it, and the real one takes 1 ms to load.
-    define: { performance: 'Date' },
-    plugins: [dropUnusedModules, decodeDescriptors],
-  }),
+  pack('hook', 'hook/folder-main.js', HOOK_OPTIONS),
+  pack('hook-collector', 'hook/collector-main.js', HOOK_OPTIONS),
 ]);
 copyFileSync('dist/apps/cli/src/launcher.cjs', 'dist/bin/holdfast.cjs');
 chmodSync('dist/bin/holdfast.cjs', 0o755);
@@ -47,6 +50,8 @@ chmodSync('dist/bin/holdfast.cjs', 0o755);
 // V8 compiles a function when it is first called, so each cache is taken after real work.
 warmUp(['verify', 'examples/refund-run', '--unanchored']);
 warmUpHook();
+// An event that is not recorded, since the build has no collector to send one to.
+warmUp(['hook', 'claude-code', '--collector', 'http://127.0.0.1:0'], '{"hook_event_name":"Notification"}');
 
 async function pack(name, entry, options) {
   const { outputFiles } = await build({

@@ -7,10 +7,12 @@ import path = require('node:path');
 import vm = require('node:vm');
 
 // A hook starts twice for each tool call, and needs the policy's evaluator packed, which would slow the others' start.
+// One that only sends its event to a collector starts a sixth sooner without the evaluator and the recorder.
 const [command, ...args] = process.argv.slice(2);
 const isEvent =
   command === 'hook' && !args.some((word) => /^(-h|--help|--print-config|--seal|--background)$/.test(word));
-const NAME = isEvent ? 'hook' : 'commands';
+const hasCollector = args.some((word) => /^--collector(=|$)/.test(word));
+const NAME = !isEvent ? 'commands' : hasCollector ? 'hook-collector' : 'hook';
 const PACK = path.join(__dirname, `${NAME}.js`);
 const CODE_CACHE = path.join(__dirname, `${NAME}.cache`);
 

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { examples, keyOption, logOption, trustOption } from '../flags/options.js';
 
-/** An agent's event never gets here: the launcher gives it to hook/main.ts, which has these flags too. */
+/** An agent's event never gets here: the launcher gives it to a program of its own, and hook/arguments.ts has these flags too. */
 export function addHook(program: Command): void {
   program
     .command('hook')

@@ -2,8 +2,6 @@
 import { writeSync } from 'node:fs';
 import { maskTokens } from '#anchor';
 import {
-  collectorDestination,
-  folderDestination,
   Hook,
   HookEventError,
   isRequest,
@@ -16,7 +14,7 @@ import {
 import { tokenFromEnvironment } from '../flags/credentials.js';
 import { CliError, describeFailure } from '../output/failure.js';
 import { escapeControls, warn } from '../output/print.js';
-import { logOf, policyOf, refusePipes, type HookFlags } from './flags.js';
+import { refusePipes, type HookFlags } from './flags.js';
 
 const TOKEN_VARIABLE = 'HOLDFAST_COLLECTOR_TOKEN';
 
@@ -25,9 +23,13 @@ export function describe(problem: unknown): string {
   return escapeControls(maskTokens(typeof problem === 'string' ? problem : describeFailure(problem).message));
 }
 
-export function answerEvent(agent: AgentName, flags: HookFlags): Promise<void> {
+export function answerEvent(
+  agent: AgentName,
+  flags: HookFlags,
+  destination: () => Destination,
+): Promise<void> {
   const isUnderPolicy = flags.collector !== undefined || flags.policy !== undefined;
-  return answer(PROTOCOLS[agent], isUnderPolicy, () => destinationOf(agent, flags));
+  return answer(PROTOCOLS[agent], isUnderPolicy, destination);
 }
 
 /** The flags could not be read, so any word that may have been meant for a policy or a collector counts as one. */
@@ -52,19 +54,6 @@ export function answerWrongUse(
 export function collectorToken(): string | undefined {
   refusePipes({}, [`${TOKEN_VARIABLE}_FILE`]);
   return tokenFromEnvironment(TOKEN_VARIABLE);
-}
-
-function destinationOf(agent: AgentName, flags: HookFlags): Destination {
-  if (flags.collector !== undefined)
-    return collectorDestination({ agent, url: flags.collector, token: collectorToken() });
-  return folderDestination({
-    agent,
-    out: flags.out,
-    runPrefix: flags.runPrefix,
-    log: () => logOf(flags),
-    policy: () => policyOf(flags),
-    background: [...process.argv.slice(1, 3), '--background', ...process.argv.slice(3)],
-  });
 }
 
 function answer(

@@ -1,8 +1,9 @@
-// The program for `holdfast hook` as an agent runs it: see launcher.cts. It reads its few flags itself, since wrong use
-// must come out in the agent's protocol, and since commander would add 3 ms.
+// `holdfast hook` as an agent runs it reads its few flags itself, since wrong use must come out in the agent's protocol,
+// and since commander would add 3 ms.
+import type { AgentName, Destination } from '#hooks';
 import { CliError } from '../output/failure.js';
 import { answerEvent, answerWrongUse } from './answer.js';
-import { agentNamed, checkFlags, requireAgent } from './flags.js';
+import { agentNamed, checkFlags, requireAgent, type HookFlags } from './flags.js';
 
 /** As in commands/hook.ts. */
 const FLAGS = new Map([
@@ -15,13 +16,19 @@ const FLAGS = new Map([
   ['--key', 'key'],
 ]);
 
-const args = process.argv.slice(3);
-try {
-  const { words, flags } = parse([...args]);
-  if (words.length !== 1) refuse('name one agent, and put quotes around a path that has spaces');
-  void answerEvent(requireAgent(words[0]!), checkFlags(flags));
-} catch (error) {
-  void answerWrongUse(args.map(agentNamed).find(Boolean), args, error);
+/** The launcher chooses the program by `--collector`, so each gets only its own kind of flags. */
+export function runHook<Flags extends HookFlags>(
+  destinationOf: (agent: AgentName, flags: Flags) => Destination,
+): void {
+  const args = process.argv.slice(3);
+  try {
+    const { words, flags: given } = parse([...args]);
+    if (words.length !== 1) refuse('name one agent, and put quotes around a path that has spaces');
+    const [agent, flags] = [requireAgent(words[0]!), checkFlags(given) as Flags];
+    void answerEvent(agent, flags, () => destinationOf(agent, flags));
+  } catch (error) {
+    void answerWrongUse(args.map(agentNamed).find(Boolean), args, error);
+  }
 }
 
 function parse(rest: string[]): { words: string[]; flags: Record<string, string | string[]> } {

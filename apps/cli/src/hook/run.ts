@@ -1,4 +1,4 @@
-// What `holdfast hook` does besides answering an agent, which is in main.ts.
+// What `holdfast hook` does besides answering an agent, which is in answer.ts.
 import { workInBackground } from '#hooks';
 import { CliError } from '../output/failure.js';
 import { describe } from './answer.js';

@@ -1,0 +1,15 @@
+// The program for `holdfast hook --out`: see launcher.cts.
+import { folderDestination } from '#hooks';
+import { runHook } from './arguments.js';
+import { logOf, policyOf, type FolderFlags } from './flags.js';
+
+runHook<FolderFlags>((agent, flags) =>
+  folderDestination({
+    agent,
+    out: flags.out,
+    runPrefix: flags.runPrefix,
+    log: () => logOf(flags),
+    policy: () => policyOf(flags),
+    background: [...process.argv.slice(1, 3), '--background', ...process.argv.slice(3)],
+  }),
+);
