@@ -48,6 +48,28 @@ test('no attribute is lost for its key', async () => {
   expect(JSON.stringify(spans[0].attributes)).toBe('{"":5,"__proto__":3,"a":0,"a#3":2,"a#4":4,"a#2":1}');
 });
 
+test('credentials in headers and URLs never reach the spool', async () => {
+  const kept = { 'http.request.header.accept': ['text/plain'], 'gen_ai.tool.call.arguments': '{"key":"a"}' };
+  const attributes = {
+    ...kept,
+    'ai.request.headers.Authorization': 'Bearer hush',
+    'http.request.header.x_api_key': ['hush'],
+    'http.request.header.proxy-authorization': ['Basic hush'],
+    'http.response.header.set-cookie': ['id=hush'],
+    'rpc.request.metadata.authorization': ['hush'],
+    'url.full': 'https://me:hush@example.com/a?key=hush&page_token=2#top',
+    'url.query': 'access_token=hush&q=1',
+  };
+  const { spans } = await read(exportRequest([span(ID, 1, { attributes })]));
+  expect(JSON.stringify(spans)).not.toContain('hush');
+  expect(spans[0].attributes).toMatchObject({
+    ...kept,
+    'ai.request.headers.Authorization': '__credential__',
+    'url.full': 'https://__credential__@example.com/a?key=__credential__&page_token=2#top',
+    'url.query': 'access_token=__credential__&q=1',
+  });
+});
+
 test.each([
   [withValue({ intValue: '9223372036854775808' }), 'intValue must be a whole number'],
   [withValue({ intValue: 1.5 }), 'intValue must be a whole number'],

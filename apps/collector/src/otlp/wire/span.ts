@@ -1,4 +1,5 @@
 // A span as it is stored: one spelling, whichever encoding it came in. What has its default value is left out.
+import { withoutCredentials } from './credentials.js';
 import { malformed, messageIn, messagesIn, type Message } from './message.js';
 
 const MAX_ATTRIBUTE_DEPTH = 32;
@@ -113,10 +114,10 @@ function attributesOf(holder: Message): WithAttributes {
 
 /** Sorted, since exporters promise no order. A key must come once; one that comes again is kept as `key#2`. */
 function readPairs(pairs: readonly Message[], depth: number): Attributes {
-  const entries = pairs.map((pair): [string, unknown] => [
-    textIn(pair, 'key') ?? '',
-    readValue(pair.value, depth),
-  ]);
+  const entries = pairs.map((pair): [string, unknown] => {
+    const key = textIn(pair, 'key') ?? '';
+    return [key, withoutCredentials(key, readValue(pair.value, depth))];
+  });
   entries.sort(([a], [b]) => (a < b ? -1 : Number(a > b)));
   const keys = new Set(entries.map(([key]) => key));
   let [previous, count]: [string | undefined, number] = [undefined, 1];
