@@ -88,14 +88,56 @@ test('empty content is content, but hidden content is not captured', () => {
   });
 });
 
-test.each(['{"cut": "sho', '{"a": 1, "a": 2}', `${'['.repeat(200)}${']'.repeat(200)}`])(
-  'JSON that parsing would lose something of stays text (%#)',
-  (text) => expect(callIn(spanWith({ ...TOOL, 'gen_ai.tool.call.arguments': text })).arguments).toBe(text),
+test.each([
+  '{"cut": "sho',
+  '{"a": 1, "a": 2}',
+  `${'['.repeat(200)}${']'.repeat(200)}`,
+  '{"ether": 1.000000000000000001}',
+  '[1e999]',
+  '[1e-999]',
+  `[${'7'.repeat(4301)}]`,
+])('JSON that parsing would lose something of stays text (%#)', (text) =>
+  expect(callIn(spanWith({ ...TOOL, 'gen_ai.tool.call.arguments': text })).arguments).toBe(text),
 );
 
-test('only the status makes a call an error, whose result stays with the span', () => {
-  const attributes = { ...TOOL, 'error.type': 'Timeout', 'gen_ai.tool.call.result': 'half' };
-  expect(callIn(spanWith(attributes)).outcome).toEqual({ output: 'half' });
-  const failed = callIn(spanWith(attributes, { status: { code: 'error' } }));
-  expect([failed.outcome, failed.rest.attributes]).toEqual([{ error: 'Timeout' }, attributes]);
+test('numbers that only change their spelling, and digits in a string, are parsed', () => {
+  const text =
+    '[19.90, 1E+2, 0.30000000000000004, 1.2345678901234566e-07, 0.000000000000000000, "\\" 1.000000000000000001"]';
+  expect(callIn(spanWith({ ...TOOL, 'gen_ai.tool.call.arguments': text })).arguments).toEqual(
+    JSON.parse(text),
+  );
 });
+
+test('an error status or an error type makes a call an error, whose result stays with the span', () => {
+  const attributes = { ...TOOL, 'error.type': 'Timeout', 'gen_ai.tool.call.result': 'half' };
+  for (const status of [{ code: 'error' }, undefined]) {
+    const failed = callIn(spanWith(attributes, { status }));
+    expect([failed.outcome, failed.rest.attributes]).toEqual([{ error: 'Timeout' }, attributes]);
+  }
+  expect(callIn(spanWith(attributes, { status: { code: 'ok' } })).outcome).toEqual({ output: 'half' });
+});
+
+test("a retriever's documents are its output", () => {
+  const documents = { 'retrieval.documents.0.document.content': 'the terms' };
+  const call = callIn(
+    spanWith({ 'openinference.span.kind': 'RETRIEVER', 'input.value': 'terms?', ...documents }),
+  );
+  expect([call.arguments, call.outcome, call.notCaptured]).toEqual(['terms?', { output: documents }, []]);
+});
+
+test.each([
+  ['search_memory', { outcome: { output: ['tea'] }, notCaptured: ['arguments'] }],
+  ['upsert_memory', { arguments: ['tea'], notCaptured: ['output'] }],
+])('the records of %s are on the side that they went', (operation, call) =>
+  expect(
+    callIn(spanWith({ 'gen_ai.operation.name': operation, 'gen_ai.memory.records': '["tea"]' })),
+  ).toMatchObject(call),
+);
+
+test.each([
+  ['LLM', 'llm.request.model_name'],
+  ['LLM', 'llm.response.model_name'],
+  ['DECISION', 'decision.model_name'],
+])('%s is named by %s', (kind, name) =>
+  expect(callIn(spanWith({ 'openinference.span.kind': kind, [name]: 'm' })).tool).toBe('model.m'),
+);

@@ -67,10 +67,15 @@ const NAMES: Record<Kind, readonly string[]> = {
   model: [
     'gen_ai.request.model',
     'llm.model_name',
+    'llm.request.model_name',
+    'decision.model_name',
+    'decision.request.model_name',
     'embedding.model_name',
     'reranker.model_name',
     'ai.model.id',
     'gen_ai.response.model',
+    'llm.response.model_name',
+    'decision.response.model_name',
   ],
 };
 
@@ -92,9 +97,13 @@ const TOOL_CONTENT: Record<Part, readonly string[]> = {
     'traceloop.entity.output',
     'gcp.vertex.agent.tool_response',
     'gen_ai.retrieval.documents',
-    'gen_ai.memory.records',
   ],
 };
+
+/** They are what a search found, and what any other operation was given. */
+const MEMORY_RECORDS = 'gen_ai.memory.records';
+/** OpenInference flattens a retriever's result. */
+const RETRIEVED_DOCUMENTS = /^retrieval\.documents(\.|$)/;
 
 /** A model's content is all the attributes and events with such names. Lists are often flattened, as `name.0.role`. */
 const MODEL_CONTENT: Record<Part, RegExp> = {
@@ -131,8 +140,7 @@ export function callIn(span: Span): SpanCall | undefined {
   const content = new Content(span);
   const notCaptured: Part[] = [];
   const take = (part: Part): unknown => {
-    const value =
-      kind === 'tool' ? content.takeFirst(TOOL_CONTENT[part]) : content.takeAll(MODEL_CONTENT[part]);
+    const value = kind === 'tool' ? content.takeOfTool(part) : content.takeAll(MODEL_CONTENT[part]);
     if (value !== undefined) return value;
     notCaptured.push(part);
     return { not_captured: `the span does not hold the call's ${part}` };
@@ -140,7 +148,7 @@ export function callIn(span: Span): SpanCall | undefined {
   return {
     tool: nameOf(span, kind),
     arguments: take('arguments'),
-    outcome: span.status?.code === 'error' ? { error: errorOf(span) } : { output: take('output') },
+    outcome: hasFailed(span) ? { error: errorOf(span) } : { output: take('output') },
     rest: content.rest,
     notCaptured,
     advice,
@@ -166,6 +174,12 @@ function nameOf({ attributes = {}, name }: Span, kind: Kind): string {
   return (named ?? name?.replace(/^execute_tool (?=.)/, '') ?? 'tool').slice(0, MAX_NAME_LENGTH);
 }
 
+/** The conventions set `error.type` only on an operation that failed. A status that was set has the last word. */
+function hasFailed({ status, attributes }: Span): boolean {
+  if (status?.code !== undefined) return status.code === 'error';
+  return firstText([attributes?.['error.type']]) !== undefined;
+}
+
 function errorOf({ status, events, attributes }: Span): string {
   const thrown = events?.findLast(({ name }) => name === 'exception')?.attributes;
   const texts = [status?.message, thrown?.['exception.message'], attributes?.['error.type']];
@@ -187,9 +201,12 @@ class Content {
     return { ...this.span, attributes: Object.fromEntries(this.attributes), events };
   }
 
-  takeFirst(keys: readonly string[]): unknown {
-    const key = keys.find((one) => this.has(one));
-    return key === undefined ? undefined : this.take(key);
+  takeOfTool(part: Part): unknown {
+    const isSearch = this.attributes.get('gen_ai.operation.name') === 'search_memory';
+    const records = part === (isSearch ? 'output' : 'arguments') ? [MEMORY_RECORDS] : [];
+    const key = [...TOOL_CONTENT[part], ...records].find((one) => this.has(one));
+    if (key !== undefined) return this.take(key);
+    return part === 'output' ? this.takeAll(RETRIEVED_DOCUMENTS) : undefined;
   }
 
   takeAll(names: RegExp): Attributes | undefined {
@@ -222,10 +239,22 @@ function parsed(value: unknown): unknown {
     return value;
   try {
     const json = parseWireJson(value);
-    return json.duplicates ? value : json.value;
+    return json.duplicates || roundsANumber(value) ? value : json.value;
   } catch {
     return value;
   }
+}
+
+/** Whether parsing would change a number's value. Long integers are kept whole, as far as `parseWireJson` goes. */
+function roundsANumber(json: string): boolean {
+  if (!/[\d.]{16}|\de[+-]?\d{3}/i.test(json)) return false;
+  const digitsOf = (number: string): string | undefined =>
+    /[1-9](\d*[1-9])?/.exec(number.replace(/e.*|\./gi, ''))?.[0];
+  for (const [, number] of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|(\d[\d.e+-]*)/gi)) {
+    if (number === undefined || /^\d{1,4300}$/.test(number)) continue;
+    if (digitsOf(number) !== digitsOf(String(Number(number)))) return true;
+  }
+  return false;
 }
 
 function firstText(values: readonly unknown[]): string | undefined {
