@@ -241,6 +241,35 @@ test('a trace with no root waits, over a stop too, and is then sealed as abandon
   ]);
 });
 
+test("a server's span that was sealed first does not stand in for the root of the agent that called it", async () => {
+  const collector = await collectorForTest({ flags: AT_ONCE });
+  const id = newTraceId();
+  await send(collector, span(id, 5, { parent: 4, flags: 0x301 }));
+  await tracesSealed(collector);
+  await send(collector, span(id, 6, { parent: 5 }));
+  await tracesSealed(collector);
+  await send(collector, span(id, 4));
+  await collector.stop();
+  await collector.start({ flags: [...AT_ONCE, '--abandon-after', '0.1'] });
+  await tracesSealed(collector);
+  const runs = [id, `${id}-2`, `${id}-3`].map((name) => tracedRun(join(collector.out, name)));
+  expect((await Promise.all(runs)).map((run) => run.isAbandoned)).toEqual([false, false, true]);
+});
+
+test('a spool that a kill left after its seal is not recorded again, even with its bundle gone', async () => {
+  const collector = await collectorForTest({ flags: NEVER });
+  const id = newTraceId();
+  await send(collector, span(id, 1));
+  const spool = join(spools(collector), `${id}.1`);
+  const left = `${readFileSync(spool, 'utf8')}run ${id} complete\n`;
+  await collector.stop();
+  writeFileSync(spool, left);
+  rmSync(join(collector.out, id), { recursive: true });
+  await collector.start();
+  await collector.stop();
+  expect([runNames(collector), readdirSync(spools(collector))]).toEqual([[], []]);
+});
+
 test('past --max-open-runs a request is to be retried, and --seal-on-exit seals every trace', async () => {
   const collector = await collectorForTest({
     log,

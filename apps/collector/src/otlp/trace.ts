@@ -16,6 +16,7 @@ export interface TraceFolders {
 interface SealedPart {
   readonly run: string;
   readonly hasRoot: boolean;
+  readonly hasRemoteParent: boolean;
   readonly spans: readonly (readonly [id: string, digest: number])[];
 }
 
@@ -29,7 +30,7 @@ export class Trace {
   /** Parents that are in a sender's own process, and so will come. */
   private readonly awaited = new Set<string>();
   private hasRoot: boolean;
-  private hasRemoteParent = false;
+  private hasRemoteParent: boolean;
   private nextSpool = 1;
 
   constructor(
@@ -39,6 +40,7 @@ export class Trace {
     const sealed = readSealed(join(folders.sealed, id));
     this.lastRun = sealed?.run;
     this.hasRoot = sealed?.hasRoot ?? false;
+    this.hasRemoteParent = sealed?.hasRemoteParent ?? false;
     this.digests = new Map(sealed?.spans);
   }
 
@@ -55,7 +57,8 @@ export class Trace {
   restore(number: number): void {
     const spool = this.spoolAt(number);
     spool.restore((span) => this.note(span));
-    if (spool.spans === 0) return rmSync(spool.path);
+    const isSealed = spool.name !== undefined && spool.name === this.lastRun;
+    if (spool.spans === 0 || isSealed) return rmSync(spool.path);
     this.end('continued');
     this.spools.push(spool);
   }
@@ -107,14 +110,16 @@ export class Trace {
     }
     const sealed: SealedPart = {
       run: spool!.name!,
-      hasRoot: this.hasRoot || spool!.ending === 'complete',
+      hasRoot: this.hasRoot,
+      // The parents that an abandoned run lacked are not saved, so only a root can make its trace whole.
+      hasRemoteParent: this.hasRemoteParent && spool!.ending !== 'abandoned',
       spans: [...this.digests].slice(0, this.digests.size - (kept - MAX_REMEMBERED_SPANS)),
     };
     const path = join(this.folders.sealed, this.id);
     writeFileSync(`${path}.tmp`, JSON.stringify(sealed), { mode: 0o600 });
     renameSync(`${path}.tmp`, path);
     rmSync(spool!.path, { force: true });
-    [this.lastRun, this.hasRoot] = [sealed.run, sealed.hasRoot];
+    this.lastRun = sealed.run;
     this.spools.shift();
   }
 
