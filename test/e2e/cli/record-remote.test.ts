@@ -204,6 +204,7 @@ test.each([
   [header(`X-Key=${TOKEN}`), 'with no $ and no value'],
   [header('Authorization=MCP_AUTH'), 'MCP_AUTH is not set'],
   [header('Authorization=HOLDFAST_TOKEN'), 'not for an MCP server'],
+  [header('Authorization=HOLDFAST_APPROVER_TOKEN'), 'not for an MCP server'],
   [[...header('Authorization=Bearer'), TOKEN], 'with no $ and no value'],
   [[...URL_FLAG, '--url', `http://127.0.0.1:1/?key=${TOKEN}`], 'given twice'],
   [[...URL_FLAG, '--', 'node', TOKEN], 'both --url and a server command'],

@@ -67,8 +67,8 @@ export function serverOf(
 function headerOf(pair: string): [name: string, value: string] {
   const [, name, variable] = /^\s*([^=]*?)\s*=\s*([a-z_]\w*)\s*$/i.exec(pair) ?? [];
   if (name !== undefined && variable !== undefined) {
-    // With it, the server that is being recorded could seal the run itself.
-    if (/^HOLDFAST_(ADMIN_|COLLECTOR_)?TOKEN$/i.test(variable))
+    // With it, the server that is being recorded could seal the run itself, or act as the collector.
+    if (/^HOLDFAST_(ADMIN_|APPROVER_|COLLECTOR_)?TOKEN$/i.test(variable))
       throw new CliError(
         'usage',
         `--header-from-env: ${variable} is not for an MCP server; give it a token of its own`,

@@ -11,6 +11,7 @@ test("a URL's login becomes a header, and is secret in both spellings", () => {
 
 test.each([
   ['Authorization', 'Bearer s3cret', ['Bearer s3cret', 's3cret']],
+  ['Authorization', 'Basic c2tfbGl2ZV8xOg==', ['Basic c2tfbGl2ZV8xOg==', 'c2tfbGl2ZV8xOg==', 'sk_live_1']],
   ['X-API-Key', 'short', ['short']],
   ['X-Anything', 'long-enough', ['long-enough']],
   ['X-Readonly', 'true', []],

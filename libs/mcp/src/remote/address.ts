@@ -65,7 +65,8 @@ function secretsIn([name, value]: Header): string[] {
   const login = scheme?.toLowerCase() === 'basic' ? Buffer.from(token, 'base64').toString() : '';
   const cookies = name === 'cookie' ? value.split(';') : [];
   const parts = [
-    login.slice(login.indexOf(':') + 1),
+    // With no password, the user name is the key.
+    login.slice(login.indexOf(':') + 1) || login.slice(0, -1),
     ...cookies.map((pair) => pair.slice(pair.indexOf('=') + 1)),
   ];
   const whole = [value, token];

@@ -17,8 +17,11 @@ const FIRST_CONTACT_MS = 2000;
 const EXPLANATION_MS = 2000;
 const MAX_EXPLANATION_BYTES = 64 * 1024;
 const MAX_REDIRECTS = 5;
-/** These are given before a request is acted on. Any other may come from a gateway, after the tool has run. */
-const UNTAKEN_STATUSES = [307, 308, 401, 404, 405, 415];
+/**
+ * These are given before a request is acted on. Any other may come from a gateway, after the tool has run.
+ * After a 421, fetch itself sends the request once more, as HTTP allows.
+ */
+const UNTAKEN_STATUSES = [307, 308, 401, 404, 405, 415, 421];
 
 export type HeaderValues = Readonly<Record<string, string>>;
 

@@ -14,12 +14,15 @@ interface StreamOptions {
   /** Those of its session. Without them it cannot be resumed. */
   readonly headers?: HeaderValues;
   readonly signal: AbortSignal;
-  readonly take: (message: Buffer) => Promise<void>;
+  /** Gives the failure if the message cannot be read. */
+  readonly take: (message: Buffer) => Promise<HttpFailure | undefined>;
 }
 
 /** One stream of a server's messages, over as many connections as it takes. */
 export class EventStream {
   readonly #position: StreamPosition = {};
+  /** Set while the last message was unreadable. If a reply ends so, that was its answer, and no other will come. */
+  #unreadable?: HttpFailure;
 
   constructor(private readonly options: StreamOptions) {}
 
@@ -32,15 +35,16 @@ export class EventStream {
     const failure = await this.#read(response).catch(asHttpFailure);
     if (isDone()) return;
     const ended = failure ?? new HttpFailure('ended its reply without an answer', { isTransient: true });
-    const canResume = (): boolean => this.options.headers !== undefined && this.hasPosition;
-    if (!ended.facts.isTransient || !canResume()) throw ended;
+    const canResume = (): boolean =>
+      this.options.headers !== undefined && this.hasPosition && !this.#unreadable;
+    if (!ended.facts.isTransient || !canResume()) throw this.#unreadable ?? ended;
     try {
       await this.#reconnect(() => isDone() || !canResume());
     } catch (error) {
       // With none of its facts: what a GET is told says nothing of whether the POST was taken.
       throw new HttpFailure(`${ended.message}; asked for the rest, it ${asHttpFailure(error).message}`);
     }
-    if (!isDone()) throw ended;
+    if (!isDone()) throw this.#unreadable ?? ended;
   }
 
   /** Reads the stream that belongs to no request, until it fails for good. */
@@ -87,7 +91,8 @@ export class EventStream {
   async #read(response: Response): Promise<undefined> {
     // An event with no data only gives its id.
     for await (const { type, data } of readEvents(response, this.#position))
-      if (type === 'message' && data.some((byte) => byte > 0x20)) await this.options.take(data);
+      if (type === 'message' && data.some((byte) => byte > 0x20))
+        this.#unreadable = await this.options.take(data);
     return undefined;
   }
 }

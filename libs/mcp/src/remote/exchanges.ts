@@ -9,6 +9,7 @@ import { EventStream } from './event-stream.js';
 import { HttpFailure } from './failure.js';
 import type { MirroredHeaders } from './mirrored-headers.js';
 import type { Post, PostedRequest } from './post.js';
+import { ServerRequests } from './server-requests.js';
 
 /** For a stream to end after its answer, which leaves its connection fit for another request. */
 const LINGER_MS = 1000;
@@ -23,7 +24,10 @@ interface ExchangesOptions {
 
 /** Posts messages and reads the replies. The receiver hears of each request's end once: its answer, or that there is none. */
 export class Exchanges {
+  readonly serverRequests = new ServerRequests();
   readonly #requests = new OpenRequests<PostedRequest>();
+  /** The ids of this session's requests that were given up, though the server may be at work on them. */
+  #unsettled = new OpenRequests();
 
   constructor(private readonly options: ExchangesOptions) {}
 
@@ -48,6 +52,12 @@ export class Exchanges {
   ): Promise<void> {
     const { signal } = post.stopping;
     signal.throwIfAborted();
+    if (post.first.method === 'initialize') this.#unsettled = new OpenRequests();
+    // Within a session, a server sends an answer to the latest request that has its id.
+    if (resumption && [...post.open].some(({ id }) => this.#unsettled.answeredBy(id)))
+      throw new HttpFailure('may still answer an earlier request with this id, so use a new one', {
+        isUntaken: true,
+      });
     post.isSent = true;
     const response = await this.options.endpoint.post(post.body, headers, post.isRepeatable, signal);
     if (!post.hasRequests) return discardBody(response);
@@ -59,8 +69,8 @@ export class Exchanges {
     );
   }
 
-  /** Takes one message or batch of the server's, from any stream. */
-  async take(json: Buffer): Promise<void> {
+  /** Takes one message or batch of the server's, from any stream. Gives the failure if it is withheld and answers nothing. */
+  async take(json: Buffer): Promise<HttpFailure | undefined> {
     const { endpoint, mirrored, deliver, warn } = this.options;
     let line = asLine(json);
     const { messages, batch, fault } = readServerLine(line, endpoint.quote);
@@ -68,11 +78,16 @@ export class Exchanges {
       const cause = `sent a message that is withheld, because ${fault}`;
       const requests = messages.flatMap((message) => this.#answeredBy(message) ?? []);
       warn(`the server ${cause}`);
-      return this.giveUp(requests, new HttpFailure(cause));
+      const failure = new HttpFailure(cause);
+      await this.giveUp(requests, failure);
+      return requests.length === 0 ? failure : undefined;
     }
     const answered: Post[] = [];
     const passing = messages.filter((message) => {
-      if (message.method !== undefined) return true;
+      if (message.method !== undefined) {
+        this.serverRequests.note(message);
+        return true;
+      }
       // An answer that is late or repeated would pass the proxy unrecorded.
       const request = this.#answeredBy(message);
       if (request === undefined) return this.#reportStray(message);
@@ -87,6 +102,7 @@ export class Exchanges {
       await deliver((receiver) => receiver.fromServer(passed));
     }
     answered.forEach(settle);
+    return undefined;
   }
 
   /** The JSON-RPC error with which a failure's body answers the post, if it does. */
@@ -105,7 +121,9 @@ export class Exchanges {
       const { id, method, post } = request;
       this.#close(request);
       if (post.open.size === 0) post.stopping.abort();
-      const fate = facts.isUntaken || !post.isSent ? 'the call was not taken' : 'the tool may have run';
+      const isUntaken = facts.isUntaken || !post.isSent;
+      if (!isUntaken && !isModern(request.params)) this.#unsettled.add({ id, method, params: {} });
+      const fate = isUntaken ? 'the call was not taken' : 'the tool may have run';
       if (!post.isOwn) told.push([id, `the server ${message}${method === CALL ? `; ${fate}` : ''}`]);
     }
     await Promise.all(
@@ -119,7 +137,7 @@ export class Exchanges {
     const isDone = (): boolean => post.open.size === 0;
     const type = mediaType(response);
     if (type === STREAM_TYPE) {
-      const take = (message: Buffer): Promise<void> => this.take(message);
+      const take = (message: Buffer): Promise<HttpFailure | undefined> => this.take(message);
       return new EventStream({ endpoint, headers, signal: post.stopping.signal, take }).readReply(
         response,
         isDone,

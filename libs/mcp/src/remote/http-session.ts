@@ -91,7 +91,7 @@ export class HttpSession {
   async #listen(onTried: () => void): Promise<void> {
     const { endpoint, exchanges, warn } = this.options;
     const { signal } = this.#ending;
-    const take = (message: Buffer): Promise<void> => exchanges.take(message);
+    const take = (message: Buffer): Promise<HttpFailure | undefined> => exchanges.take(message);
     for (let hasWarned = false; ; hasWarned = true) {
       const stream = new EventStream({ endpoint, headers: this.#headers, signal, take });
       const failure = (await stream.listen(onTried).catch(asHttpFailure))!;

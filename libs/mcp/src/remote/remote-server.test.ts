@@ -115,6 +115,11 @@ test.each([
     (response) => cutAfter(response, 'id: empty\ndata:\n\n'),
     'nothing more',
   ],
+  [
+    'an unreadable answer in a stream that could be resumed',
+    (response) => stream(response).end(`id: open\n${event(result(1, '"n":NaN'))}`),
+    'not JSON',
+  ],
   ['202', (response) => response.writeHead(202).end(), 'but not the request'],
   [
     'a login page',
@@ -141,8 +146,10 @@ test.each([
   const { ask, http, outcomes } = await session(
     {
       'tools/call': reply,
-      resume: (response, { headers }) =>
-        (headers['last-event-id'] === 'gone' ? response.writeHead(404) : stream(response)).end(),
+      resume(response, { headers: { 'last-event-id': id } }) {
+        if (id === 'open') stream(response).flushHeaders();
+        else (id === 'gone' ? response.writeHead(404) : stream(response)).end();
+      },
     },
     300,
   );
@@ -151,6 +158,12 @@ test.each([
   expect(await outcomes()).toMatchObject([
     { error: { error_kind: 'drop', message: expect.stringMatching(/the tool may have run$/) } },
   ]);
+});
+
+test('a call that is misdirected is tried once more, and is not taken', async () => {
+  const { ask, http } = await session({ 'tools/call': (response) => response.writeHead(421).end() });
+  expect(await ask(call(1))).toContain('HTTP 421; the call was not taken');
+  expect(http.count('tools/call')).toBe(2);
 });
 
 test('a stream is resumed from its last whole event, past a failing gateway, and a repeated answer is withheld', async () => {
@@ -218,6 +231,76 @@ test('calls that find their session ended share one new one, and are sent at mos
   expect(http.count('initialize')).toBe(2);
   expect(await ask(call(3))).toContain('its session has ended; the call was not taken');
   expect(http.seen.filter(({ message }) => message?.id === 3)).toHaveLength(2);
+});
+
+test.each(['1', '"1"'])(
+  "a dropped call's late result is not taken for that of a later call with the id %s",
+  async (id) => {
+    // As the official servers do, it sends an answer to the latest request with that id.
+    const { ask, http, outcomes } = await session({
+      'tools/call': (response) =>
+        http.count('tools/call') === 1
+          ? response.writeHead(504).end()
+          : json(response, result(1, '"of":"slow"')),
+    });
+    await ask(call(1, '"name":"slow"'));
+    expect(await ask(call(id))).toMatch(/may still answer an earlier request.*the call was not taken/);
+    expect(http.count('tools/call')).toBe(1);
+    expect((await outcomes()).map(({ error }) => error.error_kind)).toEqual(['drop', 'drop']);
+  },
+);
+
+test("the response to an ended session's question does not reach the new session", async () => {
+  const question = (id) => rpc(`"id":${id},"method":"elicitation/create"`);
+  const { send, got, http } = await session({
+    'tools/call'(response, { headers, message: { id } }) {
+      if (id === 1) stream(response).write(event(question(7)) + event(question(8)));
+      else if (headers['mcp-session-id'] === 'session-1') response.writeHead(404).end();
+      else stream(response).write(event(question(9)));
+    },
+  });
+  await send(call(1));
+  await until(() => expect(got).toHaveLength(2));
+  await send(result(8));
+  await until(() => expect(http.count('POST')).toBe(1));
+  await send(call(2));
+  await until(() => expect(got.at(-1)).toBe(question(9)));
+  for (const id of [7, 9]) await send(result(id));
+  await until(() => expect(http.seen.at(-1).message.id).toBe(9));
+  const responses = http.seen.filter(({ what }) => what === 'POST');
+  expect(responses.map(({ message, headers }) => [message.id, headers['mcp-session-id']])).toEqual([
+    [8, 'session-1'],
+    [9, 'session-2'],
+  ]);
+  expect(got.slice(2, -1).map((line) => JSON.parse(line))).toMatchObject([
+    { method: 'notifications/cancelled', params: { requestId: 7 } },
+  ]);
+});
+
+test('when an error answers one request of a batch, the others fail too', async () => {
+  const error = rpc('"id":1,"error":{"code":-32600,"message":"no batches"}');
+  const { send, got } = await session({ POST: (response) => json(response, error, 400) });
+  await send(`[${[1, 2].map((id) => rpc(`"id":${id},"method":"ping"`).trim()).join()}]\n`);
+  await until(() => expect(got).toEqual([error, expect.stringMatching(/"id":2.*HTTP 400/)]));
+});
+
+test.each([
+  ['4,096 messages', 4096, 0],
+  ['64 MiB', 1, MAX_LINE_BYTES / 2],
+])('past %s in the backlog, the client is not read until one is through', async (_, fit, size) => {
+  const padding = 'a'.repeat(size);
+  const held = [];
+  const http = await serveHttp(({ message }, response) => held.push([response, message.id]));
+  const server = new RemoteServer(remoteAddress(http.url, []), { capturer: new Capturer(), warn() {} });
+  void server.passTo({ fromServer: async () => {} });
+  onTestFinished(() => server.stop(Promise.resolve()));
+  let taken = 0;
+  for (let id = 0; id < fit + 2; id++)
+    server.input.write(call(id, `"name":"echo","arguments":{"a":"${padding}"}`), () => taken++);
+  await until(() => expect(held).toHaveLength(Math.min(fit + 1, 256)));
+  expect(taken).toBe(fit);
+  json(held[0][0], result(held[0][1]));
+  await until(() => expect(taken).toBe(fit + 1));
 });
 
 test("nothing overtakes the handshake but the response to a request of the server's", async () => {

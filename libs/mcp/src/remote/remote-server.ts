@@ -1,10 +1,10 @@
 import { Writable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import { isLoopback } from '#client';
-import type { Capturer } from '#recorder';
+import { credentialsInUrl, type Capturer } from '#recorder';
 import { isModern } from '../generations.js';
 import { MAX_LINE_BYTES } from '../lines.js';
-import { CALL, CANCELLED, memberOf, readClientLine } from '../messages.js';
+import { CALL, CANCELLED, formatLine, memberOf, readClientLine } from '../messages.js';
 import type { Receiver, Server } from '../server.js';
 import { deferred, Semaphore, waitAtMost } from '../waiting.js';
 import { publicUrl, type RemoteAddress } from './address.js';
@@ -72,7 +72,10 @@ export class RemoteServer implements Server {
       warn(`left the tool ${endpoint.quote(tool)} out of the server's list, because ${fault}`),
     ));
     this.#exchanges = new Exchanges({ endpoint, mirrored, warn, deliver: (give) => this.#deliver(give) });
-    if (address.url.protocol === 'http:' && !isLoopback(address.url) && address.secrets.length > 0)
+    const { href } = address.url;
+    const hasCredentials =
+      address.secrets.length > 0 || credentialsInUrl(href).length > 0 || capturer.name(href) !== href;
+    if (address.url.protocol === 'http:' && !isLoopback(address.url) && hasCredentials)
       warn(`${this.url} is plain HTTP, so the network can read its credentials; use https if you can`);
   }
 
@@ -122,8 +125,11 @@ export class RemoteServer implements Server {
   #schedule(post: Post): Promise<void> {
     const { method } = post.first;
     const send = (): Promise<void> => this.#send(post).catch((error: unknown) => this.#fail(post, error));
+    const { serverRequests } = this.#exchanges;
+    const responses = post.messages.filter((message) => message.method === undefined);
+    const wanted = responses.filter((response) => serverRequests.takeResponse(response));
     // The server may be waiting for a response before it answers anything.
-    if (post.messages.every((message) => message.method === undefined)) return send();
+    if (responses.length === post.messages.length) return wanted.length > 0 ? send() : Promise.resolve();
     for (const message of post.messages) if (message.method === CANCELLED) this.#cancel(message.params);
     const needsSlot = post.hasRequests && method !== 'ping';
     const sent = this.#turn.then(() => (needsSlot ? this.#slots.run(send) : send()));
@@ -178,6 +184,8 @@ export class RemoteServer implements Server {
   }
 
   async #renew(expired: HttpSession): Promise<void> {
+    for (const message of this.#exchanges.serverRequests.withdraw())
+      void this.#deliver((receiver) => receiver.fromServer(Buffer.from(formatLine(message))));
     try {
       this.#session = await expired.successor();
       this.options.warn(
@@ -225,7 +233,9 @@ export class RemoteServer implements Server {
     const isExpired = !isModern(params) && this.#session?.hasExpired(failure);
     if (!isExpired && this.#exchanges.errorIn(failure, post) !== undefined) {
       this.#hasAnswered = true;
-      return this.#exchanges.take(failure.facts.body!);
+      await this.#exchanges.take(failure.facts.body!);
+      // The rest of a batch.
+      return this.#exchanges.giveUp([...post.open], failure);
     }
     // An older server refuses the probe, and the client then tries `initialize`.
     const isProbe = method === 'server/discover';
