@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
@@ -11,8 +12,8 @@ import { onTestFinished } from 'vitest';
 import { createServer as createServer2 } from './mcp-server-2.js';
 import { createServer as createServer1 } from './mcp-server.js';
 
-/** `handle` gets what is added to `seen`, the response and the request. */
-export async function serveHttp(handle, port = 0) {
+/** `handle` gets what is added to `seen`, the response and the request. `tls` holds a key and a certificate for localhost. */
+export async function serveHttp(handle, port = 0, tls) {
   const seen = [];
   const take = async (request, response) => {
     const body = await text(request).catch(() => undefined);
@@ -23,12 +24,14 @@ export async function serveHttp(handle, port = 0) {
     seen.push(entry);
     await handle(entry, response, request);
   };
-  const server = createServer((request, response) => void take(request, response));
+  const server = tls ? createTlsServer(tls) : createServer();
+  server.on('request', (request, response) => void take(request, response));
   await once(server.listen(port, '127.0.0.1'), 'listening');
   const close = () => server.close().closeAllConnections();
   onTestFinished(close);
   const count = (what) => seen.filter((entry) => entry.what === what).length;
-  return { url: `http://127.0.0.1:${server.address().port}/mcp`, seen, count, close };
+  const host = tls ? 'https://localhost' : 'http://127.0.0.1';
+  return { url: `${host}:${server.address().port}/mcp`, seen, count, close };
 }
 
 /** The official SDK in version 1, with sessions and streams that can be resumed. */
