@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { temporaryFolder } from '../support/cli.js';
@@ -27,6 +27,15 @@ it("a newcomer who types the README's commands sees the demo, anchors a run, ver
   const shown = await runShell(demo, clone, QUICK_NPM);
   expect(shown.status, shown.output).toBe(0);
   expect(shown.output).toContain('Only the anchor');
+
+  writeFileSync(join(clone, 'agent.mjs'), /^```js\n(.*?)^```$/ms.exec(readme)[1]);
+  const hook = /^holdfast hook .*$/m.exec(readme)[0];
+  const recorded = await runShell(
+    `node agent.mjs && npx holdfast verify runs/4711 --unanchored && npx ${hook}`,
+    clone,
+  );
+  expect(recorded.status, recorded.output).toBe(0);
+  expect(recorded.output).toContain('PreToolUse');
 
   // The demo's line has just installed and built the project, and made a database.
   expect(start).toBe('npm ci && npm start\n');
