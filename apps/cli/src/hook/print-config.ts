@@ -2,15 +2,16 @@ import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { LogClient, normaliseLogUrl } from '#client';
 import { collectorUrl, PROTOCOLS, type AgentName } from '#hooks';
-import { shellWord } from '#service/shell-word';
 import { chosenLogUrl } from '../flags/log-url.js';
 import { fromEnvironment } from '../flags/options.js';
 import { requireTrust } from '../flags/trust-file.js';
 import { print, warn } from '../output/print.js';
 import { collectorToken } from './answer.js';
 import { logOf, policyOf, type FolderFlags, type HookFlags } from './flags.js';
+import { posixWord, windowsWord } from './quoting.js';
 
 const IS_WINDOWS = process.platform === 'win32';
+const quoted = IS_WINDOWS ? windowsWord : posixWord;
 
 interface CommandLine {
   readonly flags: readonly string[];
@@ -67,11 +68,4 @@ function tokenSetting(variable: string): string[] {
       : `start the agent with ${variable}_FILE set`,
   );
   return [];
-}
-
-function quoted(word: string): string {
-  if (word.startsWith('--')) return word;
-  if (!IS_WINDOWS) return shellWord(word);
-  const path = word.replaceAll('\\', '/');
-  return /^[\w./:-]+$/.test(path) ? path : `"${path}"`;
 }

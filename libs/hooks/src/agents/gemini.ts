@@ -11,9 +11,11 @@ function result(input: AgentInput): HookEvent {
   return input.result(error === undefined ? { output: memberOf(response, 'llmContent') ?? null } : { error });
 }
 
-/** Gemini runs the tool after a status of 1, which is what Node gives for a crash. On Windows the shell has no `||`. */
+/** Gemini runs the tool after a status of 1, which is what Node gives for a crash. On Windows its shell is PowerShell. */
 const failingClosed = (command: string): string =>
-  process.platform === 'win32' ? command : `${command} || { echo 'The Holdfast hook failed.' >&2; exit 2; }`;
+  process.platform === 'win32'
+    ? `${command}; if ($LASTEXITCODE -ne 0) { [Console]::Error.WriteLine('The Holdfast hook failed.'); exit 2 }`
+    : `${command} || { echo 'The Holdfast hook failed.' >&2; exit 2; }`;
 
 export const gemini: HookProtocol = defineProtocol({
   title: 'Gemini CLI',

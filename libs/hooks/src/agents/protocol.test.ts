@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { AGENT_NAMES, HookEventError } from '../event.js';
 import { PROTOCOLS } from './index.js';
 
@@ -198,6 +198,14 @@ describe.each(AGENT_NAMES)('%s', (agent) => {
       protocol.timeLimitsMs.event,
     );
   });
+});
+
+it('gemini: blocks after a crash on Windows too, in the words of PowerShell', () => {
+  const { platform } = process;
+  onTestFinished(() => void Object.defineProperty(process, 'platform', { value: platform }));
+  Object.defineProperty(process, 'platform', { value: 'win32' });
+  const [{ command }] = PROTOCOLS.gemini.settings('h', true).hooks.BeforeTool[0].hooks;
+  expect(command).toMatch(/^h; if \(\$LASTEXITCODE -ne 0\) { .*hook failed.*; exit 2 }$/);
 });
 
 describe('claude-code', () => {
