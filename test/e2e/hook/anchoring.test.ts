@@ -30,6 +30,19 @@ test('the last event is marked with no further hook, and the end is anchored', a
   expect(scene.problems).toBe('');
 });
 
+test('two agents with one folder send their runs each to its own log', async () => {
+  const [first, second] = [await anchoredScene(), await anchoredScene()];
+  const { out } = first.scene;
+  const codex = { agent: 'codex', flags: ['--out', out], env: second.scene.env };
+  await first.scene.send(prompt());
+  for (const event of [prompt(), end()]) await first.scene.send({ ...event, session_id: 'c2' }, codex);
+  await first.scene.send(end());
+  await first.receipt();
+  await eventually(() => expect(existsSync(join(out, 'c2.tlog-proof'))).toBe(true));
+  const runsIn = ({ log: { log } }) => [...new Set([...log.leaves.keys()].map((at) => log.entry(at).run))];
+  expect([runsIn(first), runsIn(second)]).toEqual([['desk/c1'], ['c2']]);
+});
+
 test('no hook waits for the log, and one process in the background serves them all', async () => {
   const { log, scene, receipt } = await anchoredScene();
   let wake;
@@ -38,7 +51,7 @@ test('no hook waits for the log, and one process in the background serves them a
   const pids = new Set();
   for (const event of [prompt(), request('a'), resultOf(request('a')), end()]) {
     expect((await scene.send(event)).decision).toBe('proceed');
-    pids.add(readFileSync(join(scene.out, '.hooks/background.pid'), 'utf8'));
+    pids.add(readFileSync(join(scene.out, '.hooks/claude-code.pid'), 'utf8'));
   }
   expect(pids.size).toBe(1);
   await scene.bundle();
@@ -69,7 +82,7 @@ test('a failure in the background is reported, and a later hook anchors the run'
 test('--seal with no credential leaves a run that was started with a log for one who has it', async () => {
   const { scene, receipt } = await anchoredScene();
   await scene.send(prompt());
-  const pid = Number(readFileSync(join(scene.out, '.hooks/background.pid'), 'utf8'));
+  const pid = Number(readFileSync(join(scene.out, '.hooks/claude-code.pid'), 'utf8'));
   process.kill(pid, 'SIGKILL');
   const bare = await scene.seal({ env: { HOLDFAST_TRUST: undefined, HOLDFAST_TOKEN: undefined } });
   expect(bare).toMatchObject({ status: 2, stderr: expect.stringMatching(/needs that log and credential/) });

@@ -143,6 +143,21 @@ test('a conversation goes on in a further run after its seal, a change of policy
   expect((await scene.bundle('c1-4')).endings).toEqual(['bash: drop']);
 });
 
+test("a user's hook and a project's, with one folder, keep a run each, so a budget holds", async () => {
+  const scene = new Scene();
+  const plain = { flags: ['--out', scene.out] };
+  const decisions = [];
+  for (const id of ['a', 'b', 'c']) {
+    await scene.send(request(id, 'mail', {}), plain);
+    decisions.push((await scene.send(request(id, 'mail', {}))).decision);
+  }
+  expect(decisions).toEqual(['warn', 'proceed', 'deny']);
+  await scene.send(end());
+  expect((await scene.bundle('c1')).endings).toEqual(Array(3).fill('mail: drop'));
+  expect((await scene.bundle('c1-2')).endings).toEqual(['mail: drop', 'mail: drop', 'mail: blocked']);
+  expect(scene.runs).toEqual(['c1', 'c1-2']);
+});
+
 test('a name is not used again after its bundle was moved away', async () => {
   const scene = new Scene();
   await scene.decisions(prompt(), end());

@@ -9,6 +9,7 @@ runHook<FolderFlags>((agent, flags) =>
     out: flags.out,
     runPrefix: flags.runPrefix,
     log: () => logOf(flags),
+    policyPath: flags.policy,
     policy: () => policyOf(flags),
     background: [...process.argv.slice(1, 3), '--background', ...process.argv.slice(3)],
   }),

@@ -13,6 +13,6 @@ export async function manageHook(word: string, given: Record<string, unknown>): 
   if (flags.collector !== undefined || !(flags.seal || flags.background))
     throw new CliError('usage', '"hook" must be the first word after "holdfast"');
   if (flags.seal) return sealNow(agent, flags);
-  await workInBackground({ out: flags.out, log: () => logOf(flags), describe });
+  await workInBackground({ agent, out: flags.out, log: () => logOf(flags), describe });
   process.exit();
 }

@@ -1,14 +1,14 @@
 // All that waits for the log, or takes long, is done by a process that outlives the hook and the agent.
-// One at a time serves a folder, so that a busy conversation does not start Node for each call. Two do no harm.
+// One at a time serves an agent's runs, so that a busy conversation does not start Node for each call. Two do no harm.
 import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { markLater, type LogOptions } from '#recorder';
 import { hasCode } from '../errors.js';
+import type { AgentName } from '../event.js';
 import { finishRun, isIdle } from './sealing.js';
-import { HookState } from './state.js';
+import { HookState, type Stage } from './state.js';
 
-const PID_FILE = 'background.pid';
 const PAUSE_MS = 250;
 const RETRY_MS = 3000;
 /** It stays for so long after the last event, and keeps trying a log that fails. */
@@ -17,8 +17,8 @@ const QUIET_MS = 15_000;
 const LIFETIME_MS = 60_000;
 
 /** `args` are Node's. Call it after the event is recorded: a process that is about to leave looks once more. */
-export function startBackground(state: HookState, args: readonly string[]): void {
-  const path = join(state.folder, PID_FILE);
+export function startBackground(state: HookState, agent: AgentName, args: readonly string[]): void {
+  const path = pidFile(state, agent);
   if (isServed(path)) return;
   // Loading it takes 1 ms, which most hooks need not spend.
   const { spawn } = process.getBuiltinModule('node:child_process');
@@ -26,6 +26,10 @@ export function startBackground(state: HookState, args: readonly string[]): void
   child.on('error', () => {}).unref();
   if (child.pid === undefined) throw new Error('the system refused');
   writeFileSync(path, String(child.pid));
+}
+
+function pidFile(state: HookState, agent: AgentName): string {
+  return join(state.folder, `${agent}.pid`);
 }
 
 function isServed(path: string): boolean {
@@ -39,6 +43,7 @@ function isServed(path: string): boolean {
 }
 
 export interface BackgroundOptions {
+  readonly agent: AgentName;
   readonly out: string;
   readonly log: () => LogOptions | undefined;
   /** Gives one line, with no secret. */
@@ -51,7 +56,7 @@ export async function workInBackground(options: BackgroundOptions): Promise<void
   try {
     while ((await worker.pass()) && Date.now() - started < LIFETIME_MS) await sleep(PAUSE_MS);
     // From here on a hook starts another process. The last pass covers those that saw this one.
-    rmSync(join(worker.state.folder, PID_FILE), { force: true });
+    rmSync(pidFile(worker.state, options.agent), { force: true });
     await worker.pass();
   } catch (error) {
     worker.report('', error);
@@ -75,12 +80,12 @@ class Worker {
   async pass(): Promise<boolean> {
     const { state } = this;
     const log = this.options.log();
-    for (const name of state.runs('ended')) await this.attempt('ended', name, () => this.finish(name, log));
-    for (const name of state.runs('open')) {
+    for (const name of this.runs('ended')) await this.attempt('ended', name, () => this.finish(name, log));
+    for (const name of this.runs('open')) {
       if (isIdle(state, name)) await this.attempt('idle', name, () => this.finish(name, log));
       else if (log) await this.mark(name, log);
     }
-    const isWaiting = log !== undefined && state.runs('open').length + state.runs('ended').length > 0;
+    const isWaiting = log !== undefined && this.runs('open').length + this.runs('ended').length > 0;
     return isWaiting && Date.now() - this.busyAt < QUIET_MS;
   }
 
@@ -88,6 +93,10 @@ class Worker {
     const line = `${name && `${name}: `}${this.options.describe(problem)}`;
     if (!this.reported.has(line) && existsSync(this.state.folder)) this.state.addProblem(line);
     this.reported.add(line);
+  }
+
+  private runs(stage: Stage): string[] {
+    return this.state.runs(stage).filter((name) => this.state.mayBelongTo(this.options.agent, stage, name));
   }
 
   private async mark(name: string, log: LogOptions): Promise<void> {

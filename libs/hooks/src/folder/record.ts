@@ -28,6 +28,8 @@ export interface FolderOptions {
   readonly runPrefix?: string;
   /** Asked only to start or seal a run, since checking a trust file's keys is slow. */
   readonly log: () => LogOptions | undefined;
+  /** As in the hook's command. It tells apart two hooks of one agent, such as a user's and a project's. */
+  readonly policyPath?: string;
   readonly policy: () => Promise<ReadPolicy>;
   /** Node's arguments for a process that calls `workInBackground`. */
   readonly background: readonly string[];
@@ -57,7 +59,10 @@ class Conversation {
     if (event.kind === 'end') return this.end();
     const { name, verdict } = await this.add(event, await this.policyFor(event));
     const isBetweenTurns = event.kind === 'note' || this.cause !== undefined;
-    if (this.state.run('open', name)?.isAnchored || (isBetweenTurns && hasRunsToFinish(this.state)))
+    if (
+      this.state.run('open', name)?.isAnchored ||
+      (isBetweenTurns && hasRunsToFinish(this.state, this.options.agent))
+    )
       this.startBackground();
     if (event.kind === 'note' && this.state.takeUnseenProblems())
       this.notices.push(`marking, sealing or anchoring a run has failed; see ${this.state.problemsPath}`);
@@ -98,8 +103,12 @@ class Conversation {
     }
   }
 
+  private latestNames(): Map<string, string> {
+    return new Map(this.state.latestRun(this.key)?.byPolicy);
+  }
+
   private openName(): string | undefined {
-    const name = this.state.latestRun(this.key)?.name;
+    const name = this.latestNames().get(this.options.policyPath ?? '');
     return name !== undefined && this.state.lastEventAt(name) !== undefined ? name : undefined;
   }
 
@@ -128,8 +137,11 @@ class Conversation {
     const lock = await inTurn(async () => (this.openName() === undefined ? state.lock('names') : undefined));
     try {
       if (lock === undefined || this.openName() !== undefined) return undefined;
-      const previous = state.latestRun(key);
-      const { name, number } = this.freeName(event.conversation, (previous?.number ?? 0) + 1);
+      const latest = state.latestRun(key);
+      const [names, policyPath] = [new Map(latest?.byPolicy), options.policyPath ?? ''];
+      const previous = names.get(policyPath) ?? latest?.name;
+      const isBeside = previous !== undefined && state.lastEventAt(previous) !== undefined;
+      const { name, number } = this.freeName(event.conversation, (latest?.number ?? 0) + 1);
       const out = state.bundleOf(name);
       // In this order, a hook that is killed leaves a name that the next one knows for its own.
       state.open(name, { agent: options.agent, conversation: key, isAnchored: log !== undefined });
@@ -141,12 +153,12 @@ class Conversation {
           out,
           name: options.runPrefix === undefined ? name : prefixedRunName(options.runPrefix, name),
           agent: options.agent,
-          labels: runLabels(event, previous?.name),
+          labels: runLabels(event, isBeside ? undefined : previous),
         });
       });
-      state.setLatestRun(key, { name, number });
-      if (previous && settings.policy)
-        this.notices.push(nextRunNotice(this.cause ?? `the run ${previous.name} has ended`, name));
+      state.setLatestRun(key, { name, number, byPolicy: [...names.set(policyPath, name)] });
+      const cause = this.cause ?? `the run ${previous} has ${isBeside ? 'another policy' : 'ended'}`;
+      if (previous && settings.policy) this.notices.push(nextRunNotice(cause, name));
       return { name, held, isNew: true };
     } finally {
       await lock?.release();
@@ -167,12 +179,13 @@ class Conversation {
   private async end(): Promise<Recorded> {
     const { state } = this;
     const name = this.openName();
-    if (name !== undefined) state.end(name);
+    // All of them, since a hook that was taken out of the settings gets no end event.
+    for (const each of this.latestNames().values()) state.end(each);
     const log = this.options.log();
     const journal = name && statSync(join(state.bundleOf(name), JOURNAL_FILE), { throwIfNoEntry: false });
     const isShort = journal && journal.size <= MAX_JOURNAL_BYTES_TO_SEAL;
     // First, since the agent may kill this process at any moment.
-    if (hasRunsToFinish(state)) this.startBackground();
+    if (hasRunsToFinish(state, this.options.agent)) this.startBackground();
     if (isShort) {
       this.deadline.release();
       await sealRun(state, name, log);
@@ -183,7 +196,7 @@ class Conversation {
   /** The event is recorded by now, so this is no reason to refuse a call. */
   private startBackground(): void {
     try {
-      startBackground(this.state, this.options.background);
+      startBackground(this.state, this.options.agent, this.options.background);
     } catch (error) {
       this.notices.push(`cannot start the process that marks and seals runs: ${(error as Error).message}`);
     }

@@ -3,7 +3,7 @@ import { ExternalRun, finishSeal, type ExternalSeal, type LogOptions } from '#re
 import { hasCode, HookError } from '../errors.js';
 import type { AgentName } from '../event.js';
 import { inTurn } from './queue.js';
-import { HookState, type LockPurpose, type Stage } from './state.js';
+import { HookState, type LockPurpose } from './state.js';
 
 /** After so long with no event, a conversation counts as abandoned, as it does by default in a collector. */
 const IDLE_MS = 6 * 3600_000;
@@ -18,8 +18,11 @@ export function isIdle(state: HookState, name: string): boolean {
   return Date.now() - (state.lastEventAt(name) ?? Infinity) > IDLE_MS;
 }
 
-export function hasRunsToFinish(state: HookState): boolean {
-  return state.runs('ended').length > 0 || state.runs('open').some((name) => isIdle(state, name));
+export function hasRunsToFinish(state: HookState, agent: AgentName): boolean {
+  return (
+    state.runs('ended').some((name) => state.mayBelongTo(agent, 'ended', name)) ||
+    state.runs('open').some((name) => isIdle(state, name) && state.mayBelongTo(agent, 'open', name))
+  );
 }
 
 /** Writes the bundle of a run that has ended or is idle, without the log. False if it is in use again. */
@@ -74,14 +77,13 @@ export async function* sealConversations(
   log: LogOptions | undefined,
 ): AsyncGenerator<Finished> {
   const state = new HookState(out);
-  const isOwn = (stage: Stage, name: string): boolean => (state.run(stage, name)?.agent ?? agent) === agent;
   if (state.runs('open').length > 0) {
     await locked(state, 'names', async () => {
-      for (const name of state.runs('open')) if (isOwn('open', name)) state.end(name);
+      for (const name of state.runs('open')) if (state.mayBelongTo(agent, 'open', name)) state.end(name);
     });
   }
   for (const name of state.runs('ended')) {
-    if (!isOwn('ended', name)) continue;
+    if (!state.mayBelongTo(agent, 'ended', name)) continue;
     const folder = state.bundleOf(name);
     yield await finishRun(state, name, log).then(
       (seal) => ({ folder, seal: seal! }),

@@ -1,7 +1,8 @@
 // What hooks keep between events, in DIR/.hooks:
-//   conversations/<key>   the latest run of a conversation
+//   conversations/<key>   the latest runs of a conversation
 //   open/<run>            a run that takes events; the file's time is that of the last
 //   ended/<run>           a run that takes none, and is yet to be sealed or anchored
+//   <agent>.pid           the process that marks and seals that agent's runs
 //   problems.log          what went wrong in the background
 import {
   appendFileSync,
@@ -27,6 +28,8 @@ export interface LatestRun {
   readonly name: string;
   /** 1 for the conversation's first run. */
   readonly number: number;
+  /** The latest for each `--policy`. In one run, two hooks would end it in turn, and no budget would ever be reached. */
+  readonly byPolicy: readonly (readonly [path: string, name: string])[];
 }
 
 export interface RunState {
@@ -74,6 +77,15 @@ export class HookState {
   runs(stage: Stage): string[] {
     const names = ifPresent(() => readdirSync(join(this.folder, stage))) ?? [];
     return names.filter((name) => !name.startsWith('.'));
+  }
+
+  /** Another agent's hook may have another log and credential. Damage is for the one who seals the run to report. */
+  mayBelongTo(agent: AgentName, stage: Stage, name: string): boolean {
+    try {
+      return (this.run(stage, name)?.agent ?? agent) === agent;
+    } catch {
+      return true;
+    }
   }
 
   run(stage: Stage, name: string): RunState | undefined {
