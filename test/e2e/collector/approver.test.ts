@@ -103,3 +103,18 @@ it('keeps a run from being idle, and does not hold up a stop', async () => {
   expect(await decision).toMatchObject({ verdict: 'block' });
   expect(existsSync(join(run.folder, 'witness_manifest.json'))).toBe(false);
 });
+
+it('refuses arguments whose names make them too deep to store', async () => {
+  const run = await openRun(collector);
+  for (const name of ['\n', '$holdfast:x', '\ud800']) {
+    const nested = (levels) => (levels === 0 ? 'innermost' : { [name]: nested(levels - 1) });
+    approverWill((response) => response.end(YES));
+    await expectProblem(
+      run.send('calls', { tool: 'pay.wire', arguments: nested(60) }),
+      400,
+      'invalid_request',
+    );
+    expect(await run.call('pay.wire', nested(33))).toMatchObject({ verdict: 'allow' });
+    expect(asked.map(({ body }) => JSON.parse(body).arguments)).toEqual([nested(33)]);
+  }
+});

@@ -28,6 +28,7 @@ export class Settings implements SettingValues {
   declare readonly abandonAfterMs: number;
   declare readonly maxOpenRuns: number;
   declare sealsOnExit: boolean;
+  private readonly memory = { perRun: 128 * 2 ** 20, total: 512 * 2 ** 20, used: 0 };
 
   constructor(values: SettingValues) {
     Object.assign(this, values);
@@ -48,7 +49,7 @@ export class Settings implements SettingValues {
 
   /** For `ExternalRun.open`. */
   settingsOf(name: string): ExternalSettings {
-    return { ...this.run, approve: this.approver?.for(name) };
+    return { ...this.run, approve: this.approver?.for(name), memory: this.memory };
   }
 
   /** For `ExternalRun.start`. */

@@ -71,9 +71,15 @@ function isWithinLimits(value: unknown): boolean {
   const fits = (part: unknown, depth: number): boolean => {
     if (++values > MAX_ARGUMENT_VALUES) return false;
     if (typeof part !== 'object' || part === null) return true;
-    return depth < MAX_ARGUMENT_DEPTH && Object.values(part).every((child) => fits(child, depth + 1));
+    const next = depth + (!Array.isArray(part) && Object.keys(part).some(needsEscape) ? 3 : 1);
+    return next <= MAX_ARGUMENT_DEPTH && Object.values(part).every((child) => fits(child, next));
   };
   return fits(value, 0);
+}
+
+/** An object with such a name is stored as a tagged list of pairs, which is three levels. */
+function needsEscape(name: string): boolean {
+  return /^\$holdfast:|[\0-\x1f]/.test(name) || !name.isWellFormed();
 }
 
 export function outcomeOf({ output, error = null }: z.input<typeof resultSchema>): Outcome {

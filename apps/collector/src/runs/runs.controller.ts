@@ -26,7 +26,7 @@ function Operation(summary: string, body: z.ZodType, status: number, reply?: z.Z
     HttpCode(status),
     ApiOperation({ summary }),
     ApiBody({ schema: openApiSchema(body), required: !body.safeParse({}).success }),
-    ApiResponse({ status, description: 'It is on disk', schema: reply && openApiSchema(reply) }),
+    ApiResponse({ status, description: 'It is recorded', schema: reply && openApiSchema(reply) }),
   );
 }
 

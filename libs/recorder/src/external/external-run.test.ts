@@ -289,3 +289,42 @@ test('a journal that was cut short of its marks is refused', async () => {
   await run.close();
   await expect(open(before, { log })).rejects.toThrow(typedError('damaged_journal', 'cut short'));
 });
+
+test('a denial that a kill cut off from its refusal stays one under another policy', async () => {
+  const run = await start({ approve: () => ({ approved: false, by: 'finance' }) });
+  await run.request(pay(6, 'k'));
+  const refusal = textIn(run.folder, JOURNAL_FILE).indexOf('{"disposition"');
+  const next = await open(killed(run, refusal), { policy: undefined });
+  expect(await next.request(pay(6, 'k'))).toMatchObject({ call: 0, verdict: 'block' });
+  expect(await recordedOps((await next.seal()).folder)).toMatchObject([{ disposition: 'blocked' }]);
+});
+
+test('an approver is not asked about arguments that it would see only a part of', async () => {
+  const approve = vi.fn(() => ({ approved: true, by: 'finance' }));
+  const run = await start({ approve });
+  const deep = JSON.parse('['.repeat(200) + ']'.repeat(200));
+  expect(await run.request({ tool: 'pay', arguments: { n: 6, deep } })).toMatchObject({ verdict: 'block' });
+  expect(approve).not.toHaveBeenCalled();
+  const lookalikes = { n: 6, text: '__secret__', tag: { '$holdfast:skipped': 'depth' } };
+  expect(await run.request({ tool: 'pay', arguments: lookalikes })).toMatchObject({ verdict: 'allow' });
+});
+
+test('open calls share a limit on memory, and give their part back however they end', async () => {
+  const memory = { perRun: 250_000, total: 350_000, used: 0 };
+  const large = (key) => ({ tool: 'read', arguments: 'x'.repeat(100_000), key });
+  const refused = typedError('too_many_open_calls');
+  const [one, other] = [await start({ memory }), await start({ memory })];
+  await Promise.all([one.request(large('k')), one.request(large())]);
+  await expect(one.request(large())).rejects.toThrow(refused);
+  await other.request(large());
+  await expect(other.request(large())).rejects.toThrow(refused);
+  expect(await one.request(large('k'))).toEqual({ call: 0, verdict: 'allow' });
+  one.answer(0, { output: 1 });
+  expect(await other.request({ ...large(), tool: 'rm' })).toMatchObject({ call: 1, verdict: 'block' });
+  expect(await other.request(large())).toEqual({ call: 2, verdict: 'allow' });
+
+  await Promise.all([one.seal(), other.close()]);
+  expect(memory.used).toBe(0);
+  const again = await open(other.folder, { memory });
+  await expect(again.request(large())).rejects.toThrow(refused);
+});

@@ -13,6 +13,7 @@ import { seal } from '../seal.js';
 import { Captured } from '../values/captured.js';
 import { ExternalRunError } from './errors.js';
 import { anchoringAfter } from './finish-seal.js';
+import { MemoryShare } from './open-call-memory.js';
 import { OpenRequests } from './open-requests.js';
 import { GATED_ROLE, openExternal, startExternal, type OpenedRun } from './open-run.js';
 import type {
@@ -34,6 +35,7 @@ export class ExternalRun {
   private readonly recording: Recording;
   private readonly eventIndex: EventIndex;
   private readonly open: OpenRequests;
+  private readonly memory: MemoryShare | undefined;
   private closing?: Promise<void>;
   private sealing?: Promise<ExternalSeal>;
 
@@ -43,7 +45,8 @@ export class ExternalRun {
   ) {
     this.recording = new Recording(opened.parts);
     this.eventIndex = opened.parts.journal.eventIndex;
-    this.open = new OpenRequests(this.recording);
+    this.memory = settings.memory && new MemoryShare(settings.memory);
+    this.open = new OpenRequests(this.recording, this.memory);
   }
 
   static async start(options: ExternalStart): Promise<ExternalRun> {
@@ -100,9 +103,11 @@ export class ExternalRun {
         'too_many_open_calls',
         `${MAX_OPEN_CALLS} calls of this run have no result yet; report those first`,
       );
+    this.memory?.check(captured.args);
     const name = request.tool.toLowerCase();
     const delegated = (this.settings.approve === 'agent' && gate.mayAsk(name)) || undefined;
     const index = this.recording.writer.begin(GATED_ROLE, captured, { delegated, ...notes });
+    this.memory?.take(index, captured.args);
     this.open.add(
       index,
       request.tool,
@@ -195,7 +200,7 @@ export class ExternalRun {
     if (this.opened.isFromSummary)
       throw invalidOption('a run that was opened from its summary cannot be sealed');
     if (!this.sealing) this.checkOpen();
-    return (this.sealing ??= this.writeAndAnchor(abandoned));
+    return (this.sealing ??= this.writeAndAnchor(abandoned).finally(() => this.memory?.releaseAll()));
   }
 
   private async writeAndAnchor(isAbandoned: boolean): Promise<ExternalSeal> {
@@ -226,6 +231,7 @@ export class ExternalRun {
         await journal.file.sync();
       } else if (this.isUnderPolicy) writeSummary(parts, rulings);
     } finally {
+      this.memory?.releaseAll();
       await marker?.stop();
       await journal.close('keep');
     }

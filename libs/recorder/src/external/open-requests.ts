@@ -1,14 +1,17 @@
 // The calls of an external run that have been requested and have not ended.
-import { isCall, type Json } from '#bundle';
-import { failure, type Answer } from '../calls/answer.js';
+import { isCall, isJsonObject, type Json } from '#bundle';
+import { blocked, failure, type Answer } from '../calls/answer.js';
 import { Call, refusalBy } from '../calls/call.js';
 import { NO_RESULT, sizeAndHashOf } from '../calls/tool-answer.js';
 import { RecorderError } from '../errors.js';
 import type { EventIndex } from '../journal/event-index.js';
 import { DENIED, NO_DECISION, type Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
+import { Captured } from '../values/captured.js';
 import { decodeText } from '../values/encode.js';
+import { tagOf } from '../values/tags.js';
 import { ExternalRunError } from './errors.js';
+import type { MemoryShare } from './open-call-memory.js';
 import type { Decision } from './options.js';
 import type { Summary } from './summary.js';
 
@@ -28,13 +31,17 @@ export class OpenRequests {
   private readonly eventIndex: EventIndex;
   private hasLeft = false;
 
-  constructor(private readonly recording: Recording) {
+  constructor(
+    private readonly recording: Recording,
+    private readonly memory: MemoryShare | undefined,
+  ) {
     this.eventIndex = recording.parts.journal.eventIndex;
   }
 
   /** For a call whose request has just been journalled. One that `hasRun` needs no decision. */
   add(index: number, name: string, args: Json, ruling: Ruling | undefined, hasRun = false): void {
-    const { approve } = this.recording.parts;
+    const given = this.recording.parts.approve;
+    const approve = given && ruling?.verdict === 'ask' && isCut(args) ? refuseToAsk : given;
     const call = new Call(this.recording, index, { name, read: () => args, approve, judged: { ruling } });
     const isDelegated = ruling?.verdict === 'ask' && this.eventIndex.unplaced.get(index)!.line.delegated;
     const open = { call, ruling, isLetThrough: hasRun || isDelegated === true };
@@ -60,8 +67,9 @@ export class OpenRequests {
         ruling,
         ruling === undefined,
       );
+      this.memory?.take(index, new Captured(line.request.arguments));
       const open = this.byIndex.get(index)!;
-      if (approved === false) this.end(open, ruling ? refusalBy(ruling, DENIED) : failure('drop', NO_RESULT));
+      if (approved === false) this.end(open, ruling ? refusalBy(ruling, DENIED) : blocked(DENIED));
       else if (ruling && ruling.verdict !== 'ask') this.end(open, refusalBy(ruling));
     }
   }
@@ -88,7 +96,7 @@ export class OpenRequests {
     }));
   }
 
-  /** The call must be open. */
+  /** The call must be open, and stays so if the journal cannot take the answer. */
   answer(index: number, answer: Answer, key?: string): void {
     const open = this.byIndex.get(index)!;
     if (!open.isLetThrough)
@@ -100,12 +108,15 @@ export class OpenRequests {
     if (open.ruling && this.eventIndex.unplaced.get(index)!.approved === undefined)
       writer.approval({ approved: true, by: parts.journal.heading.agent, call: index, note: INFERRED });
     if (key !== undefined) this.eventIndex.noteKey(index, key);
-    this.end(open, answer);
+    writer.report(index, answer, sizeAndHashOf);
+    this.forget(index);
+    open.call.leave();
+    parts.marker?.advance();
   }
 
   drop(index: number): void {
     this.byIndex.get(index)?.call.abandon();
-    this.byIndex.delete(index);
+    this.forget(index);
   }
 
   /** Records nothing more, and returns what a summary needs to take the calls over. */
@@ -137,9 +148,27 @@ export class OpenRequests {
   }
 
   private end({ call }: OpenRequest, answer: Answer): Answer {
-    this.byIndex.delete(call.index);
+    this.forget(call.index);
     return call.end(() => answer, sizeAndHashOf);
   }
+
+  private forget(index: number): void {
+    this.byIndex.delete(index);
+    this.memory?.release(index);
+  }
+}
+
+/** Parsed JSON is stored exactly, unless it is too deep or too large. */
+function isCut(stored: Json): boolean {
+  if (Array.isArray(stored)) return stored.some(isCut);
+  if (!isJsonObject(stored)) return false;
+  const tag = tagOf(stored)?.[0];
+  return tag === 'skipped' || tag === 'omitted' || Object.values(stored).some(isCut);
+}
+
+/** An approval is for exactly the arguments that the tool gets, and the approver would see only a part of these. */
+function refuseToAsk(): never {
+  throw new Error('the arguments are too deep or too large to be stored whole');
 }
 
 /** An outcome here says that the journal could not take the refusal. */

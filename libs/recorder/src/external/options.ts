@@ -3,6 +3,14 @@ import type { LogOptions } from '../anchoring/log-options.js';
 import type { Approver } from '../options.js';
 import type { Policy } from '../policy/policy.js';
 
+/** Limits on the memory that the arguments of open calls take, in bytes. Runs that are given one object share it. */
+export interface OpenCallMemory {
+  /** A run's only open call may take more. */
+  readonly perRun: number;
+  readonly total: number;
+  used: number;
+}
+
 /** What each process that holds the run gives anew. */
 export interface ExternalSettings {
   readonly log?: LogOptions;
@@ -11,6 +19,7 @@ export interface ExternalSettings {
   readonly policy?: Policy;
   /** Who decides an `ask`. With `agent`, the verdict is `ask` and the agent asks its user. With none, the call is blocked. */
   readonly approve?: Approver | 'agent';
+  readonly memory?: OpenCallMemory;
   /**
    * `close` leaves a summary beside the journal, and `open` reads only that if the journal is as it was left. Such a run
    * knows the keys of its open calls and the latest 64 others, and cannot be sealed. Only with `marks: 'later'`.

@@ -5,6 +5,8 @@ import { isDiskFull } from '#service/durable-file';
 import { RecorderError } from '../errors.js';
 
 const FIRST_READ_BYTES = 4096;
+/** A process may have thousands of journals open, so none keeps the room that a longer line took. */
+const KEPT_READ_BYTES = 32 * 1024;
 const CHUNK_BYTES = 256 * 1024;
 const LF = 0x0a;
 
@@ -95,8 +97,9 @@ export class JournalFile {
   read(offset: number): Buffer | undefined {
     if (this.queued.has(offset)) return Buffer.from(this.queued.get(offset)!);
     for (let length = FIRST_READ_BYTES; ; length *= 2) {
-      if (length > this.buffer.length) this.buffer = Buffer.allocUnsafeSlow(length);
-      const bytes = this.buffer.subarray(0, readSync(this.fd, this.buffer, 0, length, offset));
+      const buffer = length > this.buffer.length ? Buffer.allocUnsafeSlow(length) : this.buffer;
+      if (length <= KEPT_READ_BYTES) this.buffer = buffer;
+      const bytes = buffer.subarray(0, readSync(this.fd, buffer, 0, length, offset));
       const end = bytes.indexOf(LF);
       if (end !== -1) return bytes.subarray(0, end);
       if (bytes.length < length) return undefined;

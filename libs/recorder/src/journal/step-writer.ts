@@ -203,12 +203,7 @@ export class StepWriter {
 
   /** Returns the answer that was recorded, which is `ifFull`'s if the given one is too large. */
   answer(attempt: Attempt, answer: Answer, ifFull: (answer: Answer) => Answer = tooLarge): Answer {
-    const op = opOf(attempt, answer);
-    const line = canonicalJson(op);
-    // The request and the frame were set aside with the step.
-    const bytes =
-      Buffer.byteLength(line) - Buffer.byteLength(canonicalJson(attempt.request)) - OP_FRAME.bytes;
-    const values = outputOf(answer)?.values ?? 0;
+    const { op, line, bytes, values } = measure(attempt, answer);
     if ('outcome' in answer && !this.transcript.has(bytes, values)) {
       const shorter = ifFull(answer);
       this.eventIndex.writeOrQueue(opOf(attempt, shorter));
@@ -223,6 +218,23 @@ export class StepWriter {
     }
     this.transcript.take(bytes, values);
     return answer;
+  }
+
+  /** As `place` and `answer`, for an agent that can say it again. All or nothing, so a full disk leaves the call open. */
+  report(call: number, answer: Answer, ifFull: (answer: Answer) => Answer): void {
+    if (this.eventIndex.unstarted?.call !== call) this.start();
+    const { startBytes } = this;
+    const attempt = this.place(call);
+    const whole = measure(attempt, answer);
+    const fits = this.transcript.has(whole.bytes, whole.values);
+    const { op, line } = fits ? whole : measure(attempt, ifFull(answer));
+    try {
+      this.eventIndex.write(op, line);
+    } catch (error) {
+      this.trace.take((this.startBytes = startBytes), 0);
+      throw error;
+    }
+    if (fits) this.transcript.take(whole.bytes, whole.values);
   }
 
   /** Room for a call's start step, its own step and its op. */
@@ -240,6 +252,14 @@ function runFull(): RecorderError {
     'run_full',
     `this step does not fit, since ${LIMITS}; seal the run and start another`,
   );
+}
+
+/** An op, and what it needs of the transcript. The request and the frame were set aside with the step. */
+function measure(attempt: Attempt, answer: Answer): { op: Op; line: string; bytes: number; values: number } {
+  const op = opOf(attempt, answer);
+  const line = canonicalJson(op);
+  const bytes = Buffer.byteLength(line) - Buffer.byteLength(canonicalJson(attempt.request)) - OP_FRAME.bytes;
+  return { op, line, bytes, values: outputOf(answer)?.values ?? 0 };
 }
 
 /** Spelled out, in sorted order, because spreading and sorting would add a tenth to the cost of a run. */
