@@ -167,3 +167,18 @@ it('records while the log is down, and anchors when it is back: while running, a
   expect(await during.seal()).toMatchObject({ root: sealed.root, anchoring: { status: 'anchored' } });
   expect((await scrape(running.url)).holdfast_collector_pending_anchors).toBe(0);
 });
+
+it('does not call a pending seal anchored for the receipt of a later run with its name', async () => {
+  const collector = await collectorForTest({ log, flags: ['--timeout', '0.2'] });
+  await log.stop();
+  const first = await openRun(collector, { name: 'twice' });
+  await first.call('read');
+  expect((await first.seal()).anchoring.status).toBe('pending');
+  await collector.stop();
+  rmSync(first.folder, { recursive: true });
+
+  await Promise.all([log.start(), collector.start({ flags: [] })]);
+  const second = await openRun(collector, { name: 'twice' });
+  expect((await second.seal()).anchoring.status).toBe('anchored');
+  expect((await first.seal()).anchoring.status).toBe('pending');
+});

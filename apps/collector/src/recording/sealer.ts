@@ -1,11 +1,11 @@
 // A run has an empty file in `anchoring-v1` from before its seal until the log has it, so that no crash can leave a
 // bundle that nobody will anchor.
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { Counter } from 'prom-client';
 import { RECEIPT_EXTENSION } from '#anchor';
-import { MANIFEST_FILE } from '#bundle';
+import { MANIFEST_FILE, STANDARD_NAMES } from '#bundle';
 import { finishSeal, type ExternalRun, type ExternalSeal } from '#recorder';
 import { logger, ThrottledWarning } from '#service';
 import { Metrics } from '../ops/metrics.js';
@@ -88,11 +88,11 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
   /** A seal that was given out earlier, with its anchoring as it is now. One that is pending is tried at once. */
   async refresh(seal: ExternalSeal): Promise<ExternalSeal> {
     const name = basename(seal.folder);
-    if (seal.anchoring.status !== 'pending') return seal;
+    // The bundle may have been moved away, and its name given to another run.
+    if (seal.anchoring.status !== 'pending' || this.rootOf(name) !== seal.root) return seal;
     const receiptPath = this.settings.folderOf(name) + RECEIPT_EXTENSION;
     if (!this.pending.has(name) && existsSync(receiptPath))
       return { ...seal, anchoring: { status: 'anchored', receiptPath } };
-    // The bundle may have been moved away, and its name given to another run.
     const now = this.hasBundle(name) ? await this.finish(name) : undefined;
     return now?.root === seal.root ? now : seal;
   }
@@ -109,6 +109,11 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
     await Promise.allSettled(this.working.values());
     if (this.settings.sealsOnExit) await this.retry(() => true);
     return { pending: this.pending.size, failed: this.failed?.size ?? 0 };
+  }
+
+  private rootOf(name: string): string | undefined {
+    const path = join(this.settings.folderOf(name), STANDARD_NAMES.witness_root_txt);
+    return existsSync(path) ? readFileSync(path, 'utf8').trim() : undefined;
   }
 
   private work(name: string, seal: () => Promise<ExternalSeal>): Promise<ExternalSeal> {
