@@ -17,10 +17,15 @@ def post(path, body, patience=30):
                 reply = connection.getresponse()
                 answer = reply.read().decode()
             if reply.status < 300: return json.loads(answer or "{}")
+            if reply.status == 413: raise ValueError(f"the request is too large for the collector: {answer}")
             if reply.status not in (429, 502, 503, 504): break
         except (OSError, http.client.HTTPException) as error: answer = f"{error!r}; is `holdfast collect` running?"
         time.sleep(1)
     raise RuntimeError(f"the collector at {url.netloc} did not take the request: {answer}")
+
+def report(call, output):  # the tool has run, so what is too large or no JSON is recorded as the start of its repr
+    try: post(call, {"output": output})
+    except (TypeError, ValueError): post(call, {"output": {"shortened_repr": repr(output)[:100_000]}})
 
 class Run:
     """`with Run("ticket-4711") as run:` seals the run at the end of the block. Put `@run.tool` on each tool."""
@@ -28,31 +33,26 @@ class Run:
         self._path = "/runs/" + post("/runs", {"labels": labels} | ({"name": name} if name else {}))["id"]
     def __enter__(self): return self
     def __exit__(self, *_): self.sealed = post(f"{self._path}/seal", {})
-
     def tool(self, function):
         def ask(args, kwargs):
-            bound = inspect.signature(function).bind(*args, **kwargs)
-            bound.apply_defaults()
+            (bound := inspect.signature(function).bind(*args, **kwargs)).apply_defaults()
             decision = post(f"{self._path}/calls", {"tool": function.__name__, "arguments": bound.arguments})
             if decision["verdict"] != "allow": raise Refused(decision.get("reason", decision["verdict"]))
             return f"{self._path}/calls/{decision['call']}"
-
         def gated(*args, **kwargs):
             call = ask(args, kwargs)
             try: output = function(*args, **kwargs)
             except Exception as error:
                 post(call, {"error": repr(error)})
                 raise
-            post(call, {"output": output})
+            report(call, output)
             return output
-
         async def gated_async(*args, **kwargs):
             call = await asyncio.to_thread(ask, args, kwargs)
             try: output = await function(*args, **kwargs)
             except Exception as error:
                 await asyncio.to_thread(post, call, {"error": repr(error)})
                 raise
-            await asyncio.to_thread(post, call, {"output": output})
+            await asyncio.to_thread(report, call, output)
             return output
-
         return functools.wraps(function)(gated_async if inspect.iscoroutinefunction(function) else gated)

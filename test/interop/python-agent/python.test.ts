@@ -151,6 +151,21 @@ with Run(ticket="7") as run:
   ]);
 });
 
+test('the client hands back a result that is too large or no JSON, and records its start', async () => {
+  const collector = await collectorForTest();
+  const script = `
+from holdfast_run import Run
+with Run("odd") as run:
+    for value in [{(1, 2): 3}, "x" * 2**24]:
+        print(run.tool(lambda: value)() is value)`;
+  const env = { PYTHONPATH: EXAMPLES, HOLDFAST_COLLECTOR_URL: collector.url };
+  expect((await run([venv.python, '-S', '-c', script], env)).stdout).toBe('True\nTrue\n');
+  expect((await contentsOf(join(collector.out, 'odd'))).ops.map(({ outcome }) => outcome.output)).toEqual([
+    { shortened_repr: '{(1, 2): 3}' },
+    { shortened_repr: `'${'x'.repeat(99_999)}` },
+  ]);
+});
+
 test.each(['protobuf', 'json'])(
   "every field that Python's classes write in %s is recorded",
   async (encoding) => {
