@@ -41,7 +41,7 @@ it('a body that is given up, or sent to no route, is not counted any longer', as
   const large = Array.from({ length: 8 }, () => beginLarge(collector));
   await Promise.all(large.map(({ written }) => written));
   for (const { sending } of large) sending.destroy();
-  const send = (path) => post(collector, path, `${PADDING}{}`);
+  const send = (path) => post(collector, path, `${PADDING.toString()}{}`);
   await eventually(() => send('/runs').expect(201));
   for (let i = 0; i < 9; i++) await send('/nowhere').expect(404);
   await send('/runs').expect(201);

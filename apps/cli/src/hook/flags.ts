@@ -53,6 +53,8 @@ export function checkFlags(given: Readonly<Record<string, unknown>>): HookFlags 
   if (given.out === undefined)
     throw new CliError('usage', 'give --out or --collector; see "holdfast hook --help"');
   checkFolderPath(flags.out);
+  if (/^~([\\/]|$)/.test(flags.out))
+    throw new CliError('usage', '--out starts with a "~" that the shell did not expand; give the whole path');
   if (flags.runPrefix !== undefined) checkRunPrefix(flags.runPrefix);
   return flags;
 }

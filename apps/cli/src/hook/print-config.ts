@@ -64,7 +64,7 @@ function tokenSetting(variable: string): string[] {
   if (path !== undefined && !IS_WINDOWS) return [`${variable}_FILE=${quoted(resolve(path))}`];
   warn(
     path === undefined
-      ? `${variable} is not in these settings, and an agent may not pass it on; it is safer to set ${variable}_FILE, and print them again`
+      ? `${variable} is not in these settings, and unless the agent passes it on, every hook will fail; put the token in a file, name that in ${variable}_FILE, and print them again`
       : `start the agent with ${variable}_FILE set`,
   );
   return [];

@@ -81,7 +81,8 @@ export function headline({ name, verdict }: Result): string {
 
 /** Where a long message is broken into lines. Only the layout depends on it. */
 export function clauses(message: string): string[] {
-  return message.split('; ');
+  // Not between parentheses. The look ahead is bounded, since a message may quote a bundle.
+  return message.split(/; (?![^()]{0,200}\))/);
 }
 
 /** What follows the claim of a pass, on the same line. */

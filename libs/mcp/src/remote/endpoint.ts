@@ -127,7 +127,8 @@ export class Endpoint {
   #advice({ status, headers }: Response, isInSession: boolean): string {
     if (status === 403) return '; check what the credential is allowed to do';
     if (status === 404 && isInSession) return ', so its session has ended';
-    if (status === 404 || status === 405) return "; check the URL's path, which is often /mcp";
+    if (status === 404 || status === 405)
+      return "; check the URL's path, which is often /mcp, with no slash at its end";
     if (status !== 401) return '';
     const { authorization } = this.address.headers;
     if (authorization?.includes(' '))
