@@ -130,6 +130,27 @@ describe('with a log and a policy', () => {
     expect((await contentsOf(other.folder)).steps).toEqual([]);
   });
 
+  test('a call that the agent and its MCP server both traced is one call', async () => {
+    const id = newTraceId();
+    const mcp = { 'mcp.method.name': 'tools/call' };
+    const served = (number, parent, name, rest) =>
+      span(id, number, { parent, flags: 0x301, attributes: { ...mcp, ...toolAttributes(name) }, ...rest });
+    await send(
+      collector,
+      span(id, 1),
+      span(id, 2, { attributes: toolAttributes('refund', { order: 1 }, 'done') }),
+      span(id, 3, { parent: 2, attributes: mcp }),
+      // The server's clock is behind.
+      served(4, 3, 'refund', { start: 0 }),
+      served(5, 3, 'refund', { status: { code: 2, message: 'too late' } }),
+      served(6, 3, 'mail'),
+      served(7, 1, 'look_up'),
+    );
+    const run = await sealed(id);
+    expect(run.spanIds).toEqual(ids(4, 1, 2, 3, 5, 6, 7));
+    expect(run.details.calls.map((call) => call.id)).toEqual(ids(2, 5, 6, 7));
+  });
+
   test('a bad span costs only itself, and so does one that reuses an id', async () => {
     const id = newTraceId();
     const spans = [span(id, 1), span('0'.repeat(32), 2), span(id, 1, { name: 'another' }), span('abcd', 3)];

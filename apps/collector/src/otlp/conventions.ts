@@ -9,6 +9,8 @@ const MAX_NAME_LENGTH = 200;
 const MAX_PARSED_DEPTH = 32;
 /** What OpenInference writes in place of content that it was told to hide. */
 const REDACTED = '__REDACTED__';
+/** Between an agent's span of a tool and the server's lie the MCP client's span and its transport's. */
+const MAX_CALLER_DISTANCE = 4;
 
 type Kind = 'tool' | 'model';
 type Part = 'arguments' | 'output';
@@ -132,10 +134,12 @@ export interface SpanCall {
   readonly advice: string;
 }
 
-/** Undefined if the span is neither a tool's nor a model's. */
-export function callIn(span: Span): SpanCall | undefined {
+type ParentOf = (span: Span) => Span | undefined;
+
+/** Undefined if the span is neither a tool's nor a model's, or if a span above it has the same call. */
+export function callIn(span: Span, parentOf: ParentOf = () => undefined): SpanCall | undefined {
   const found = classify(span.attributes ?? {});
-  if (found === undefined) return undefined;
+  if (found === undefined || (found.kind === 'tool' && repeatsItsCaller(span, parentOf))) return undefined;
   const { kind, advice } = found;
   const content = new Content(span);
   const notCaptured: Part[] = [];
@@ -153,6 +157,20 @@ export function callIn(span: Span): SpanCall | undefined {
     notCaptured,
     advice,
   };
+}
+
+/** The agent, its MCP client and the server may each trace one call. One that ended otherwise is not the same. */
+function repeatsItsCaller(span: Span, parentOf: ParentOf): boolean {
+  if (span.attributes?.['mcp.method.name'] !== 'tools/call') return false;
+  let above: Span | undefined = span;
+  for (let distance = 0; distance < MAX_CALLER_DISTANCE && (above = parentOf(above)); distance++) {
+    const kind = classify(above.attributes ?? {})?.kind;
+    if (kind !== undefined)
+      return (
+        kind === 'tool' && nameOf(above, kind) === nameOf(span, kind) && hasFailed(above) === hasFailed(span)
+      );
+  }
+  return false;
 }
 
 function classify(attributes: Attributes): { kind: Kind; advice: string } | undefined {

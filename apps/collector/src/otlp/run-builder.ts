@@ -109,7 +109,7 @@ export class RunBuilder {
       }
       const span = reader.spanAt(line);
       if (span === undefined) return;
-      const call = callIn(span);
+      const call = callIn(span, (child) => reader.parentOf(child));
       note(`span ${line.id}`, 'span', {
         ...(call?.rest ?? span),
         source: sources.get(line.source),

@@ -12,6 +12,7 @@ export class SpoolReader {
   /** The lines that could not be read so far, as after a loss of power. */
   damaged = 0;
   private readonly sources = new Map<string, Extent>();
+  private linesById: Map<string | undefined, SpanLine> | undefined;
 
   private constructor(readonly file: FileHandle) {}
 
@@ -33,6 +34,12 @@ export class SpoolReader {
     const span = this.read(line) as Span | undefined;
     if (span === undefined) this.damaged++;
     return span;
+  }
+
+  parentOf({ parent_span_id }: Span): Span | undefined {
+    this.linesById ??= new Map(this.lines.map((line) => [line.id, line]));
+    const line = this.linesById.get(parent_span_id);
+    return line && (this.read(line) as Span | undefined);
   }
 
   sourceOf(line: SpanLine | undefined): Source | undefined {
