@@ -192,6 +192,11 @@ describe('with a log and a policy', () => {
     expect(isBinary ? body.toString() : body.message).toContain(cause);
   });
 
+  test('an endpoint that has the path of traces already is explained in the log', async () => {
+    expect((await postOtlp(collector, {}, { signal: 'traces/v1/traces' })).status).toBe(404);
+    await eventually(() => expect(collector.stderr).toContain('leave that off OTEL_EXPORTER_OTLP_ENDPOINT'));
+  });
+
   test('logs and metrics are counted as rejected, and a gRPC client is explained in the log', async () => {
     const logs = { resourceLogs: [{ scopeLogs: [{ logRecords: [{}, {}] }] }] };
     const metrics = { resourceMetrics: [{ scopeMetrics: [{ metrics: [{ sum: { dataPoints: [{}] } }] }] }] };

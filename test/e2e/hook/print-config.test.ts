@@ -36,12 +36,13 @@ test('no token is printed', async () => {
   const env = { HOLDFAST_COLLECTOR_TOKEN: 'a-very-secret-token' };
   const config = await printed(new Scene(), ['--collector', ' HTTP://127.0.0.1:4318/ '], env);
   expect(commandIn(config)).toMatch(/ hook claude-code --collector http:\/\/127\.0\.0\.1:4318$/);
-  expect(config.stderr).toContain('set HOLDFAST_COLLECTOR_TOKEN_FILE');
+  expect(config.stderr).toContain('name that in HOLDFAST_COLLECTOR_TOKEN_FILE');
   expect(config.stdout + config.stderr).not.toContain(env.HOLDFAST_COLLECTOR_TOKEN);
 });
 
 test.for([
   [['--out', 'runs', '--policy', 'missing.toml'], /does not exist/],
+  [['--out=~/runs'], /the shell did not expand/],
   [['--collector', 'http://ann:hunter2@127.0.0.1:4318'], /with no password/],
 ])('settings that could not work are not printed: %j', async ([flags, message]) => {
   const reply = await printed(new Scene(), flags);

@@ -1,9 +1,17 @@
 import type { Server } from 'node:http';
 import { applyDecorators, Controller, Inject, Post, Req, Res, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { ApiBody, ApiConsumes, ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
+import {
+  ApiBody,
+  ApiConsumes,
+  ApiExcludeEndpoint,
+  ApiOperation,
+  ApiResponse,
+  ApiTags,
+} from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { logger, ThrottledWarning } from '#service';
+import { Problem } from '../http/problem.js';
 import { RouteOptions } from '../http/route-options.js';
 import { Slots } from '../recording/slots.js';
 import { Batch } from './batch.js';
@@ -97,6 +105,15 @@ export class OtlpController implements OnModuleInit {
       return within(data, 'dataPoints');
     });
     this.discard(reply, 'metrics', points.length);
+  }
+
+  /** Exporters add the signal's path to the general endpoint, and show the user only the status. */
+  @Post('traces/v1/:signal')
+  @ApiExcludeEndpoint()
+  explainDoubledPath(): never {
+    const message = 'an exporter added its path to /v1/traces; leave that off OTEL_EXPORTER_OTLP_ENDPOINT';
+    this.warnOnce(message);
+    throw new Problem('not_found', message);
   }
 
   private read<Result>(

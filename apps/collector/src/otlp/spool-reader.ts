@@ -44,7 +44,9 @@ export class SpoolReader {
 
   sourceOf(line: SpanLine | undefined): Source | undefined {
     const extent = line && this.sources.get(line.source);
-    return extent && (this.read(extent) as Source | undefined);
+    const source = extent && (this.read(extent) as Source | undefined);
+    if (extent && source === undefined) this.damaged++;
+    return source;
   }
 
   private read({ from, to }: Extent): unknown {

@@ -4,6 +4,7 @@ import { opendir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import type { Counter } from 'prom-client';
+import { ClientError } from '#client';
 import { logger, ThrottledWarning } from '#service';
 import { Problem } from '../http/problem.js';
 import { Metrics } from '../ops/metrics.js';
@@ -173,7 +174,7 @@ export class TracesService implements OnModuleInit, OnApplicationShutdown {
         trace.dropSealedSpool();
       }
     } catch (error) {
-      this.sealWarning.report(error);
+      this.sealWarning.report(error instanceof ClientError ? `the log refuses it: ${error.message}` : error);
       this.sealer.noteFailure(trace.id);
       if (!this.isStopping) entry.retryTimer = setTimeout(() => this.seal(entry), entry.retryMs);
       entry.retryMs = Math.min(2 * entry.retryMs, LONGEST_RETRY_MS);

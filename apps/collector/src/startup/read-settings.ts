@@ -1,5 +1,6 @@
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
+import { RUN_NAME } from '#anchor';
 import { checkRunName } from '#client';
 import { checkFolderPath, loadPolicy, prefixedRunName, type LogOptions } from '#recorder';
 import { hostSchema, portSchema, settingReader, StartupError, type Environment } from '#service';
@@ -36,7 +37,13 @@ const OWN_NAME = `${'0'.repeat(32)}-9999`;
 export async function readSettings(flags: CollectorFlags, credentials: Credentials): Promise<Settings> {
   const { out, runPrefix: prefix, marks } = flags;
   checkFolderPath(out);
-  if (prefix !== undefined) checkRunName(prefixedRunName(prefix, OWN_NAME));
+  if (prefix !== undefined) {
+    checkRunName(prefixedRunName(prefix, 'run'));
+    if (!RUN_NAME.test(prefixedRunName(prefix, OWN_NAME)))
+      throw misconfigured(
+        '--run-prefix leaves no room for the id of a trace: a name has 200 characters at most',
+      );
+  }
   const policy = flags.policy === undefined ? undefined : await loadPolicy(flags.policy);
   return new Settings({
     out: resolve(out),
