@@ -23,17 +23,23 @@ def post(path, body, patience=30):
         time.sleep(1)
     raise RuntimeError(f"the collector at {url.netloc} did not take the request: {answer}")
 
-def report(call, output):  # the tool has run, so what is too large or no JSON is recorded as the start of its repr
-    try: post(call, {"output": output})
+def report(call, output, error=None):  # the tool has run, so what is too large or no JSON becomes the start of its repr
+    try: post(call, {"output": output} if error is None else {"error": repr(error)[:100_000]})
     except (TypeError, ValueError): post(call, {"output": {"shortened_repr": repr(output)[:100_000]}})
+    if error is not None: raise error
+    return output
 
 class Run:
     """`with Run("ticket-4711") as run:` seals the run at the end of the block. Put `@run.tool` on each tool."""
     def __init__(self, name=None, **labels):
         self._path = "/runs/" + post("/runs", {"labels": labels} | ({"name": name} if name else {}))["id"]
     def __enter__(self): return self
-    def __exit__(self, *_): self.sealed = post(f"{self._path}/seal", {})
+    def __exit__(self, kind, error, _):
+        if kind: post(f"{self._path}/notes", {"role": "exception", "thought": repr(error)[:100_000]})
+        self.sealed = post(f"{self._path}/seal", {})
     def tool(self, function):
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{function.__name__} yields, which cannot be recorded; return a list")
         def ask(args, kwargs):
             (bound := inspect.signature(function).bind(*args, **kwargs)).apply_defaults()
             decision = post(f"{self._path}/calls", {"tool": function.__name__, "arguments": bound.arguments})
@@ -42,17 +48,11 @@ class Run:
         def gated(*args, **kwargs):
             call = ask(args, kwargs)
             try: output = function(*args, **kwargs)
-            except Exception as error:
-                post(call, {"error": repr(error)})
-                raise
-            report(call, output)
-            return output
+            except Exception as error: return report(call, None, error)
+            return report(call, output)
         async def gated_async(*args, **kwargs):
             call = await asyncio.to_thread(ask, args, kwargs)
             try: output = await function(*args, **kwargs)
-            except Exception as error:
-                await asyncio.to_thread(post, call, {"error": repr(error)})
-                raise
-            await asyncio.to_thread(report, call, output)
-            return output
+            except Exception as error: return await asyncio.to_thread(report, call, None, error)
+            return await asyncio.to_thread(report, call, output)
         return functools.wraps(function)(gated_async if inspect.iscoroutinefunction(function) else gated)

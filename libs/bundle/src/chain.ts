@@ -10,7 +10,18 @@ const STATE_AT = STEP.length;
 const LENGTH_AT = STATE_AT + STATE_SIZE + LENGTH.length;
 const HEADER = utf8(STEP + '\0'.repeat(STATE_SIZE) + LENGTH + '\0'.repeat(8) + CONTENT);
 
+const USUAL_EVENT_BYTES = 2 ** 18;
+
+/** What is hashed: the header, and then the event. */
+interface Input {
+  readonly bytes: Uint8Array;
+  readonly fields: DataView;
+  readonly content: Uint8Array;
+}
+
 const encoder = new TextEncoder();
+/** A new one for each event would add 14% to checking a bundle. All chains share it, since thousands may be open. */
+let usualInput: Input | undefined;
 
 /** The hash chain whose last state is a run's root. It keeps every state, at 32 bytes each, for marks. */
 export class WitnessChain {
@@ -18,15 +29,10 @@ export class WitnessChain {
   /** How many states after the first are not kept. */
   #skipped = 0;
   #states = new Uint8Array(64 * STATE_SIZE);
-  /** The header and then the event. A new buffer for each event would add 14% to checking a bundle. */
-  #input = HEADER;
-  #content = new Uint8Array(0);
-  #fields = new DataView(new ArrayBuffer(0));
 
   /** `witnessed` is the canonical JSON of the run's witnessed metadata. */
   constructor(witnessed: string) {
     this.#states.set(blake3(utf8(INIT + witnessed)));
-    this.#reserve(4096);
   }
 
   get events(): number {
@@ -56,33 +62,32 @@ export class WitnessChain {
 
   /** `event` is the canonical JSON of a step's or an op's view, or of a trace event. */
   append(event: string): void {
-    let { read, written } = encoder.encodeInto(event, this.#content);
+    let input = (usualInput ??= newInput(USUAL_EVENT_BYTES));
+    let { read, written } = encoder.encodeInto(event, input.content);
     if (read < event.length) {
-      this.#reserve(written + 3 * (event.length - read));
-      ({ written } = encoder.encodeInto(event, this.#content));
+      input = newInput(written + 3 * (event.length - read));
+      ({ written } = encoder.encodeInto(event, input.content));
     }
-    this.#input.set(this.#state(this.#events), STATE_AT);
+    input.bytes.set(this.#state(this.#events), STATE_AT);
     // The length is a big-endian u64, whose upper half stays zero: no string is that long.
-    this.#fields.setUint32(LENGTH_AT + 4, written);
+    input.fields.setUint32(LENGTH_AT + 4, written);
     const offset = (++this.#events - this.#skipped) * STATE_SIZE;
     if (offset === this.#states.length) {
       const grown = new Uint8Array(2 * offset);
       grown.set(this.#states);
       this.#states = grown;
     }
-    this.#states.set(blake3(this.#input.subarray(0, HEADER.length + written)), offset);
+    this.#states.set(blake3(input.bytes.subarray(0, HEADER.length + written)), offset);
   }
 
   #state(events: number): Uint8Array {
     const offset = events && (events - this.#skipped) * STATE_SIZE;
     return this.#states.subarray(offset, offset + STATE_SIZE);
   }
+}
 
-  #reserve(size: number): void {
-    const input = new Uint8Array(HEADER.length + Math.max(size, 2 * this.#content.length));
-    input.set(HEADER);
-    this.#input = input;
-    this.#content = input.subarray(HEADER.length);
-    this.#fields = new DataView(input.buffer);
-  }
+function newInput(size: number): Input {
+  const bytes = new Uint8Array(HEADER.length + size);
+  bytes.set(HEADER);
+  return { bytes, fields: new DataView(bytes.buffer), content: bytes.subarray(HEADER.length) };
 }

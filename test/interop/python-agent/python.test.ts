@@ -102,6 +102,7 @@ test('the gated agent is refused its refund, and its run is anchored', async () 
   };
   const { stdout } = await run([venv.python, join(EXAMPLES, 'gated_agent.py')], env);
   expect(stdout).not.toContain('refunded 4711');
+  expect(stdout).toContain('only a person may refund an order');
   expect(await verifiedAs(collector, 'ticket-4711')).not.toContain('observed');
   expect((await contentsOf(join(collector.out, 'ticket-4711'))).ops).toMatchObject([
     { tool_name: 'look_up', request: { order: 4711 }, outcome: { output: LOST } },
@@ -163,6 +164,19 @@ with Run("odd") as run:
   expect((await contentsOf(join(collector.out, 'odd'))).ops.map(({ outcome }) => outcome.output)).toEqual([
     { shortened_repr: '{(1, 2): 3}' },
     { shortened_repr: `'${'x'.repeat(99_999)}` },
+  ]);
+});
+
+test('the client refuses a tool that yields, and records the exception that ends a run', async () => {
+  const collector = await collectorForTest();
+  const script = `
+from holdfast_run import Run
+def rows(): yield 1
+with Run("crash") as run: run.tool(rows)`;
+  const env = { PYTHONPATH: EXAMPLES, HOLDFAST_COLLECTOR_URL: collector.url };
+  await expect(run([venv.python, '-S', '-c', script], env)).rejects.toThrow('TypeError: rows yields');
+  expect((await contentsOf(join(collector.out, 'crash'))).steps).toMatchObject([
+    { role: 'exception', thought: expect.stringContaining('rows yields') },
   ]);
 });
 
