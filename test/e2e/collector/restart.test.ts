@@ -66,6 +66,17 @@ it('goes on with its open runs, keys and seals after a stop', async () => {
   expect(existsSync(done.folder)).toBe(false);
 });
 
+it('says why calls are blocked when a name proves taken after an outage', async () => {
+  await (await openRun(await collectorForTest({ log }), { name: 'both' })).seal();
+  const collector = await collectorForTest({ log, flags: ['--marks', 'require'] });
+  await log.stop();
+  const run = await openRun(collector, { name: 'both' }).finally(() => log.start());
+  expect(await run.call('search')).toMatchObject({
+    verdict: 'block',
+    reason: expect.stringContaining('another run of this name'),
+  });
+});
+
 it("runs the guide's example", async () => {
   const guide = readFileSync(join(PROJECT, 'docs/guides/collector.md'), 'utf8');
   const [, agent, verify] = [...guide.matchAll(/```sh\n([^]*?)```/g)].map(([, script]) => script);

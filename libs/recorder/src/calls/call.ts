@@ -193,7 +193,9 @@ export class Call implements OpenCall {
         'an open run.call, run.wrap or run.step holds back the mark that this call requires; use run.tool for it',
       );
     if (await parts.marker!.require(events)) return undefined;
-    return blocked('the log did not acknowledge the mark that this call requires');
+    const { code } = (parts.marker!.lastError ?? {}) as { code?: string };
+    const cause = code === 'name_taken' ? ', since it has another run of this name' : '';
+    return blocked(`the log did not acknowledge the mark that this call requires${cause}`);
   }
 
   private faultAt({ step, tool_call_idx: index, tool_name }: Attempt): Fault | undefined {
