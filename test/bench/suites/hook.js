@@ -32,7 +32,16 @@ export async function hook({ report, options }) {
     return {
       flags,
       env,
-      fill: folderDestination({ agent: AGENT, out, policy: () => readPolicy(policy), background }),
+      fill: folderDestination({
+        agent: AGENT,
+        out,
+        policyPath: policy,
+        policy: () => readPolicy(policy),
+        log() {
+          throw new Error('the calls in between would go to another run than the one that is measured');
+        },
+        background,
+      }),
     };
   };
   const ways = {
