@@ -76,7 +76,8 @@ test('killed again and again, also during seals, it puts each acknowledged span 
     recorded.push(...spanIds.map((spanId) => `${id} ${spanId}`));
   }
   expect(recorded.length).toBeGreaterThan(0);
-  expect(recorded.toSorted()).toEqual(acknowledged.toSorted());
+  const byText = (a, b) => a.localeCompare(b);
+  expect(recorded.toSorted(byText)).toEqual(acknowledged.toSorted(byText));
   // An audit also fails on a name in the log that has no bundle.
   const { status, json } = await holdfast(['audit', collector.out, '--recorder', 'local', '--json'], {
     env: log.env,
