@@ -30,6 +30,7 @@ export async function resumeRun(path: string, options: ResumeOptions = {}): Prom
   }
 }
 
+/** @internal */
 export async function reopenUnsealed(
   folder: string,
   restore?: (journal: Journal) => boolean,
@@ -49,7 +50,10 @@ export async function reopenUnsealed(
   );
 }
 
-/** A journal that was cut short or edited would otherwise give the agent its budgets back. */
+/**
+ * A journal that was cut short or edited would otherwise give the agent its budgets back.
+ * @internal
+ */
 export async function compareWithMarks(
   { heading, eventIndex, facts }: Journal,
   log: LogOptions,
