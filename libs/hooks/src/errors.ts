@@ -18,8 +18,3 @@ export class HookError extends Error {
     super(message);
   }
 }
-
-/** Whether it is an error of the system or of the recorder with one of these codes. */
-export function hasCode(error: unknown, ...codes: readonly string[]): boolean {
-  return codes.includes((error as { code?: string } | undefined)?.code ?? '');
-}

@@ -1,7 +1,7 @@
 // What an event adds to its conversation's run, whether the hook holds that run or a collector does.
 import { createHash } from 'node:crypto';
 import { formatWireJson, type Decision, type ExternalRun } from '#recorder';
-import { hasCode } from './errors.js';
+import { hasCode } from '#service/reason';
 import type { HookVerdict, NoteEvent, RequestEvent, ResultEvent } from './event.js';
 
 /** An agent reports no result for a call that its user declined. Each hook reads all the open calls, so the oldest go. */

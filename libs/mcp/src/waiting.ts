@@ -35,22 +35,3 @@ export class Inbox<T> {
     return this.#items.shift()!;
   }
 }
-
-/** Lets a limited number of tasks run at once, and the others in their order. */
-export class Semaphore {
-  readonly #waiting: (() => void)[] = [];
-
-  constructor(private free: number) {}
-
-  async run(task: () => Promise<void>): Promise<void> {
-    if (this.free > 0) this.free--;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    try {
-      await task();
-    } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.free++;
-    }
-  }
-}

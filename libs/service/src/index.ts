@@ -7,6 +7,7 @@ export * from './logger.js';
 export * from './package-info.js';
 export * from './reason.js';
 export * from './runbook.js';
+export * from './semaphore.js';
 export * from './settings.js';
 export * from './shared-call.js';
 export * from './startup-error.js';

@@ -18,3 +18,8 @@ export function systemCause(error: unknown): string {
   const { errno, message } = error as NodeJS.ErrnoException;
   return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }
+
+/** Whether it is an error of the system or of the recorder with one of these codes. */
+export function hasCode(error: unknown, ...codes: readonly string[]): boolean {
+  return codes.includes((error as { code?: string } | undefined)?.code ?? '');
+}

@@ -10,10 +10,9 @@ import {
   ApiTags,
 } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { logger, ThrottledWarning } from '#service';
+import { logger, Semaphore, ThrottledWarning } from '#service';
 import { Problem } from '../http/problem.js';
 import { RouteOptions } from '../http/route-options.js';
-import { Slots } from '../recording/slots.js';
 import { Batch } from './batch.js';
 import { TracesService } from './traces.service.js';
 import { JSON_TYPE, MAX_BODY_BYTES, PROTOBUF, readRequest, sendStatus, sendSuccess } from './wire/http.js';
@@ -53,7 +52,7 @@ function OtlpRoute(signal: Signal, summary: string): MethodDecorator {
 @ApiTags('OpenTelemetry')
 @Controller('v1')
 export class OtlpController implements OnModuleInit {
-  private readonly slots = new Slots(DECODED_AT_ONCE);
+  private readonly slots = new Semaphore(DECODED_AT_ONCE);
   private readonly warned = new Set<string>();
   /** Some exporters never show a partial success. */
   private readonly rejections = new ThrottledWarning('spans were rejected, and are in no run');

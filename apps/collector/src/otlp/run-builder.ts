@@ -2,11 +2,10 @@
 import { rmSync } from 'node:fs';
 import { Inject, Injectable } from '@nestjs/common';
 import { ExternalRun, formatWireJson } from '#recorder';
-import { logger } from '#service';
+import { hasCode, logger, Semaphore } from '#service';
 import { Names } from '../recording/names.js';
 import { Sealer } from '../recording/sealer.js';
 import { Settings } from '../recording/settings.js';
-import { Slots } from '../recording/slots.js';
 import { callIn } from './conventions.js';
 import { forEachPaced } from './pace.js';
 import { SpoolReader } from './spool-reader.js';
@@ -24,8 +23,8 @@ const UNUSABLE = ['no_journal', 'empty_journal', 'damaged_journal'];
 
 @Injectable()
 export class RunBuilder {
-  private readonly builds = new Slots(BUILDS_AT_ONCE);
-  private readonly busy = new Slots(BUSY_AT_ONCE);
+  private readonly builds = new Semaphore(BUILDS_AT_ONCE);
+  private readonly busy = new Semaphore(BUSY_AT_ONCE);
   private readonly adviceGiven = new Set<string>();
 
   constructor(
@@ -62,7 +61,7 @@ export class RunBuilder {
     try {
       return await ExternalRun.open(folder, { log: this.settings.run.log });
     } catch (error) {
-      if (!UNUSABLE.includes(codeOf(error))) throw error;
+      if (!hasCode(error, ...UNUSABLE)) throw error;
       this.names.hold(name);
       rmSync(folder, { recursive: true, force: true });
       return undefined;
@@ -81,7 +80,7 @@ export class RunBuilder {
       try {
         return await ExternalRun.start({ out, name, log, agent, labels, observed: true });
       } catch (error) {
-        if (!['name_taken', 'output_exists'].includes(codeOf(error))) throw error;
+        if (!hasCode(error, 'name_taken', 'output_exists')) throw error;
       }
       this.claimAfter(taken, trace.id, spool);
       this.names.release(taken);
@@ -142,8 +141,4 @@ export class RunBuilder {
 function timesOf(span: Span): { started: number; ended: number } {
   const inMs = (nanoseconds: string): number => Number(BigInt(nanoseconds) / 1_000_000n);
   return { started: inMs(span.start_time_unix_nano), ended: inMs(span.end_time_unix_nano) };
-}
-
-function codeOf(error: unknown): string {
-  return (error as { code?: string }).code ?? '';
 }

@@ -7,11 +7,10 @@ import type { Counter } from 'prom-client';
 import { RECEIPT_EXTENSION } from '#anchor';
 import { MANIFEST_FILE, STANDARD_NAMES } from '#bundle';
 import { finishSeal, type ExternalRun, type ExternalSeal } from '#recorder';
-import { logger, ThrottledWarning } from '#service';
+import { logger, Semaphore, ThrottledWarning } from '#service';
 import { Metrics } from '../ops/metrics.js';
 import { Names } from './names.js';
 import { Settings } from './settings.js';
-import { Slots } from './slots.js';
 
 /** A seal mostly waits for the disk and the log, and the log takes those that wait together in one commit. */
 export const SEALS_AT_ONCE = 32;
@@ -30,7 +29,7 @@ export interface Unfinished {
 @Injectable()
 export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly folder: string;
-  private readonly slots = new Slots(SEALS_AT_ONCE);
+  private readonly slots = new Semaphore(SEALS_AT_ONCE);
   private readonly working = new Map<string, Promise<ExternalSeal>>();
   /** The one that was tried longest ago comes first. */
   private readonly pending = new Set<string>();

@@ -1,12 +1,6 @@
 // One run from its start to its seal. Its record is written before its journal and ended after its bundle, so
 // after a crash the record finds whatever there is.
-import {
-  ExternalRun,
-  RecorderError,
-  type ExternalSeal,
-  type ExternalSettings,
-  type ExternalStart,
-} from '#recorder';
+import { ExternalRun, RecorderError, type ExternalSeal, type ExternalStart } from '#recorder';
 import { logger } from '#service';
 import { Problem } from '../http/problem.js';
 import type { Names } from '../recording/names.js';
@@ -51,9 +45,7 @@ export class LiveRun {
     const { settings, store } = this.context;
     this.starting = this.run = store
       .create(this.idHash, this.record)
-      .then(() =>
-        ExternalRun.start({ ...settings.startOf(this.record.name), ...this.runSettings(), ...options }),
-      )
+      .then(() => ExternalRun.start({ ...settings.startOf(this.record.name), ...options }))
       .catch((error: unknown) => {
         this.forget();
         throw error;
@@ -118,9 +110,10 @@ export class LiveRun {
   }
 
   private opened(): Promise<ExternalRun> {
-    const folder = this.context.settings.folderOf(this.record.name);
-    return (this.run ??= ExternalRun.open(folder, this.runSettings()).catch((error: unknown) =>
-      this.fail(error),
+    const { settings } = this.context;
+    const { name } = this.record;
+    return (this.run ??= ExternalRun.open(settings.folderOf(name), settings.settingsOf(name)).catch(
+      (error: unknown) => this.fail(error),
     ));
   }
 
@@ -149,10 +142,6 @@ export class LiveRun {
     this.onGone();
     this.context.names.release(this.record.name);
     this.context.store.remove(this.idHash, this.state);
-  }
-
-  private runSettings(): ExternalSettings {
-    return this.context.settings.settingsOf(this.record.name);
   }
 }
 

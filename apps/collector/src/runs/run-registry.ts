@@ -1,14 +1,13 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
 import type { Counter } from 'prom-client';
 import { RecorderError, type ExternalRun, type ExternalSeal, type ExternalStart } from '#recorder';
-import { LineThrottle, logger } from '#service';
+import { LineThrottle, logger, Semaphore } from '#service';
 import { Problem } from '../http/problem.js';
 import { Metrics } from '../ops/metrics.js';
 import { Names } from '../recording/names.js';
 import { OpenRuns } from '../recording/open-runs.js';
 import { Sealer, SEALS_AT_ONCE } from '../recording/sealer.js';
 import { Settings } from '../recording/settings.js';
-import { Slots } from '../recording/slots.js';
 import { LiveRun, sealedProblem, unknownRunProblem, type RunContext } from './live-run.js';
 import { hashOfId, RunStore, type LiveState, type RunRecord } from './run-store.js';
 
@@ -27,7 +26,7 @@ export class RunRegistry implements OnApplicationBootstrap, OnApplicationShutdow
   private readonly live = new Map<string, LiveRun>();
   private readonly context: RunContext;
   /** For what no client waits for. */
-  private readonly background = new Slots(SEALS_AT_ONCE);
+  private readonly background = new Semaphore(SEALS_AT_ONCE);
   private readonly tended = new Map<LiveRun, Promise<void>>();
   private readonly throttle = new LineThrottle();
   private readonly abandoned: Counter;

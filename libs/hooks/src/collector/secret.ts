@@ -4,8 +4,8 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { createDurablySync } from '#service/durable-file';
-import { systemCause } from '#service/reason';
-import { hasCode, HookError } from '../errors.js';
+import { hasCode, systemCause } from '#service/reason';
+import { HookError } from '../errors.js';
 import type { AgentName } from '../event.js';
 
 const FORMAT = 'holdfast/hook-secret/v1';

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { markLater, type LogOptions } from '#recorder';
-import { hasCode } from '../errors.js';
+import { hasCode } from '#service/reason';
 import type { AgentName } from '../event.js';
 import { finishRun, isIdle } from './sealing.js';
 import { HookState, type Stage } from './state.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../errors.js';
+import { hasCode } from '#service/reason';
 
 const PAUSE_MS = 40;
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
 import { JOURNAL_FILE } from '#bundle';
 import { ExternalRun, prefixedRunName, type ExternalSettings, type LogOptions, type Policy } from '#recorder';
-import { hasCode } from '../errors.js';
+import { hasCode } from '#service/reason';
 import type { AgentName, RecordedEvent } from '../event.js';
 import type { Deadline, Destination } from '../hook.js';
 import { conversationKey, runLabels, runName } from '../names.js';

@@ -1,6 +1,7 @@
 // Takes a run from its end to its receipt. Every step can be repeated, by any process.
 import { ExternalRun, finishSeal, type ExternalSeal, type LogOptions } from '#recorder';
-import { hasCode, HookError } from '../errors.js';
+import { hasCode } from '#service/reason';
+import { HookError } from '../errors.js';
 import type { AgentName } from '../event.js';
 import { inTurn } from './queue.js';
 import { HookState, type LockPurpose } from './state.js';

@@ -18,7 +18,8 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { lockDataFolder, type FolderLock } from '#service/lock';
-import { hasCode, HookError } from '../errors.js';
+import { hasCode } from '#service/reason';
+import { HookError } from '../errors.js';
 import type { AgentName } from '../event.js';
 
 const FORMAT = 'holdfast/hook-state/v1';

@@ -1,4 +1,5 @@
 import { canonicalJson, type Fault, type Json } from '#bundle';
+import { hasCode } from '#service/reason';
 import { applyFault, drawFault } from '../faults/faults.js';
 import type { Attempt } from '../journal/event-index.js';
 import type { CallForm } from '../journal/lines.js';
@@ -193,8 +194,9 @@ export class Call implements OpenCall {
         'an open run.call, run.wrap or run.step holds back the mark that this call requires; use run.tool for it',
       );
     if (await parts.marker!.require(events)) return undefined;
-    const { code } = (parts.marker!.lastError ?? {}) as { code?: string };
-    const cause = code === 'name_taken' ? ', since it has another run of this name' : '';
+    const cause = hasCode(parts.marker!.lastError, 'name_taken')
+      ? ', since it has another run of this name'
+      : '';
     return blocked(`the log did not acknowledge the mark that this call requires${cause}`);
   }
 

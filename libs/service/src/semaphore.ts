@@ -1,5 +1,5 @@
 /** Runs a bounded number of tasks at once, in the order of their arrival. */
-export class Slots {
+export class Semaphore {
   private readonly waiting = new Set<() => void>();
 
   constructor(private free: number) {}
