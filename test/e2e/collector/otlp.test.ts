@@ -379,6 +379,23 @@ test('a name claimed before a kill stays held, a damaged spool is owned up to, a
   ]);
 });
 
+test('a damaged line of resource and scope is counted once', async () => {
+  const collector = await collectorForTest({ flags: NEVER });
+  const id = newTraceId();
+  await send(collector, span(id, 1));
+  await collector.kill();
+  const spool = join(spools(collector), `${id}.1`);
+  writeFileSync(spool, readFileSync(spool, 'utf8').replace(/^(source \w+ )\{/, '$1\0'));
+  await collector.start();
+  await collector.stop();
+  const run = await tracedRun(join(collector.out, id));
+  expect([run.isAbandoned, run.spanIds, run.notes('trace')]).toEqual([
+    true,
+    ids(1),
+    [{ unreadable_lines: 1 }],
+  ]);
+});
+
 test('a trace too large for one run goes on in the next, and a span too large for any is rejected', async () => {
   const collector = await collectorForTest({ flags: NEVER });
   const id = newTraceId();

@@ -45,7 +45,8 @@ export class SpoolReader {
   sourceOf(line: SpanLine | undefined): Source | undefined {
     const extent = line && this.sources.get(line.source);
     const source = extent && (this.read(extent) as Source | undefined);
-    if (extent && source === undefined) this.damaged++;
+    // Forgotten, so that it counts once however often it is asked for.
+    if (line && source === undefined && this.sources.delete(line.source)) this.damaged++;
     return source;
   }
 
