@@ -12,6 +12,7 @@ const SCOPES = {
   policy_digest_mismatch: 'run',
   mode_mismatch: 'run',
   unsupported_schema: 'run',
+  bad_opening: 'values',
   file_changed: 'files',
   missing_file: 'files',
   incomplete_manifest: 'files',
@@ -25,10 +26,11 @@ export interface Finding {
   readonly code: FindingCode;
   /**
    * `run`: the bundle fails, because it contradicts itself or contains text that the root does not cover.
+   * `values`: it fails, because the opening of a hidden value is false, though the run may be intact.
    * `files`: it fails its manifest, though the run may be intact; `rootOnly` skips these.
    * `note`: worth reporting, and no failure.
    */
-  readonly scope: 'run' | 'files' | 'note';
+  readonly scope: 'run' | 'values' | 'files' | 'note';
   /** As it is in the bundle: escape it before printing. */
   readonly file?: string;
   /** A sentence without its full stop, safe to print. */

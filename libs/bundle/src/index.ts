@@ -5,7 +5,19 @@ export * from './errors.js';
 export { opEvent, stepEvent } from './events.js';
 export * from './files.js';
 export type { Finding, FindingCode } from './findings.js';
+export * from './glob.js';
 export * from './hash-chain-file.js';
+export * from './hidden/commitment.js';
+export * from './hidden/erasure.js';
+export * from './hidden/members.js';
+export {
+  formatOpening,
+  OPENINGS_FILE,
+  parseOpening,
+  type HiddenValues,
+  type Opening,
+  type Openings,
+} from './hidden/openings.js';
 export * from './inspect.js';
 export * from './json/canonical.js';
 export * from './json/parse.js';
@@ -15,6 +27,8 @@ export * from './match-recorder-steps.js';
 export { parseMeta } from './read-records.js';
 export * from './recorder-steps.js';
 export * from './records.js';
+export * from './run-details.js';
 export * from './text.js';
+export * from './value-tags.js';
 export * from './pair-steps.js';
 export * from './write.js';

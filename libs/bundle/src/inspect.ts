@@ -4,6 +4,15 @@ import { BundleError, prefixErrors } from './errors.js';
 import { chainAgentRun, chainTraceRun } from './events.js';
 import { missingFile, requirePath, type BundleFiles } from './files.js';
 import { Findings, type Finding } from './findings.js';
+import { isHiddenRun } from './hidden/commitment.js';
+import { hiddenMembers } from './hidden/members.js';
+import {
+  checkOpenings,
+  OPENINGS_FILE,
+  type HiddenValues,
+  type Opening,
+  type Openings,
+} from './hidden/openings.js';
 import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
 import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
 import { matchRecorderSteps } from './match-recorder-steps.js';
@@ -61,6 +70,8 @@ export interface RunRecords {
   readonly steps: readonly AnsweredStep[];
   /** A trace bundle's lines. */
   readonly traceEvents: readonly TraceEvent[];
+  /** The true ones. Present in a hidden run, and in no other. */
+  readonly openings?: Openings;
 }
 
 export interface Inspection {
@@ -94,6 +105,8 @@ export interface Inspection {
   readonly observed?: true;
   /** In any other run, how many of the executed calls were reported only after they had run, if any were. */
   readonly observedCalls?: number;
+  /** Present if the run was recorded with hidden values. The root covers that. */
+  readonly hidden?: HiddenValues;
   /** Steps and ops, or the lines of a trace. */
   readonly events: number;
   /** The chain's state in hex after that many events, as in a mark; undefined past the last. */
@@ -103,7 +116,7 @@ export interface Inspection {
 
 interface Run extends Pick<
   Inspection,
-  'kind' | 'manifestHash' | 'agent' | 'mode' | 'calls' | 'dropped' | 'approvals'
+  'kind' | 'manifestHash' | 'agent' | 'mode' | 'calls' | 'dropped' | 'approvals' | 'hidden'
 > {
   readonly chain: WitnessChain;
   readonly records: RunRecords;
@@ -154,7 +167,7 @@ async function readRun(files: BundleFiles, options: InspectOptions, findings: Fi
 async function readAgentRun(
   files: BundleFiles,
   manifestPath: string,
-  { rootOnly }: InspectOptions,
+  { records, rootOnly }: InspectOptions,
   findings: Findings,
 ): Promise<Run> {
   const manifestBytes = await files.read(manifestPath);
@@ -175,10 +188,13 @@ async function readAgentRun(
   const { meta_json, agent_trace_json, tool_transcript_json, witness_root_txt, ...diagnostics } = layout;
   if (!meta_json || !agent_trace_json || !tool_transcript_json) throw missingFile(missing[0]!);
   checkNameClashes(layout, findings);
-  await checkOtherFiles(files, layout, [MANIFEST_FILE, manifestPath], findings);
 
   const reader = new BundleReader(files, findings, rootOnly ? undefined : manifest);
   const meta = await reader.parse(meta_json, parseMeta);
+  const isHidden = isHiddenRun(meta.witnessed);
+  const openingsPath = isHidden ? await files.resolve(OPENINGS_FILE) : undefined;
+  const others = [MANIFEST_FILE, manifestPath, ...(openingsPath ? [OPENINGS_FILE, openingsPath] : [])];
+  await checkOtherFiles(files, layout, others, findings);
   const trace = await reader.parse(agent_trace_json, parseSteps);
   const transcript = await reader.parse(tool_transcript_json, parseTranscript);
   const rootFile = await readRootFile(reader, witness_root_txt);
@@ -190,6 +206,10 @@ async function readAgentRun(
   const steps = pairStepsWithOps(trace, ops);
   const approvals = checkRecorderSteps(steps, manifest.agent_trace_json, findings);
   const dropped = ops.filter(isDrop).length;
+  const openings = new Map<string, Opening>();
+  const keep = records ? (opening: Opening) => openings.set(opening.digest, opening) : undefined;
+  const openingsFile = openingsPath ? await files.read(openingsPath) : undefined;
+  const hidden = isHidden && checkOpenings(openingsFile, hiddenMembers(steps), findings, keep);
   return {
     kind: 'agent',
     manifestHash: hashFile(manifestBytes),
@@ -198,8 +218,9 @@ async function readAgentRun(
     calls: countCalls(ops),
     ...(dropped > 0 && { dropped }),
     ...(approvals && { approvals }),
+    ...(hidden && { hidden }),
     chain: chainAgentRun(meta.witnessed, steps),
-    records: { meta, manifest, steps, traceEvents: [] },
+    records: { meta, manifest, steps, traceEvents: [], ...(hidden && { openings }) },
     rootFile,
   };
 }

@@ -25,14 +25,14 @@ export function checkNameClashes(layout: Layout, findings: Findings): void {
   }
 }
 
-/** Reports decoys and unlisted files. `entryFile` is the manifest, or trace.jsonl, as named and as resolved. */
+/** Reports decoys and unlisted files. `others` are verified too, though they have no role. */
 export async function checkOtherFiles(
   files: BundleFiles,
   layout: Layout,
-  entryFile: readonly string[],
+  others: readonly string[],
   findings: Findings,
 ): Promise<void> {
-  const verified = new Set([...entryFile, ...Object.values(layout)]);
+  const verified = new Set([...others, ...Object.values(layout)]);
   for (const path of (await files.list()).sort()) {
     // Letter case is ignored, as it is by the file systems on which many people will open the bundle.
     const role = ROLES.find((candidate) => STANDARD_NAMES[candidate] === path.toLowerCase());

@@ -1,11 +1,10 @@
 import { types } from 'node:util';
-import type { Json } from '#bundle';
+import { skipped, type Json } from '#bundle';
 import { invalidOption, RecorderError } from './errors.js';
 import type { RedactedPlace, Redactor } from './options.js';
 import { describeValue } from './values/describe.js';
 import { encodeText, encodeValue } from './values/encode.js';
 import { checkSecrets, Secrets, type PieceFilter } from './values/secrets.js';
-import { skipped } from './values/tags.js';
 
 /** All that a run records of its agent and tools comes through here. */
 export class Capturer {

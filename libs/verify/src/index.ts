@@ -1,8 +1,8 @@
 export { auditBundles } from './audit/audit.js';
-export type { GivenBundle } from './audit/bundle-inspector.js';
 export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.js';
 export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
+export type { GivenBundle } from './evidence/given.js';
 export { followMarks, markFault } from './marks.js';
 export { MirrorReader } from './mirror/mirror-reader.js';
 export {

@@ -7,6 +7,7 @@ import {
   type LogReader,
 } from '#anchor';
 import { fromBase64, quote, trustedLogs, trustFiles, type Trust, type TrustedLog } from '#tlog';
+import type { GivenBundle } from './evidence/given.js';
 import { VerifyError } from './problems/errors.js';
 import type { MirrorExtent } from './problems/problem.js';
 import type { OptionName, Wording } from './problems/wording.js';
@@ -39,6 +40,13 @@ export interface GivenReceipt {
   readonly found?: boolean;
 }
 
+/** The file of a run's mark proofs, as `export` writes it. */
+export interface GivenMarkProofs {
+  /** Its file name, for messages. */
+  readonly name: string;
+  readonly read: () => Promise<Uint8Array>;
+}
+
 export interface DatedReader extends LogReader {
   /** Undefined unless it reads a mirror. */
   mirrorExtent?(): Promise<MirrorExtent | undefined>;
@@ -48,6 +56,9 @@ export interface VerifyOptions extends Demands {
   /** The only source of keys. Of several trust files, a seal must satisfy one whole. */
   readonly trust?: Trust;
   readonly receipt?: GivenReceipt;
+  readonly markProofs?: GivenMarkProofs;
+  /** Bundles that may be erasures of this one's hidden values. */
+  readonly erasures?: readonly GivenBundle[];
   /** One reader, or a way to get the reader of each trusted log. It is used only when the receipt does not suffice. */
   readonly log?: LogReader | ((log: TrustedLog) => LogReader | undefined);
   /** Never use `log`, and leave marks unchecked. */

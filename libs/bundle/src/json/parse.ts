@@ -23,6 +23,18 @@ export function parseStrictJsonLine(text: string, line: number): Json {
   return new Parser(text, MAX_JSON_DEPTH, false, line).document();
 }
 
+/** The same for lines that are kept together, and so share one file's limit on values. */
+export function strictJsonLineParser(): typeof parseStrictJsonLine {
+  let values = 0;
+  return (text, line) => {
+    const parser = new Parser(text, MAX_JSON_DEPTH, false, line);
+    parser.values = values;
+    const value = parser.document();
+    values = parser.values;
+    return value;
+  };
+}
+
 const QUOTE = 0x22;
 const COMMA = 0x2c;
 const MINUS = 0x2d;
@@ -42,8 +54,8 @@ const EXACT_DIGITS = 15;
 const LONGEST_INTEGER = 20;
 
 class Parser {
+  values = 0;
   private at = 0;
-  private values = 0;
   private depth = 0;
   /** The member or element being read at each depth; stale from `depth` on. */
   private readonly path: (string | number)[] = [];

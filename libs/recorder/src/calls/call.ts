@@ -1,8 +1,7 @@
-import { canonicalJson, type Fault, type Json } from '#bundle';
+import { canonicalJson, type CallForm, type Fault, type Json } from '#bundle';
 import { hasCode } from '#service/reason';
 import { applyFault, drawFault } from '../faults/faults.js';
 import type { Attempt } from '../journal/event-index.js';
-import type { CallForm } from '../journal/lines.js';
 import type { Approver } from '../options.js';
 import { DENIED, NO_DECISION, type Judgement, type Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';

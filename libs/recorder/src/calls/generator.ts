@@ -1,13 +1,11 @@
 // A tool that yields. Each chunk is journalled before the caller gets it, and the call ends when the generator does.
 import { createHash, type Hash } from 'node:crypto';
 import { types } from 'node:util';
-import type { Json } from '#bundle';
+import { omitted, type CallForm, type Json } from '#bundle';
 import { Captured } from '../values/captured.js';
-import type { CallForm } from '../journal/lines.js';
 import type { Recording } from '../recording.js';
 import { decodeValue } from '../values/decode.js';
 import { MAX_VALUE_BYTES } from '../values/describe.js';
-import { omitted } from '../values/tags.js';
 import { STILL_RUNNING, type Call } from './call.js';
 import {
   afterRunning,

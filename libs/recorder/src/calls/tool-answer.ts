@@ -1,11 +1,15 @@
 // How run.tool stores what a tool returned, yielded or threw, and reads it back. Bundles keep these spellings for ever.
 import { types } from 'node:util';
 import {
-  hashFile,
   canonicalJson,
+  hashFile,
   isCall,
   isJsonObject,
+  omitted,
   parseStrictJson,
+  TAG_PREFIX,
+  tagOf,
+  type CallForm,
   type Fault,
   type Json,
   type JsonObject,
@@ -15,12 +19,10 @@ import type { Capturer } from '../capture.js';
 import { Captured } from '../values/captured.js';
 import { RefusedError, ToolError, type ToolErrorCode } from '../errors.js';
 import type { ToolResponse } from '../faults/faults.js';
-import type { CallForm } from '../journal/lines.js';
 import { decodeValue, isExact } from '../values/decode.js';
 import { plainMessage } from '../values/describe.js';
 import { digestOf } from '../values/digest.js';
 import { inMemberOrder } from '../values/member-order.js';
-import { omitted, TAG_PREFIX, tagOf } from '../values/tags.js';
 import { answerIn, deliver, failure, outputOf, type Answer, type Settled } from './answer.js';
 
 /** Holds `{chunks, rest?, returned?, stopped?, unread?}`. */

@@ -1,16 +1,14 @@
 // run.tool: a function that stands in for a tool, and gives its caller just what the tool gives.
 import { types } from 'node:util';
-import type { Json } from '#bundle';
+import { skipped, type CallForm, type Json } from '#bundle';
 import { quote } from '#tlog';
 import { Captured } from '../values/captured.js';
-import type { CallForm } from '../journal/lines.js';
 import type { CapturedRequest } from '../journal/step-writer.js';
 import type { Approver } from '../options.js';
 import { wasLeftUndecided } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
 import type { ReplayedCall } from '../replay/replayed-call.js';
 import { describeLive } from '../values/describe.js';
-import { skipped } from '../values/tags.js';
 import { answerIn, deliver, failure, type Answer, type Settled } from './answer.js';
 import { Call, STILL_RUNNING } from './call.js';
 import { isGenerator, recordGenerator } from './generator.js';

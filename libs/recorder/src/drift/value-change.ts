@@ -1,5 +1,12 @@
-import { canonicalJson, formatJsonPath, isJsonObject, type Json, type JsonObject } from '#bundle';
-import { looksTagged, TAG_PREFIX } from '../values/tags.js';
+import {
+  canonicalJson,
+  formatJsonPath,
+  isJsonObject,
+  looksTagged,
+  TAG_PREFIX,
+  type Json,
+  type JsonObject,
+} from '#bundle';
 
 const SHOWN_BEFORE = 24;
 const SHOWN = 72;

@@ -1,5 +1,5 @@
 // The calls of an external run that have been requested and have not ended.
-import { isCall, isJsonObject, type Json } from '#bundle';
+import { isCall, isJsonObject, tagOf, type Json } from '#bundle';
 import { blocked, failure, type Answer } from '../calls/answer.js';
 import { Call, refusalBy } from '../calls/call.js';
 import { NO_RESULT, sizeAndHashOf } from '../calls/tool-answer.js';
@@ -9,7 +9,6 @@ import { DENIED, NO_DECISION, type Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
 import { Captured } from '../values/captured.js';
 import { decodeText } from '../values/encode.js';
-import { tagOf } from '../values/tags.js';
 import { ExternalRunError } from './errors.js';
 import type { MemoryShare } from './open-call-memory.js';
 import type { Decision } from './options.js';

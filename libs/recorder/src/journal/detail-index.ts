@@ -1,8 +1,7 @@
 // What a journal says of each call besides its events: when it ran, and how its answer came.
-import { canonicalJson, decodeUtf8 } from '#bundle';
+import { canonicalJson, decodeUtf8, type CallDetails, type CallForm } from '#bundle';
 import type { JournalFile } from './journal-file.js';
-import { parseLine, type CallForm, type FormLine, type RequestLine } from './lines.js';
-import type { CallDetails } from './run-details.js';
+import { parseLine, type FormLine, type RequestLine } from './lines.js';
 
 const USUAL_FORM = -1;
 const PLACED_AT_ONCE = -2;

@@ -1,5 +1,13 @@
 // The lines of a journal after its heading, each one canonical JSON. Version 1 has only steps, ops and `recorder`.
-import { parseStrictJson, type Json, type JsonObject, type Op, type Step, type ToolRequest } from '#bundle';
+import {
+  parseStrictJson,
+  type CallForm,
+  type Json,
+  type JsonObject,
+  type Op,
+  type Step,
+  type ToolRequest,
+} from '#bundle';
 
 /** A call that takes its index now, and its place in the chain when its op comes. */
 export interface RequestLine extends RequestNotes {
@@ -33,21 +41,6 @@ export interface ResultKeyLine {
 export interface ChunkLine {
   readonly chunkOf: number;
   readonly value?: Json;
-}
-
-/** How a call's answer reached the agent, where a replay could not tell that from its op. */
-export interface CallForm {
-  /** The function returned or threw at once, without a promise. */
-  readonly sync?: true;
-  readonly generator?: 'async' | 'sync';
-  /** Its error was a plain `Error`, and not a `ToolError`. */
-  readonly plain_error?: true;
-  /** That of its objects' members. */
-  readonly order?: number[][];
-  /** Those of chunks that are stored as one value. */
-  readonly sizes?: number[];
-  /** The run ended first. */
-  readonly unanswered?: true;
 }
 
 export interface FormLine {

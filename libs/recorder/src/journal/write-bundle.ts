@@ -6,6 +6,8 @@ import { promisify, types } from 'node:util';
 import { PENDING_NAME_FILE } from '#anchor';
 import {
   canonicalJson,
+  DETAILS_FILE,
+  formatDetails,
   formatManifest,
   formatRecord,
   formatSmallFiles,
@@ -28,7 +30,6 @@ import type { EventIndex } from './event-index.js';
 import type { Heading, Journal } from './journal.js';
 import { hashOfFile } from './journal-file.js';
 import { parseLine } from './lines.js';
-import { DETAILS_FILE, formatDetails } from './run-details.js';
 
 const CHUNK_LENGTH = 64 * 1024;
 

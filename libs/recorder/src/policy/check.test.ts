@@ -1,9 +1,16 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { agentMeta, APPROVAL_ROLE, canonicalJson, formatBundle, RECOVERED_FACTOR, START_ROLE } from '#bundle';
+import {
+  agentMeta,
+  APPROVAL_ROLE,
+  canonicalJson,
+  formatBundle,
+  omitted,
+  RECOVERED_FACTOR,
+  START_ROLE,
+} from '#bundle';
 import { newOut, policyFile, record } from '../../../../test/support/recorded-run.js';
-import { omitted } from '../values/tags.js';
 import { checkPolicy } from './check.js';
 import { BY_DEFAULT } from './gate.js';
 import { loadPolicy } from './policy.js';

@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { canonicalJson, parseStrictJson } from '#bundle';
+import { canonicalJson, omitted, parseStrictJson } from '#bundle';
 import { damagedTexts, SEED } from '../../../../test/support/fuzz.js';
 import { describeLive, describeValue } from '../values/describe.js';
-import { omitted } from '../values/tags.js';
 import { compileCondition } from './cel/compile.js';
 import { ConditionError, HIDDEN_MEMBER } from './condition.js';
 

@@ -1,6 +1,5 @@
-import { isCall, type Json, type Op } from '#bundle';
+import { compileGlob, isCall, type Json, type Matcher, type Op } from '#bundle';
 import type { Condition, JudgedCall } from './condition.js';
-import { compileGlob, type Matcher } from './glob.js';
 import type { Policy } from './policy.js';
 
 /** Why a call may not simply run. */

@@ -1,5 +1,5 @@
+import { compileGlob } from '#bundle';
 import { quote } from '#tlog';
-import { compileGlob } from './glob.js';
 import type { Rule } from './rules.js';
 
 /** What means something in a shell's glob, a regular expression or a list. */

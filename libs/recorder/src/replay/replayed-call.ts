@@ -1,7 +1,6 @@
-import type { Op } from '#bundle';
+import type { CallForm, Op } from '#bundle';
 import { deliver, type Answer } from '../calls/answer.js';
 import { revive, unwrap, type Fold, type Revived } from '../calls/tool-answer.js';
-import type { CallForm } from '../journal/lines.js';
 
 /** A call that the agent has made in a replay. Its chunks and its answer come when it is their turn. */
 export class ReplayedCall {

@@ -4,11 +4,11 @@ import {
   readRecorderStep,
   type AnsweredStep,
   type Approval,
+  type CallDetails,
+  type CallForm,
   type Op,
   type ToolRequest,
 } from '#bundle';
-import type { CallForm } from '../journal/lines.js';
-import type { CallDetails } from '../journal/run-details.js';
 
 /** Ends the role of a step that a tool made. A replay runs no tool, so it has to supply those steps itself. */
 export const NESTED_ROLE = / within call (\d+)$/;

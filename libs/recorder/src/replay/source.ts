@@ -1,7 +1,10 @@
 import {
   BundleError,
+  DETAILS_FILE,
   inspectBundle,
+  readCallDetails,
   transcriptOf,
+  type CallDetails,
   type Inspection,
   type Json,
   type Op,
@@ -13,7 +16,6 @@ import { compareTranscripts } from '../drift/compare.js';
 import { invalidOption, RecorderError } from '../errors.js';
 import type { Heading, Journal } from '../journal/journal.js';
 import { parseLine } from '../journal/lines.js';
-import { DETAILS_FILE, readCallDetails, type CallDetails } from '../journal/run-details.js';
 
 /** A bundle that is being replayed. It has been checked against itself. */
 export class ReplaySource {

@@ -1,9 +1,19 @@
-import { isJsonObject, type Json, type JsonObject } from '#bundle';
+import {
+  isJsonObject,
+  omitted,
+  setMember,
+  spellDate,
+  spellNumber,
+  tagged,
+  tagOf,
+  type Json,
+  type JsonObject,
+  type Tag,
+} from '#bundle';
 import { BUILT_INS, ERROR_CLASSES } from './built-ins.js';
 import { NotRecorded } from './instance.js';
 import { reviveError, reviveFunction, reviveInstance } from './revive.js';
 import { SECRET_MARKER } from './secrets.js';
-import { omitted, setMember, spellDate, spellNumber, tagged, tagOf, type Tag } from './tags.js';
 
 const UNREADABLE = Symbol('unreadable');
 const LOST: readonly Tag[] = ['function', 'symbol', 'skipped', 'omitted'];

@@ -6,14 +6,13 @@ import { inspect } from 'node:util';
 import { runInNewContext, runInThisContext } from 'node:vm';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { canonicalJson, parseStrictJson } from '#bundle';
+import { canonicalJson, omitted, parseStrictJson, skipped } from '#bundle';
 import { SEED } from '../../../../test/support/fuzz.js';
 import { corrupt } from '../faults/corrupt.js';
 import { decodeValue, isExact } from './decode.js';
 import { describeValue, MAX_VALUE_BYTES, plainMessage } from './describe.js';
 import { encodeValue, MAX_VALUE_DEPTH } from './encode.js';
 import { Secrets } from './secrets.js';
-import { omitted, skipped } from './tags.js';
 
 const stored = (value, depth = 0, replacing = {}) => canonicalJson(describeValue(value, depth, replacing));
 const replayed = (value) => decodeValue(parseStrictJson(stored(value)));

@@ -1,12 +1,23 @@
 // Records any value at all: exactly where `encodeValue` can, and otherwise as a tagged description.
 import { createHash } from 'node:crypto';
-import { isJsonObject, MAX_JSON_VALUES, type Json, type JsonObject } from '#bundle';
+import {
+  isJsonObject,
+  MAX_JSON_VALUES,
+  omitted,
+  skipped,
+  TAG_PREFIX,
+  tagged,
+  tagOf,
+  type Json,
+  type JsonObject,
+  type SkipReason,
+  type Tag,
+} from '#bundle';
 import { digestOf } from './digest.js';
 import { base64Length, Encoder, MAX_VALUE_DEPTH, MAX_VALUE_PARTS } from './encode.js';
 import { NotRecorded, partsOf, revived } from './instance.js';
 import { functionName, isEnumerable, ownValue } from './reflect.js';
 import { SECRET_MARKER, type Secrets } from './secrets.js';
-import { omitted, skipped, TAG_PREFIX, tagged, tagOf, type SkipReason, type Tag } from './tags.js';
 
 /** As stored. A larger value is described by its size and hash. */
 export const MAX_VALUE_BYTES = 64 * 2 ** 20;

@@ -1,19 +1,25 @@
 import { isDeepStrictEqual, types } from 'node:util';
 import {
   formatJsonPath,
+  looksTagged,
   MAX_FILE_BYTES,
   MAX_INTEGER,
   MAX_JSON_DEPTH,
   MIN_INTEGER,
+  setMember,
+  spellDate,
+  spellNumber,
+  TAG_PREFIX,
+  tagged,
   type Json,
   type JsonObject,
+  type Tag,
 } from '#bundle';
 import { quote } from '#tlog';
 import { RecorderError } from '../errors.js';
 import { bytesOf, entriesOf, itemsOf } from './built-ins.js';
 import { className, enumerableSymbols } from './reflect.js';
 import type { Secrets } from './secrets.js';
-import { looksTagged, setMember, spellDate, spellNumber, TAG_PREFIX, tagged, type Tag } from './tags.js';
 
 /** Arguments in the trace and outputs in the transcript both lie inside four arrays and objects. */
 export const MAX_VALUE_DEPTH = MAX_JSON_DEPTH - 4;

@@ -1,6 +1,6 @@
 // What is recorded of an object that is not plain data, and the nearest object that can be made from that.
 import { types } from 'node:util';
-import type { JsonObject } from '#bundle';
+import { skipped, type JsonObject } from '#bundle';
 import { BUILT_INS, builtInOf, ERROR_CLASSES } from './built-ins.js';
 import {
   className,
@@ -12,7 +12,6 @@ import {
   prototypeChain,
 } from './reflect.js';
 import type { Secrets } from './secrets.js';
-import { skipped } from './tags.js';
 
 /** Stands for a value of which only this tag was recorded. */
 export class NotRecorded {

@@ -1,7 +1,6 @@
 // A bundle sorts an object's members, but an agent that writes a tool's result into a prompt shows their order. So that
 // a replay sends the same prompt, the order is kept beside the value.
-import { isJsonObject, type Json, type JsonObject } from '#bundle';
-import { setMember } from './tags.js';
+import { isJsonObject, setMember, type Json, type JsonObject } from '#bundle';
 
 /**
  * One entry for each object whose order is not that of the last with the same names, or for the first, not sorted. It

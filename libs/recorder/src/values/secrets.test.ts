@@ -1,12 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { canonicalJson } from '#bundle';
+import { canonicalJson, skipped } from '#bundle';
 import { SEED } from '../../../../test/support/fuzz.js';
 import { typedError } from '../../../../test/support/typed-error.js';
 import { Capturer } from '../capture.js';
 import { decodeValue, isExact } from './decode.js';
 import { checkSecrets, SECRET_MARKER as MARKER, Secrets } from './secrets.js';
-import { skipped } from './tags.js';
 
 const SECRET = 'sk/a+b "c"\\é<%😀';
 const capturer = new Capturer(undefined, [`${SECRET}\r\n`, 'other-key']);

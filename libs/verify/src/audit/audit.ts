@@ -12,7 +12,8 @@ import {
 import { RUN_CAVEATS, uncheckedRecording } from '../recording-facts.js';
 import { signerOf } from '../seal/compare-seal.js';
 import { formatTime } from '../time.js';
-import { BundleInspector, type GivenBundle, type InspectedBundle } from './bundle-inspector.js';
+import type { GivenBundle } from '../evidence/given.js';
+import { BundleInspector, type InspectedBundle } from './bundle-inspector.js';
 import { matchBundles } from './match.js';
 import { RecorderHistory } from './recorder-history.js';
 import { RUN_STATUSES, type AuditedCheckpoint, type AuditedRun, type AuditReport } from './report.js';

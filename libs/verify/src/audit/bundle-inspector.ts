@@ -8,6 +8,7 @@ import {
   type Inspection,
 } from '#bundle';
 import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedCheckpoint } from '#tlog';
+import type { GivenBundle } from '../evidence/given.js';
 import type { OpenLog } from '../mirror/open-log.js';
 import type { GivenReceipt } from '../options.js';
 import { describeReceipt, describeSeal } from '../problems/describe.js';
@@ -17,15 +18,6 @@ import { unreadableProblem } from '../read-bundle.js';
 import { entryFacts } from '../seal/compare-seal.js';
 import type { RecorderHistory } from './recorder-history.js';
 import type { LoggedRun, Scope } from './scope.js';
-
-export interface GivenBundle {
-  /** What the report calls it. */
-  readonly path: string;
-  /** The folder's name, after those of the folders that it lies in. */
-  readonly segments: readonly string[];
-  readonly open: () => BundleFiles;
-  readonly receipt?: GivenReceipt;
-}
 
 /** What a bundle shows of itself, before it is matched to a run. */
 export interface InspectedBundle extends Pick<GivenBundle, 'path' | 'segments'> {

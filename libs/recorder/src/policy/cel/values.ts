@@ -2,12 +2,11 @@
 import { types } from 'node:util';
 import { celList, celMap, celType, isCelMap, type CelInput, type CelValue } from '@bufbuild/cel';
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
-import { isJsonObject, type Json, type JsonObject } from '#bundle';
+import { isJsonObject, tagOf, type Json, type JsonObject } from '#bundle';
 import { decodeValue } from '../../values/decode.js';
 import { originals } from '../../values/describe.js';
 import { otherMembers } from '../../values/reflect.js';
 import { SECRET_MARKER } from '../../values/secrets.js';
-import { tagOf } from '../../values/tags.js';
 import { HIDDEN_MEMBER, type JudgedCall } from '../condition.js';
 import { fail, noteWithheld, spend } from './evaluation.js';
 

@@ -1,5 +1,5 @@
 // What encoding and decoding agree on. Bundles keep these spellings for ever.
-import type { Json, JsonObject } from '#bundle';
+import type { Json, JsonObject } from './json/value.js';
 
 /** An object with one member, whose name starts with this, stands for a value that the format cannot hold. */
 export const TAG_PREFIX = '$holdfast:';

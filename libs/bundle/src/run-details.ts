@@ -1,9 +1,29 @@
 // run_details.json: what lies outside the root, and under the manifest.
-import { canonicalJson, decodeUtf8, hashFile, type BundleFiles, type Manifest } from '#bundle';
-import { parseLine, type CallForm, type Facts } from './lines.js';
+import type { BundleFiles } from './files.js';
+import { canonicalJson } from './json/canonical.js';
+import { parseStrictJson } from './json/parse.js';
+import type { JsonObject } from './json/value.js';
+import { hashFile } from './manifest.js';
+import type { Manifest } from './records.js';
+import { decodeUtf8 } from './text.js';
 
 /** A manifest has a fixed list of paths, so this file takes `nix_provenance_json`, which verifiers hash and never parse. */
 export const DETAILS_FILE = 'run_details.json';
+
+/** How a call's answer reached the agent, where a replay could not tell that from its op. */
+export interface CallForm {
+  /** The function returned or threw at once, without a promise. */
+  readonly sync?: true;
+  readonly generator?: 'async' | 'sync';
+  /** Its error was a plain `Error`, and not a `ToolError`. */
+  readonly plain_error?: true;
+  /** That of its objects' members. */
+  readonly order?: number[][];
+  /** Those of chunks that are stored as one value. */
+  readonly sizes?: number[];
+  /** The run ended first. */
+  readonly unanswered?: true;
+}
 
 export interface CallDetails {
   readonly call: number;
@@ -18,7 +38,7 @@ export interface CallDetails {
 }
 
 export function* formatDetails(
-  { labels = {}, mcp_server }: Facts,
+  { labels = {}, mcp_server }: { labels?: Readonly<Record<string, string>>; mcp_server?: JsonObject },
   calls: Iterable<CallDetails>,
 ): Generator<string> {
   yield '{"calls":[';
@@ -33,7 +53,7 @@ export async function readCallDetails(
 ): Promise<CallDetails[] | undefined> {
   if (manifest.nix_provenance_json !== DETAILS_FILE) return [];
   const bytes = await files.read(DETAILS_FILE);
-  const { calls } = parseLine<{ calls?: CallDetails[] } | null>(decodeUtf8(bytes)) ?? {};
+  const { calls } = (parseStrictJson(decodeUtf8(bytes)) as { calls?: CallDetails[] } | null) ?? {};
   const isSound = (details: CallDetails | null, call: number): boolean =>
     details?.call === call && Array.isArray(details.chunks ?? []);
   const isListed = hashFile(bytes) === manifest.artifact_hashes[DETAILS_FILE];
