@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { SEED } from '../../../../test/support/fuzz.js';
-import { describeShared, sharedPath } from '../../../../test/support/shared.js';
+import { SEED } from '../../../test/support/fuzz.js';
+import { describeShared, sharedPath } from '../../../test/support/shared.js';
 import { compileGlob } from './glob.js';
 
 const textOf = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 7 });

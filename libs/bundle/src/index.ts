@@ -10,14 +10,7 @@ export * from './hash-chain-file.js';
 export * from './hidden/commitment.js';
 export * from './hidden/erasure.js';
 export * from './hidden/members.js';
-export {
-  formatOpening,
-  OPENINGS_FILE,
-  parseOpening,
-  type HiddenValues,
-  type Opening,
-  type Openings,
-} from './hidden/openings.js';
+export { formatOpening, OPENINGS_FILE, parseOpening, type HiddenValues } from './hidden/openings.js';
 export * from './inspect.js';
 export * from './json/canonical.js';
 export * from './json/parse.js';

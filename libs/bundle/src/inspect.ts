@@ -4,15 +4,9 @@ import { BundleError, prefixErrors } from './errors.js';
 import { chainAgentRun, chainTraceRun } from './events.js';
 import { missingFile, requirePath, type BundleFiles } from './files.js';
 import { Findings, type Finding } from './findings.js';
-import { isHiddenRun } from './hidden/commitment.js';
+import { isHiddenRun, type Opening, type Openings } from './hidden/commitment.js';
 import { hiddenMembers } from './hidden/members.js';
-import {
-  checkOpenings,
-  OPENINGS_FILE,
-  type HiddenValues,
-  type Opening,
-  type Openings,
-} from './hidden/openings.js';
+import { checkOpenings, OPENINGS_FILE, type HiddenValues } from './hidden/openings.js';
 import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
 import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
 import { matchRecorderSteps } from './match-recorder-steps.js';

@@ -7,11 +7,13 @@ import {
   type LogReader,
 } from '#anchor';
 import { fromBase64, quote, trustedLogs, trustFiles, type Trust, type TrustedLog } from '#tlog';
-import type { GivenBundle } from './evidence/given.js';
+import type { GivenBundle, GivenMarkProofs, GivenReceipt } from './evidence/given.js';
 import { VerifyError } from './problems/errors.js';
 import type { MirrorExtent } from './problems/problem.js';
 import type { OptionName, Wording } from './problems/wording.js';
 import { spelledByDigits } from './time.js';
+
+export type { GivenReceipt };
 
 /** What must be so, beyond an intact bundle with a seal. */
 export interface Demands {
@@ -30,21 +32,6 @@ export interface Demands {
   readonly rootOnly?: boolean;
   /** Asks for less: no seal. */
   readonly unanchored?: boolean;
-}
-
-export interface GivenReceipt {
-  readonly text: string;
-  /** Its file name, for messages. */
-  readonly name?: string;
-  /** It was come upon, not named by the user, so the log may be asked for a seal that fits the demands better. */
-  readonly found?: boolean;
-}
-
-/** The file of a run's mark proofs, as `export` writes it. */
-export interface GivenMarkProofs {
-  /** Its file name, for messages. */
-  readonly name: string;
-  readonly read: () => Promise<Uint8Array>;
 }
 
 export interface DatedReader extends LogReader {

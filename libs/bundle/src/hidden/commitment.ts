@@ -7,6 +7,17 @@ import type { Witnessed } from '../records.js';
 export const HIDDEN_SOURCE = 'holdfast:hidden';
 export const SALT_BYTES = 32;
 
+/** What shows the value behind a commitment. */
+export interface Opening {
+  readonly digest: string;
+  /** In base64. */
+  readonly salt: string;
+  readonly value: Json;
+}
+
+/** By digest. */
+export type Openings = ReadonlyMap<string, Opening>;
+
 const DOMAIN = utf8('holdfast/hidden/v1\n');
 const TAG = '$holdfast:hidden';
 const TEXT_PREFIX = `${TAG}:`;

@@ -3,8 +3,7 @@ import type { Json } from '../json/value.js';
 import type { AnsweredStep } from '../pair-steps.js';
 import { isRecorderStep, readRecorderStep, APPROVAL_ROLE } from '../recorder-steps.js';
 import { isCall } from '../records.js';
-import { digestInText, digestInValue } from './commitment.js';
-import type { Openings } from './openings.js';
+import { digestInText, digestInValue, type Openings } from './commitment.js';
 
 export interface HiddenMember {
   readonly digest: string;

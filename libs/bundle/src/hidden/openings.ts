@@ -6,20 +6,10 @@ import { canonicalJson } from '../json/canonical.js';
 import { parseStrictJson, strictJsonLineParser } from '../json/parse.js';
 import { isJsonObject, type Json } from '../json/value.js';
 import { decodeUtf8 } from '../text.js';
-import { hiddenDigest, isDigest, SALT_BYTES } from './commitment.js';
+import { hiddenDigest, isDigest, SALT_BYTES, type Opening } from './commitment.js';
 import type { HiddenMember } from './members.js';
 
 export const OPENINGS_FILE = 'hidden_values.jsonl';
-
-export interface Opening {
-  readonly digest: string;
-  /** In base64. */
-  readonly salt: string;
-  readonly value: Json;
-}
-
-/** By digest. */
-export type Openings = ReadonlyMap<string, Opening>;
 
 /** Values are counted by digest. */
 export interface HiddenValues {

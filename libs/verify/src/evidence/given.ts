@@ -1,5 +1,19 @@
 import type { BundleFiles } from '#bundle';
-import type { GivenMarkProofs, GivenReceipt } from '../options.js';
+
+export interface GivenReceipt {
+  readonly text: string;
+  /** Its file name, for messages. */
+  readonly name?: string;
+  /** It was come upon, not named by the user, so the log may be asked for a seal that fits the demands better. */
+  readonly found?: boolean;
+}
+
+/** The file of a run's mark proofs, as `export` writes it. */
+export interface GivenMarkProofs {
+  /** Its file name, for messages. */
+  readonly name: string;
+  readonly read: () => Promise<Uint8Array>;
+}
 
 /** A bundle, and what was found beside it. None of it is checked yet. */
 export interface GivenBundle {
