@@ -3,7 +3,10 @@ export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.
 export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
 export type { GivenBundle } from './evidence/given.js';
-export { followMarks, markFault } from './marks.js';
+export { followMarks } from './marks/fetcher.js';
+export { gatherMarkProofs } from './marks/gather.js';
+export { MARK_PROOFS_EXTENSION, MAX_MARK_PROOFS_LENGTH } from './marks/proofs-file.js';
+export { markFault } from './marks/walk.js';
 export { MirrorReader } from './mirror/mirror-reader.js';
 export {
   checkOptions,

@@ -1,5 +1,5 @@
 import { causeOfChange, hashFile, type Finding, type Inspection } from '#bundle';
-import { followMarks } from './marks.js';
+import { followMarks } from './marks/fetcher.js';
 import { demandedKeys, readersOf, type CheckedOptions } from './options.js';
 import { counted, describeReceipt } from './problems/describe.js';
 import { findingProblem, ProblemError, problemOf, toProblem } from './problems/errors.js';

@@ -1,5 +1,5 @@
 import { AnchorError, verifyStatement } from '#anchor';
-import { markFault } from '../marks.js';
+import { markFault } from '../marks/walk.js';
 import { describeSeal, joinMessages } from '../problems/describe.js';
 import { problemOf, toProblem } from '../problems/errors.js';
 import type { Problem, ProblemDetail } from '../problems/problem.js';

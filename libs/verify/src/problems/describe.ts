@@ -6,6 +6,7 @@ import type {
   EntryFacts,
   Evidence,
   LogFault,
+  MarkProofsFault,
   MirrorExtent,
   ProblemDetail,
   SealMismatch,
@@ -93,6 +94,15 @@ export function describeProblem(detail: ProblemDetail, wording: Wording): string
       return marksUnavailable(notAsked.noUrlForMarks);
     case 'marks_not_fetched':
       return marksUnavailable(detail.cause.message);
+    case 'too_many_marks':
+      return `the proofs of the run's marks would take more than ${detail.limit / 2 ** 20} MiB; check them against the log or a mirror`;
+    case 'bad_mark_proofs': {
+      const orLog = detail.cause ? `, and the log did not make up for it (${detail.cause.message})` : '';
+      return (
+        `the run's marks were not checked: ${describeMarkProofs(detail.file, detail.fault)}${orLog}; ` +
+        'that says nothing against the run, so ask for a new export, or check it where the log can be reached'
+      );
+    }
     case 'marks_in_other_log':
       return `the seal is in the log ${quote(detail.expected)}, but ${quote(detail.found)} answered; ${next.askLogOfSeal}`;
 
@@ -180,6 +190,24 @@ function describeMismatch(mismatch: SealMismatch): string {
         mismatch.change ?? `${MANIFEST_FILE} or a file that it names is not the one that was sealed`;
       return `${sealed}, but ${MANIFEST_FILE} hashes to ${mismatch.manifest}${source ? `: ${cause}` : ''}`;
     }
+  }
+}
+
+export function describeMarkProofs(name: string | undefined, fault: MarkProofsFault): string {
+  const file = name ?? 'the file of their proofs';
+  switch (fault.kind) {
+    case 'other_format':
+      return `${file} is empty, or not in a format that this release reads`;
+    case 'other_seal':
+      return `${file} was not made for this seal`;
+    case 'too_long':
+      return `${file} is longer than any file of proofs`;
+    case 'runs_on':
+      return `${file} goes on past the run's first mark`;
+    case 'cut_short':
+      return `${file} ends before the mark at entry ${fault.index}`;
+    case 'not_proved':
+      return `${file} does not prove the mark at entry ${fault.index}`;
   }
 }
 

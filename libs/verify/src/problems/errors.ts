@@ -44,6 +44,8 @@ const CODES = {
   marks_without_url: 'marks_unavailable',
   marks_in_other_log: 'marks_unavailable',
   marks_not_fetched: 'marks_unavailable',
+  bad_mark_proofs: 'marks_unavailable',
+  too_many_marks: 'marks_unavailable',
   dated_after_cosignatures: 'time_ahead',
   outside_prefix: 'wrong_run',
   no_seal: 'not_anchored',

@@ -118,8 +118,16 @@ type MarkDetail =
   | { kind: 'mark_off_chain'; entry: EntryFacts }
   | { kind: 'mark_past_end'; entry: EntryFacts; events: number }
   | { kind: 'marks_without_url' }
+  | { kind: 'too_many_marks'; limit: number }
+  | { kind: 'bad_mark_proofs'; file?: string; fault: MarkProofsFault; cause?: Problem }
   | { kind: 'marks_in_other_log'; found: string; expected: string }
   | { kind: 'marks_not_fetched'; cause: Problem };
+
+/** Why a file of proofs is of no use. It says nothing of the run. */
+export type MarkProofsFault = Readonly<
+  | { kind: 'other_format' | 'other_seal' | 'too_long' | 'runs_on' }
+  | { kind: 'cut_short' | 'not_proved'; index: number }
+>;
 
 type LogDetail =
   | { kind: 'log_misbehaved'; fault: LogFault }

@@ -1,10 +1,10 @@
-import { parseReceipt, verifyReceipt, type ProvedEntry } from '#anchor';
+import { parseReceipt, type ProvedEntry } from '#anchor';
 import { isCutProofFile, type Trust } from '#tlog';
 import { readersOf, type CheckedOptions } from '../options.js';
 import { describeReceipt, describeSeal } from '../problems/describe.js';
 import { checkEvidence, ProblemError, problemOf } from '../problems/errors.js';
 import { entryFacts, fits, isDemandedRun, sealedBy, sealMismatch, type Subject } from './compare-seal.js';
-import { ProvingReader } from './proving-reader.js';
+import { proveSeal, ProvingReader, type ProvedSeal } from './proving-reader.js';
 import { earlierSeals, searchLog, type Choice } from './search-log.js';
 
 type AnchoredOptions = CheckedOptions & { readonly trust: Trust };
@@ -34,10 +34,10 @@ export async function findSeal(subject: Subject, options: AnchoredOptions): Prom
     return { ...found, notes: [note, ...found.notes] };
   };
 
-  let entry: ProvedEntry;
+  let entry: ProvedSeal;
   try {
     entry = checkEvidence({ kind: 'receipt', receipt: receipt.name }, () =>
-      verifyReceipt(parseReceipt(receipt.text), trust),
+      proveSeal(parseReceipt(receipt.text), trust),
     );
   } catch (error) {
     if (isCutProofFile(receipt.text)) {

@@ -38,6 +38,13 @@ export async function listPages(
   return { entries, complete: false };
 }
 
+/** The proof is kept, since it vouches for all earlier entries too, and so for the run's marks. */
+export type ProvedSeal = ProvedEntry & Pick<Receipt, 'inclusion'>;
+
+export function proveSeal(receipt: Receipt, trust: Trust): ProvedSeal {
+  return { ...verifyReceipt(receipt, trust), inclusion: receipt.inclusion };
+}
+
 /** A log's answers, each proved against the trust file and compared with the question that was asked. */
 export class ProvingReader {
   constructor(
@@ -45,7 +52,7 @@ export class ProvingReader {
     private readonly trust: Trust,
   ) {}
 
-  async findSeal(query: SealQuery): Promise<ProvedEntry | undefined> {
+  async findSeal(query: SealQuery): Promise<ProvedSeal | undefined> {
     const receipt = await this.log.findSeal(query);
     if (receipt === undefined) return undefined;
     const { entry, index } = receipt;
@@ -56,7 +63,7 @@ export class ProvingReader {
     return this.prove(receipt);
   }
 
-  async proveListed({ index, entry }: ListedEntry): Promise<ProvedEntry> {
+  async proveListed({ index, entry }: ListedEntry): Promise<ProvedSeal> {
     const receipt = await this.log.readEntry(index);
     if (receipt?.index !== index || formatEntry(receipt.entry) !== formatEntry(entry)) {
       throw misbehaved({ kind: 'unproved_entry', index });
@@ -64,7 +71,7 @@ export class ProvingReader {
     return this.prove(receipt);
   }
 
-  private prove(receipt: Receipt): ProvedEntry {
-    return checkEvidence({ kind: 'entry', index: receipt.index }, () => verifyReceipt(receipt, this.trust));
+  private prove(receipt: Receipt): ProvedSeal {
+    return checkEvidence({ kind: 'entry', index: receipt.index }, () => proveSeal(receipt, this.trust));
   }
 }

@@ -2,7 +2,7 @@ import type { ListedEntry, ProvedEntry } from '#anchor';
 import type { Demands } from '../options.js';
 import { ProblemError } from '../problems/errors.js';
 import { fits, isDemandedRun, looksFit, type Subject } from './compare-seal.js';
-import { listPages, PAGE_SIZE, type ProvingReader } from './proving-reader.js';
+import { listPages, PAGE_SIZE, type ProvedSeal, type ProvingReader } from './proving-reader.js';
 
 /** Anyone with a credential can seal a root again and again, so no search reads them all. */
 const MAX_SEAL_PAGES = 10;
@@ -12,7 +12,7 @@ const MAX_EARLIER_SEALS = 5;
 
 export interface Choice {
   /** The earliest seal that fits or, failing that, the entry that best shows why none does. */
-  readonly entry: ProvedEntry;
+  readonly entry: ProvedSeal;
   readonly notes: readonly string[];
 }
 
@@ -34,7 +34,7 @@ export async function searchLog(
 
 async function searchLaterSeals(
   reader: ProvingReader,
-  first: ProvedEntry,
+  first: ProvedSeal,
   subject: Subject,
   demands: Demands,
 ): Promise<Choice> {
@@ -69,7 +69,7 @@ async function nearestMiss(
   reader: ProvingReader,
   { root, statedRoot }: Subject,
   { recorder, run }: Demands,
-): Promise<ProvedEntry | undefined> {
+): Promise<ProvedSeal | undefined> {
   if (run !== undefined) {
     const isSeal = ({ entry }: ListedEntry): boolean => isDemandedRun(entry, { recorder, run });
     const slot = await listPages(reader.log, { recorder, run }, MAX_RUN_PAGES, {

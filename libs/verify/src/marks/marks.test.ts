@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { inspectBundle, memoryFiles } from '#bundle';
-import { readerOf, unreachableLog } from '../../../test/support/memory-log-reader.js';
-import { MemoryLog, witnessKey } from '../../../test/support/memory-log.js';
-import { OTHER_HASH, recorderKey, scene, statuses } from '../../../test/support/verify-scene.js';
-import { MARK_CONCURRENCY } from './marks.js';
-import { verifyRoot } from './verify.js';
+import { readerOf, unreachableLog } from '../../../../test/support/memory-log-reader.js';
+import { MemoryLog, witnessKey } from '../../../../test/support/memory-log.js';
+import { OTHER_HASH, recorderKey, scene, statuses } from '../../../../test/support/verify-scene.js';
+import { MARK_CONCURRENCY } from './fetcher.js';
+import { verifyRoot } from '../verify.js';
 
 /** A run of 4 events, unless the options say otherwise. `close` seals it, and gives the options that hold its receipt. */
 async function markedRun(options = {}) {
