@@ -7,6 +7,7 @@ import { inspectBundle } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { startRun } from '#recorder';
 import { recordApprovalRun } from '../support/approval-run.js';
+import { filesWithOpenings, hiddenVectors } from '../support/hidden-vectors.js';
 import { REFUND_POLICY, REFUND_RUN } from '../support/refund-run.js';
 import { editedFiles, vectors } from '../support/root-vectors.js';
 import { FORGED_SCRIPTS, SOUND_SCRIPTS, writeScriptedBundle } from '../support/scripted-run.js';
@@ -74,6 +75,12 @@ it("finds the roots and problems of the vectors' edits", () => {
   expect(
     vectors.edits.map((edit, i) => ({ ...edit, root: results[i].root, problems: results[i].problems })),
   ).toEqual(vectors.edits);
+});
+
+it("judges the vectors' openings", () => {
+  const { openings, bundle } = hiddenVectors;
+  const results = verifyInPython(openings.map(({ text }) => folderOf(filesWithOpenings(text))));
+  expect(results).toMatchObject(openings.map(({ problems }) => ({ root: bundle.root, problems })));
 });
 
 it('agrees with Holdfast on the example bundle', async () => {

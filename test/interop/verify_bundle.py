@@ -1,4 +1,4 @@
-"""A second verifier of bundles, which follows docs/reference/bundles.md and shares no code with Holdfast.
+"""A second verifier of bundles, which follows docs/reference/bundles.md and hidden-values.md, and shares no code with Holdfast.
 
     python3 verify_bundle.py BUNDLE...
 
@@ -6,6 +6,7 @@ Prints a line of JSON for each bundle, and exits with status 1 if any has a prob
 leaves out the limits on size, and does not guard against a folder that changes while it is read.
 """
 
+import base64
 import hashlib
 import json
 import os
@@ -262,6 +263,46 @@ def recorder_steps_match(events):
     return not starts
 
 
+# Hidden values
+
+
+def commitments(events):
+    """Each digest, and whether it stands for a string member."""
+    for event in events:
+        if "tool_call_idx" in event:
+            outcome = event.get("outcome", {})
+            values, texts = [event["request"], outcome.get("output")], [outcome.get("error", {}).get("message")]
+        elif event["role"] in RECORDER_STEPS:
+            action = recorder_action(event) or {}
+            values, texts = [], [action.get("by"), action.get("note")]
+        else:
+            values, texts = [], [event["thought"], event["action"]]
+        for members, spelling in (values, r'{"\$holdfast:hidden":"(%s)"}'), (texts, r'"\$holdfast:hidden:(%s)"'):
+            for member in members:
+                if found := re.fullmatch(spelling % "[0-9a-f]{64}", canonical(member).decode()):
+                    yield found[1], members is texts
+
+
+def opens(line, wanted):
+    try:
+        opening = parse_json(line)
+        require(isinstance(opening, dict), "bad_opening")
+        conform(opening, {"digest": str, "salt": str, "value": JSON}, set())
+        salt = base64.b64decode(opening["salt"])
+        digest = sha256(b"holdfast/hidden/v1\n" + salt + canonical(opening["value"]))
+    except (NoRoot, ValueError):
+        return False
+    if len(salt) != 32 or base64.b64encode(salt).decode() != opening["salt"] or digest != opening["digest"]:
+        return False
+    return isinstance(opening["value"], str) if (digest, True) in wanted else (digest, False) in wanted
+
+
+def openings_hold(path, events):
+    lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").split(b"\n") if path else []
+    wanted = set(commitments(events))
+    return all(opens(line, wanted) for line in lines if line.strip())
+
+
 # The manifest
 
 
@@ -328,6 +369,9 @@ def read_agent_run(folder, manifest_bytes, problems):
     events = list(agent_events(steps, transcript))
     if not recorder_steps_match(events):
         problems.add("recorder_step_mismatch")
+    if "holdfast:hidden" in witnessed["entropy_sources"]:
+        if not openings_hold(locate(folder, "hidden_values.jsonl"), events):
+            problems.add("bad_opening")
     return paths, hash_chain(witnessed, events)
 
 

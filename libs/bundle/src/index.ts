@@ -12,6 +12,7 @@ export * from './hidden/erasure.js';
 export * from './hidden/members.js';
 export { formatOpening, OPENINGS_FILE, parseOpening, type HiddenValues } from './hidden/openings.js';
 export * from './inspect.js';
+export type * from './inspection.js';
 export * from './json/canonical.js';
 export * from './json/parse.js';
 export * from './json/value.js';

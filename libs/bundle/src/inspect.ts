@@ -3,10 +3,11 @@ import type { WitnessChain } from './chain.js';
 import { BundleError, prefixErrors } from './errors.js';
 import { chainAgentRun, chainTraceRun } from './events.js';
 import { missingFile, requirePath, type BundleFiles } from './files.js';
-import { Findings, type Finding } from './findings.js';
-import { isHiddenRun, type Opening, type Openings } from './hidden/commitment.js';
+import { Findings } from './findings.js';
+import { isHiddenRun, type Opening } from './hidden/commitment.js';
 import { hiddenMembers } from './hidden/members.js';
-import { checkOpenings, OPENINGS_FILE, type HiddenValues } from './hidden/openings.js';
+import { checkOpenings, OPENINGS_FILE } from './hidden/openings.js';
+import type { ApprovalCounts, CallCounts, Inspection, RunRecords } from './inspection.js';
 import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
 import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
 import { matchRecorderSteps } from './match-recorder-steps.js';
@@ -29,10 +30,7 @@ import {
   RECOVERED_FACTOR,
   TRACE_SCHEMA,
   type Manifest,
-  type Meta,
-  type Mode,
   type Op,
-  type TraceEvent,
   type Transcript,
   type Witnessed,
 } from './records.js';
@@ -43,69 +41,6 @@ export interface InspectOptions {
   readonly rootOnly?: boolean;
   /** Returns the parsed run as well, which keeps it in memory. */
   readonly records?: boolean;
-}
-
-export interface CallCounts {
-  readonly executed: number;
-  readonly blocked: number;
-  readonly phantom: number;
-}
-
-export interface ApprovalCounts {
-  readonly approved: number;
-  readonly denied: number;
-}
-
-export interface RunRecords {
-  readonly meta: Meta;
-  /** Absent in a trace bundle. */
-  readonly manifest?: Manifest;
-  /** An agent bundle's steps, each with its ops: the order of the chain. */
-  readonly steps: readonly AnsweredStep[];
-  /** A trace bundle's lines. */
-  readonly traceEvents: readonly TraceEvent[];
-  /** The true ones. Present in a hidden run, and in no other. */
-  readonly openings?: Openings;
-}
-
-export interface Inspection {
-  readonly kind: 'agent' | 'trace';
-  /** Recomputed, in lowercase hex. */
-  readonly root: string;
-  /** What the bundle's root file says, if that is a root. Where it is not `root`, there is a finding. */
-  readonly claimedRoot?: string;
-  /** SHA-256 of the bytes of witness_manifest.json, in hex; a trace bundle has none. */
-  readonly manifestHash?: string;
-  /** No finding is more than a note. */
-  readonly intact: boolean;
-  /** The most severe first. */
-  readonly findings: readonly Finding[];
-  /** From the manifest, outside the root: escape it before printing. */
-  readonly agent?: string;
-  /** Outside the root; absent in a trace bundle. */
-  readonly mode?: Mode;
-  /** The one that the root covers. Cogitator takes any text here: escape it before printing. */
-  readonly policyDigest?: string;
-  readonly calls: CallCounts;
-  /** How many of the executed calls ended as `drop`, with no fault injected, if any did. Their tools may have run. */
-  readonly dropped?: number;
-  /** Absent if the run has no approval step. */
-  readonly approvals?: ApprovalCounts;
-  /** The bundle was made from the journal of a run that did not end. Outside the root. */
-  readonly recovered?: true;
-  /** The run was sealed because its agent fell silent or its collector stopped. Outside the root. */
-  readonly abandoned?: true;
-  /** The whole run was reported after the fact, so nothing could stop a call. The root covers this. */
-  readonly observed?: true;
-  /** In any other run, how many of the executed calls were reported only after they had run, if any were. */
-  readonly observedCalls?: number;
-  /** Present if the run was recorded with hidden values. The root covers that. */
-  readonly hidden?: HiddenValues;
-  /** Steps and ops, or the lines of a trace. */
-  readonly events: number;
-  /** The chain's state in hex after that many events, as in a mark; undefined past the last. */
-  readonly stateAt: (events: number) => string | undefined;
-  readonly records?: RunRecords;
 }
 
 interface Run extends Pick<

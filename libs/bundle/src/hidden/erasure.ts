@@ -1,5 +1,5 @@
 // An erasure is a bundle of one call, which says whose openings were destroyed, and why.
-import type { RunRecords } from '../inspect.js';
+import type { RunRecords } from '../inspection.js';
 import { isJsonObject } from '../json/value.js';
 import { isCall } from '../records.js';
 import { isDigest, isHiddenRun } from './commitment.js';

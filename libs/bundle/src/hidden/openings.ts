@@ -21,6 +21,7 @@ export interface HiddenValues {
 
 /** One fails the bundle, so a million need not be listed. */
 const MAX_FINDINGS = 10;
+const BLANK = /^[ \t\r]*$/;
 
 /** A line without its end. */
 export function formatOpening(digest: string, salt: string, canonicalValue: string): string {
@@ -75,10 +76,11 @@ export function checkOpenings(
 
   const parse = strictJsonLineParser();
   for (let start = 0, number = 1; start < text.length && faults < MAX_FINDINGS; number++) {
-    const end = text.indexOf('\n', start) + 1 || text.length;
-    const line = text.slice(start, end).trim();
-    start = end;
-    if (line === '') continue;
+    let end = text.indexOf('\n', start);
+    if (end === -1) end = text.length;
+    const line = text.slice(start, end);
+    start = end + 1;
+    if (BLANK.test(line)) continue;
     try {
       const opening = toOpening(parse(line, number));
       const place = wanted.get(opening.digest) ?? refuse('this run has no commitment with its digest');
