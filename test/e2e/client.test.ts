@@ -39,6 +39,10 @@ test('a run is opened, marked, sealed and found again', async () => {
   for await (const { entry } of client.entries({ recorder: 'local', run: 'marked' }))
     events.push(entry.events);
   expect(events).toEqual([0, 5, undefined]);
+  const earlier = [];
+  for await (const { entry } of client.entries({ run: 'marked', order: 'newest', before: sealed.index }))
+    earlier.push(entry.events);
+  expect(earlier).toEqual([5, 0]);
   for (const since of [empty, opened.checkpoint])
     expect((await client.checkpoint({ since })).size).toBe(sealed.index + 1);
   expect(await new HttpLogReader(log.url).readConsistency(1, 1e6)).toBeUndefined();

@@ -13,6 +13,7 @@ const root = 'ab'.repeat(32);
 const manifest = 'cd'.repeat(32);
 const lateManifest = 'ef'.repeat(32);
 const first = { after: -1, limit: 1 };
+const last = { before: 4 * CROWD, limit: 1 };
 
 /** Seals of one root by `crowd`, the marks of its run `long`, its unnamed seals, and last one seal by `late`. */
 async function insertCrowd(queries, from, to) {
@@ -82,6 +83,23 @@ const QUERIES = {
     marks({ recorder: 'crowd', run: 'long' }, { after: CROWD + 4000, limit: 1 }),
     [CROWD + 4001],
     20,
+  ],
+  "the seals of a run's name alone": [seals({ run: 'long' }), [3 * CROWD], 20],
+  "the marks of a run's name alone": [marks({ run: 'long' }), [CROWD], 20],
+  'a name that no run has': [seals({ run: 'none' }), [], 20],
+  "the newest marks of a run's name alone": [marks({ run: 'long' }, last), [2 * CROWD - 1], 20],
+  "the newest seal of a run's name alone": [seals({ run: 'run/7' }, last), [7], 20],
+  'an earlier page of a run, newest first': [
+    marks({ recorder: 'crowd', run: 'long' }, { before: CROWD + 2000, limit: 1 }),
+    [CROWD + 1999],
+    20,
+  ],
+  'the newest seals of a root': [seals({ root }, { ...last, limit: 2 }), [3 * CROWD, 3 * CROWD - 1], 20],
+  "a rare recorder's newest entries": [(tx) => readRecorderEntries(tx, 'late', last), [3 * CROWD], 20],
+  "an earlier page of a busy recorder's, newest first": [
+    (tx) => readRecorderEntries(tx, 'crowd', { before: 7000, limit: 2 }),
+    [6999, 6998],
+    1500,
   ],
   "a rare recorder's entries": [(tx) => readRecorderEntries(tx, 'late', first), [3 * CROWD], 20],
   "a later page of a busy recorder's": [

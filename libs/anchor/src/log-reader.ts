@@ -9,7 +9,7 @@ export interface SealQuery {
   readonly manifest?: string;
 }
 
-/** Selects entries by `root`, by `recorder`, or by `recorder` and `run`. */
+/** Selects entries by any of `root`, `recorder` and `run`. A run's name alone is looked up under every recorder. */
 export interface EntryQuery {
   readonly root?: string;
   readonly recorder?: string;
@@ -26,9 +26,9 @@ export interface ListedEntry {
 }
 
 export interface EntryPage {
-  /** By rising index. */
+  /** By rising index, unless the newest were asked for first. */
   readonly entries: readonly ListedEntry[];
-  /** The `after` of the next page; absent on the last. */
+  /** The `after` of the next page or, newest first, its `before`; absent on the last. */
   readonly next?: number;
 }
 

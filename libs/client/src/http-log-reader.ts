@@ -5,6 +5,14 @@ import { parseObject, readAnchor, readEntryPage, readHashes, readProblem } from 
 /** Someone is waiting for a verdict, and "could not tell" is one. */
 export const READ_TIMEOUT_MS = 5000;
 
+/** What a running log can be asked, and a mirror cannot. */
+export interface OrderedEntryQuery extends EntryQuery {
+  /** Only entries with a lower index. */
+  readonly before?: number;
+  /** Which come first. Default: the oldest. */
+  readonly order?: 'oldest' | 'newest';
+}
+
 /** A log's public routes. Nothing it returns is verified: that is left to `LogClient`, or to a verifier. */
 export class HttpLogReader implements LogReader {
   private readonly connection: Connection;
@@ -25,8 +33,8 @@ export class HttpLogReader implements LogReader {
     return this.find({ path, query: { recorder, run, manifest } }, (text) => readAnchor(parseObject(text)));
   }
 
-  listEntries({ root, recorder, run, after, limit }: EntryQuery): Promise<EntryPage> {
-    const query = { root, recorder, run, after, limit };
+  listEntries({ root, recorder, run, after, before, order, limit }: OrderedEntryQuery): Promise<EntryPage> {
+    const query = { root, recorder, run, after, before, order, limit };
     return this.get({ path: 'entries', query }, (text) => readEntryPage(parseObject(text)));
   }
 

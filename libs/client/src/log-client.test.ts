@@ -183,6 +183,9 @@ describe('a lying log', () => {
     const endless = client.entries();
     await endless.next();
     expect((await failure(endless.next())).code).toBe('wrong_entry');
+    const falling = client.entries({ order: 'newest' });
+    await falling.next();
+    expect((await failure(falling.next())).code).toBe('wrong_entry');
   });
 
   test.each([2, 3])('is caught forking, at size %i', async (size) => {

@@ -1,4 +1,4 @@
-import { formatEntry, LogUnavailableError, type EntryQuery, type SealQuery } from '#anchor';
+import { formatEntry, LogUnavailableError, type SealQuery } from '#anchor';
 import {
   demandsWitnesses,
   meetsQuorum,
@@ -15,7 +15,7 @@ import {
 } from '#tlog';
 import { Connection, type ConnectionOptions } from './connection.js';
 import { asFailure, ClientError, isFailure, type ClientFailure } from './errors.js';
-import { HttpLogReader } from './http-log-reader.js';
+import { HttpLogReader, type OrderedEntryQuery } from './http-log-reader.js';
 import { ReplyVerifier, type Anchor, type LoggedEntry } from './reply-verifier.js';
 import { Backoff } from './retry.js';
 import { checkDigest, checkSubmission, parseRecorderKey, type Submission } from './submission.js';
@@ -139,13 +139,21 @@ export class LogClient {
     return logged && this.requireWitnessed(logged);
   }
 
-  /** The matching entries by rising index, each proved with a request of its own. Nothing proves that none is left out. */
-  async *entries({ after, root, recorder, run }: Omit<EntryQuery, 'limit'> = {}): AsyncGenerator<Anchor> {
+  /** The matching entries by index, each proved with a request of its own. Nothing proves that none is left out. */
+  async *entries({
+    after,
+    before,
+    order,
+    root,
+    recorder,
+    run,
+  }: Omit<OrderedEntryQuery, 'limit'> = {}): AsyncGenerator<Anchor> {
     const filter = definedMembers({ root: root && checkDigest(root, 'root'), recorder, run });
     for (let more = true; more;) {
-      const page = await this.reader.listEntries({ ...filter, after });
+      const page = await this.reader.listEntries({ ...filter, after, before, order });
       for (const { index } of page.entries) {
-        const logged = index > (after ?? -1) ? await this.readEntry(index) : undefined;
+        const isInOrder = index > (after ?? -1) && index < (before ?? Infinity);
+        const logged = isInOrder ? await this.readEntry(index) : undefined;
         if (logged === undefined) {
           throw this.verifier.falseReply(
             'wrong_entry',
@@ -153,7 +161,8 @@ export class LogClient {
           );
         }
         this.verifier.expectMembers(logged, filter);
-        after = index;
+        if (order === 'newest') before = index;
+        else after = index;
         yield this.requireWitnessed(logged);
       }
       more = page.next !== undefined && page.entries.length > 0;

@@ -101,12 +101,51 @@ describe('a log of 280 entries', () => {
     ['recorder=local&run=a', [1, 2, 3]],
     ['recorder=local&run=a&after=1', [2, 3]],
     ['recorder=local&run=A', []],
+    ['run=a', [1, 2, 3, 5]],
+    [`run=a&root=${root}&after=1`, [3, 5]],
+    ['run=nowhere', []],
+    ['run=a&order=newest', [5, 3, 2, 1]],
+    [`root=${root}&order=newest&before=6&after=1`, [5, 4, 3]],
+    [`recorder=other&order=newest&before=${2 ** 53 - 1}`, [6, 5]],
+    ['recorder=local&order=newest&before=257&limit=3', [256, 255, 254]],
+    ['recorder=local&order=newest&before=256&limit=1', [255]],
+    ['recorder=local&order=newest&before=0', []],
+    ['order=newest&limit=2', [279, 278]],
+    ['order=oldest&before=2', [0, 1]],
+    ['after=5&before=3', []],
     ['recorder=nobody', []],
     ['after=0&limit=1', [1]],
     ['after=277', [278, 279]],
     [`after=${2 ** 53 - 1}`, []],
   ])('GET /entries filters (%#)', async (query, indices) => {
     expect(indicesOf((await log.get(`/entries?${query}`).expect(200)).body)).toEqual(indices);
+  });
+
+  it.each([
+    ['', 140],
+    ['after=3&before=270', 133],
+    ['recorder=local', 100],
+    ['recorder=local&after=1&before=259', 51],
+    ['run=a', 1],
+    ['recorder=local&run=a', 2],
+    [`root=${root}`, 2],
+  ])('GET /entries gives the same entries page by page in either order (%#)', async (query, limit) => {
+    const all = indicesOf((await log.get(`/entries?${query}&limit=1000`)).body);
+    expect(all.length).toBeGreaterThan(limit);
+    for (const [order, cursor, expected] of [
+      ['oldest', 'after', all],
+      ['newest', 'before', all.toReversed()],
+    ]) {
+      const asked = new URLSearchParams(`${query}&limit=${limit}&order=${order}`);
+      const pages = [];
+      for (let next; next !== null; asked.set(cursor, next)) {
+        const { body } = await log.get(`/entries?${asked}`).expect(200);
+        pages.push(indicesOf(body));
+        next = body.next;
+      }
+      expect(pages.flat()).toEqual(expected);
+      expect(pages).toHaveLength(Math.ceil(all.length / limit));
+    }
   });
 
   it('GET /entries pages through anchors without proofs, and next is null on the last page', async () => {

@@ -19,6 +19,13 @@ export interface CheckedEntry extends StoredEntry {
   readonly text: string;
 }
 
+interface Listing {
+  readonly after?: number;
+  readonly before?: number;
+  readonly order?: 'oldest' | 'newest';
+  readonly limit: number;
+}
+
 /** Stands between the database and every use of an entry: one that is not the tree's halts the log. */
 @Injectable()
 export class Entries {
@@ -29,19 +36,24 @@ export class Entries {
     private readonly halt: Halt,
   ) {}
 
-  /** `next` is the `after` of the following page, if there is one. */
+  /** `next` is the `after` of the following page or, newest first, its `before`, if there is such a page. */
   async list(
     filter: EntryFilter,
-    { after, limit }: Page,
+    { after = -1, before = Infinity, order, limit }: Listing,
   ): Promise<{ entries: CheckedEntry[]; next: number | null }> {
     const { tree } = await this.head.refresh();
+    // The database may already hold entries that this tree does not.
+    const [start, end] = [after + 1, Math.min(before, tree.size)];
+    const falling = order === 'newest';
     if (Object.values(filter).every((value) => value === undefined)) {
-      const end = Math.min(tree.size, after + 1 + limit);
-      return { entries: await this.range(tree, after + 1, end), next: end < tree.size ? end - 1 : null };
+      const entries = falling
+        ? (await this.range(tree, Math.max(start, end - limit), end)).reverse()
+        : await this.range(tree, start, Math.min(end, start + limit));
+      return { entries, next: end - start > limit ? entries.at(-1)!.index : null };
     }
-    const found = (await this.find(filter, { after, limit: limit + 1 })).filter(
-      ({ index }) => index < tree.size,
-    );
+    const found = (await this.find(filter, { ...(falling ? { before: end } : { after }), limit: limit + 1 }))
+      .filter(({ index }) => index >= start && index < end)
+      .sort((a, b) => (falling ? b.index - a.index : a.index - b.index));
     const entries = await this.check(tree, found.slice(0, limit));
     return { entries, next: found.length > limit ? entries.at(-1)!.index : null };
   }
@@ -80,6 +92,6 @@ export class Entries {
       return readRecorderEntries(readers, filter.recorder!, page);
     const seals = await findEntries(readers, this.keys, 'seal', filter, page);
     const marks = await findEntries(readers, this.keys, 'mark', filter, page);
-    return [...seals, ...marks].sort((a, b) => a.index - b.index);
+    return [...seals, ...marks];
   }
 }

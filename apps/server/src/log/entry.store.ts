@@ -16,11 +16,8 @@ export interface EntryFilter {
   readonly manifest?: string;
 }
 
-export interface Page {
-  /** −1 to start at the first entry. */
-  readonly after: number;
-  readonly limit: number;
-}
+/** By rising index from `after`, which is −1 to start at the first entry, or by falling index from `before`. */
+export type Page = { readonly limit: number } & ({ readonly after: number } | { readonly before: number });
 
 interface EntryRow {
   idx: number;
@@ -65,21 +62,20 @@ export function readEntryRange(queries: Queries, start: number, end: number): Pr
   return selectEntries(queries, 'entries e WHERE e.idx >= $1 AND e.idx < $2 ORDER BY e.idx', [start, end]);
 }
 
-export function readRecorderEntries(
-  queries: Queries,
-  recorder: string,
-  { after, limit }: Page,
-): Promise<StoredEntry[]> {
+export function readRecorderEntries(queries: Queries, recorder: string, page: Page): Promise<StoredEntry[]> {
+  const { from, beyond, order } = directionOf(page);
+  const key = '(recorder::bigint << 40) + (idx >> 8)';
+  const [firstBlock, endBlock] =
+    'after' in page ? ['($2::bigint + 1) >> 8', '1::bigint << 40'] : ['0', '($2::bigint + 255) >> 8'];
+  const keyOf = (block: string): string => `(r.id::bigint << 40) + least(${block}, 1::bigint << 40)`;
   // The index orders blocks of 256 entries, not the entries within: a block more at each end covers the page.
   return selectEntries(
     queries,
     `recorders r CROSS JOIN LATERAL (
-       SELECT * FROM entries
-       WHERE (recorder::bigint << 40) + (idx >> 8) >= (r.id::bigint << 40) + least(($2::bigint + 1) >> 8, 1::bigint << 40)
-         AND (recorder::bigint << 40) + (idx >> 8) < (r.id::bigint + 1) << 40
-       ORDER BY (recorder::bigint << 40) + (idx >> 8) LIMIT $3::integer + 512
-     ) e WHERE r.name = $1 AND e.idx > $2 ORDER BY e.idx LIMIT $3`,
-    [recorder, after, limit],
+       SELECT * FROM entries WHERE ${key} >= ${keyOf(firstBlock)} AND ${key} < ${keyOf(endBlock)}
+       ORDER BY ${key} ${order} LIMIT $3::integer + 512
+     ) e WHERE r.name = $1 AND e.idx ${beyond} $2 ORDER BY e.idx ${order} LIMIT $3`,
+    [recorder, from, page.limit],
   );
 }
 
@@ -92,9 +88,10 @@ export function findEntries(
   keys: LookupKeys,
   kind: 'seal' | 'mark',
   { root, recorder, run, manifest }: EntryFilter,
-  { after, limit }: Page,
+  page: Page,
 ): Promise<StoredEntry[]> {
-  const values: unknown[] = [after, limit];
+  const { from, beyond, within, order } = directionOf(page);
+  const values: unknown[] = [from, page.limit];
   const bind = (value: unknown): string => `$${values.push(value)}`;
   const isKind = kind === 'seal' ? 'events IS NULL' : 'events IS NOT NULL';
 
@@ -121,11 +118,18 @@ export function findEntries(
     queries,
     `(${holders}) holder CROSS JOIN LATERAL (
        SELECT * FROM entries
-       WHERE ${indexed} AND (recorder, idx) > (holder.id, $1) AND recorder <= holder.id AND ${confirmed.join(' AND ')}
-       ORDER BY recorder, idx LIMIT $2
-     ) e ORDER BY e.idx LIMIT $2`,
+       WHERE ${indexed} AND (recorder, idx) ${beyond} (holder.id, $1) AND recorder ${within} holder.id
+         AND ${confirmed.join(' AND ')}
+       ORDER BY recorder ${order}, idx ${order} LIMIT $2
+     ) e ORDER BY e.idx ${order} LIMIT $2`,
     values,
   );
+}
+
+function directionOf(page: Page): { from: number; beyond: string; within: string; order: string } {
+  return 'after' in page
+    ? { from: page.after, beyond: '>', within: '<=', order: 'ASC' }
+    : { from: page.before, beyond: '<', within: '>=', order: 'DESC' };
 }
 
 /**
