@@ -1,10 +1,13 @@
-// One side of the recorder's benchmark, in a process of its own: `node recorded-run.js <folder> <way> <calls>`.
+// One side of the recorder's benchmark, in a process of its own: `node recorded-run.js <folder> <way> <calls> [hide] [small]`.
 import { appendFileSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import { argumentsOf, peakMegabytes, search } from './search-tool.js';
+import * as large from './search-tool.js';
 
 const [folder, way] = process.argv.slice(2);
 const calls = Number(process.argv[4]);
+const [hide, isSmall] = ['hide', 'small'].map((word) => process.argv.slice(5).includes(word));
+const small = { argumentsOf: (id) => ({ id }), search: async ({ id }) => ({ status: 'shipped', cents: id }) };
+const { argumentsOf, search } = isSmall ? small : large;
 
 function logging(append) {
   const call = async (request) => append(`${JSON.stringify({ request, output: await search(request) })}\n`);
@@ -13,7 +16,7 @@ function logging(append) {
 
 async function recording(callOf) {
   const { startRun } = await import('holdfast/recorder');
-  const run = await startRun({ out: join(folder, 'run'), log: false });
+  const run = await startRun({ out: join(folder, 'run'), log: false, hide });
   return { call: callOf(run), seal: run.seal };
 }
 
@@ -37,6 +40,6 @@ console.log(
   JSON.stringify({
     callMicros: perCall(called - start),
     sealMicros: perCall(performance.now() - called),
-    megabytes: peakMegabytes(),
+    megabytes: large.peakMegabytes(),
   }),
 );

@@ -53,6 +53,11 @@ function measureLargeRun(folder, calls, repeats) {
   };
 }
 
+/** The seconds that `verify` takes for a bundle, from start to exit. */
+export async function timeVerify(folder, bundle) {
+  return node(verifyCommand(folder, bundle, await inspectBundle(folderFiles(bundle)))).ms / 1e3;
+}
+
 /** Seals the bundle in a log of one entry, and gives the arguments that verify it. */
 function verifyCommand(folder, bundle, { root, manifestHash }) {
   const key = parseSignerKey(generateSignerKey('bench.example/log'));

@@ -2,6 +2,7 @@
 import { batch } from './batch.js';
 import { collector } from './collector.js';
 import { embedded } from './embedded.js';
+import { hidden } from './hidden.js';
 import { hook } from './hook.js';
 import { instances } from './instances.js';
 import { latency } from './latency.js';
@@ -27,6 +28,7 @@ export const DEFAULT_SUITES = {
   verify,
   monitor,
   recorder,
+  hidden,
   runs,
   hook,
   collector,

@@ -58,14 +58,15 @@ async function medians(rounds, key, sides) {
   return results.map((all) => all.toSorted((a, b) => a[key] - b[key])[Math.floor(rounds / 2)]);
 }
 
-async function measure(script, args, env) {
+/** Runs the script in a folder of its own, which `afterwards` may look at and add to the result. */
+export async function measure(script, args, env, afterwards) {
   const folder = mkdtempSync(join(tmpdir(), 'holdfast-bench-'));
   try {
     const command = [join(import.meta.dirname, '..', script), folder, ...args.map(String)];
     const { stdout } = await promisify(execFile)(process.execPath, command, {
       env: { ...cleanEnvironment(), ...env },
     });
-    return JSON.parse(stdout);
+    return { ...JSON.parse(stdout), ...(await afterwards?.(folder)) };
   } finally {
     rmSync(folder, { recursive: true });
   }
