@@ -59,6 +59,16 @@ test('a run is opened, marked, sealed and found again', async () => {
   );
 });
 
+test("with another recorder's credential than the one that is named, nothing is logged", async () => {
+  const seal = { run: 'named', root: digest('named') };
+  for (const credential of [{ token: log.token }, { key: generateSignerKey('local') }]) {
+    const mistaken = new LogClient({ trust, ...credential, recorder: 'someone' });
+    await expect(mistaken.anchor(seal)).rejects.toMatchObject({ code: 'forbidden' });
+  }
+  const named = new LogClient({ trust, token: log.token, recorder: 'local' });
+  expect((await named.anchor(seal)).created).toBe(true);
+});
+
 test('more roots than fit in a batch are all proved, and the first in a slot wins', async () => {
   const many = Array.from({ length: 1200 }, (_, i) => ({ run: `many/${i}`, root: digest(`many ${i}`) }));
   const results = await client.anchorMany([...many, many[1100], { ...many[1100], root: digest('late') }]);

@@ -39,6 +39,8 @@ export interface LogClientOptions extends ConnectionOptions {
   readonly token?: string;
   /** The text of a key file from `holdfast keygen`. */
   readonly key?: string;
+  /** Whose credential it must be. With another recorder's, nothing is logged: the error is `forbidden`. */
+  readonly recorder?: string;
 }
 
 export interface Anchored extends Anchor {
@@ -56,9 +58,10 @@ export class LogClient {
   private readonly reader: HttpLogReader;
   private readonly verifier: ReplyVerifier;
   private readonly hasCredential: boolean;
+  private readonly recorder?: string;
   readonly #key?: SignerKey;
 
-  constructor({ trust, url, token, key, ...options }: LogClientOptions) {
+  constructor({ trust, url, token, key, recorder, ...options }: LogClientOptions) {
     if (token !== undefined && key !== undefined) {
       throw new ClientError('invalid_credential', 'a recorder has a token or a key; give only one');
     }
@@ -69,6 +72,7 @@ export class LogClient {
     this.reader = new HttpLogReader(this.url, { ...options, defaultTimeoutMs: this.connection.timeoutMs });
     this.verifier = new ReplyVerifier(withStrictestQuorums(files), this.connection);
     this.hasCredential = (token ?? key) !== undefined;
+    this.recorder = recorder;
     this.#key = key === undefined ? undefined : parseRecorderKey(key);
   }
 
@@ -200,8 +204,13 @@ export class LogClient {
   private async submitter(): Promise<Submitter> {
     if (!this.hasCredential)
       throw new ClientError('invalid_credential', "anchoring needs a recorder's token or key");
+    if (this.#key && this.recorder !== undefined && this.#key.name !== this.recorder)
+      throw new ClientError(
+        'forbidden',
+        `the key is that of the recorder ${this.#key.name}, not ${this.recorder}`,
+      );
     const signer = this.#key && { key: this.#key, origin: await this.origin() };
-    return new Submitter(this.connection, this.verifier, signer);
+    return new Submitter(this.connection, this.verifier, signer, this.recorder);
   }
 
   /** A statement names its log. Of several trusted ones, the checkpoint tells which is at this URL. */

@@ -37,6 +37,8 @@ export class Submitter {
     private readonly connection: Connection,
     private readonly verifier: ReplyVerifier,
     private readonly signer?: Signer,
+    /** The recorder whose token it must be. */
+    private readonly expected?: string,
   ) {}
 
   async submit(submission: Submission): Promise<Acknowledged> {
@@ -121,14 +123,15 @@ export class Submitter {
   }
 
   private body(submission: Submission): object {
-    if (this.signer === undefined) return submission;
+    if (this.signer === undefined) return { ...submission, ...this.recorder };
     const claim = { ...submission, recorder: this.signer.key.name };
     return { ...claim, signature: signStatement(this.signer.origin, claim, this.signer.key) };
   }
 
-  /** Only a key tells the client who the recorder is; with a token it has to believe the log. */
+  /** A token does not tell who the recorder is: unless the caller says, the client has to believe the log. */
   private get recorder(): Partial<Entry> {
-    return this.signer === undefined ? {} : { recorder: this.signer.key.name };
+    const recorder = this.signer?.key.name ?? this.expected;
+    return recorder === undefined ? {} : { recorder };
   }
 
   private accept(

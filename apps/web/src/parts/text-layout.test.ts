@@ -27,8 +27,8 @@ it('no character is lost, added or moved', () => {
   const text = fc.string({ unit: fc.constantFrom(...Array.from('aאب1 "\\\n\r[,\u202e\u200c😀')) });
   fc.assert(
     fc.property(text, (given) => {
-expect(marked(layOut(given), '', '')).toBe(given);
-}),
+      expect(marked(layOut(given), '', '')).toBe(given);
+    }),
     { seed: 1, numRuns: 1000 },
   );
 });
