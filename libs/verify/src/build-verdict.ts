@@ -1,7 +1,9 @@
 import type { Inspection } from '#bundle';
 import type { Trust } from '#tlog';
+import { commonChange, describeChange } from './changed-files.js';
 import { joinMessages } from './problems/describe.js';
 import type { Problem } from './problems/problem.js';
+import { remedyOf, type Remedy } from './problems/remedy.js';
 import {
   toUnchecked,
   trustFileFacts,
@@ -13,10 +15,11 @@ import { isDemandedRun } from './seal/compare-seal.js';
 import type { FoundEntry } from './seal/find-seal.js';
 import type { Verification } from './steps.js';
 import { formatTime } from './time.js';
-import type { Check, CheckName, RunFacts, SealFacts, Verdict } from './verdict.js';
+import { erasureFacts } from './values/erasures.js';
+import type { Check, CheckName, RunFacts, SealFacts, ValueCounts, Verdict } from './verdict.js';
 
 /** A changed run explains changed files, not the other way round. */
-const WORST_CHECK_FIRST: readonly CheckName[] = ['root', 'marks', 'demands', 'files', 'seal'];
+const WORST_CHECK_FIRST: readonly CheckName[] = ['root', 'marks', 'demands', 'files', 'seal', 'values'];
 const WORST_STANDING_FIRST = ['against', 'wrong_use', 'could_not_tell'] as const;
 
 /** A verdict's `message` names this many of its decisive problems. */
@@ -30,7 +33,7 @@ export function buildVerdict(state: Verification, checks: readonly Check[]): Ver
   const verdict: Omit<Verdict, 'unchecked'> = {
     ok: worst === undefined,
     standing: worst?.standing ?? 'holds',
-    ...(worst && { code: worst.code, message: explain(state, checks) }),
+    ...(worst && { code: worst.code, message: explain(state, checks), remedy: remedyFor(checks) }),
     root: subject?.root,
     anchored: sealed !== undefined,
     pinned: sealed !== undefined && isDemandedRun(sealed, options),
@@ -38,6 +41,7 @@ export function buildVerdict(state: Verification, checks: readonly Check[]): Ver
     ...(seal && sealFacts(seal, options.trust!)),
     ...(bundle && runFacts(bundle)),
     marks,
+    ...valueFacts(state),
     checks,
     notes,
   };
@@ -73,18 +77,46 @@ function explain({ seal, options }: Verification, checks: readonly Check[]): str
 
   const isSealed = seal !== undefined || problems.some(({ code }) => code === 'manifest_mismatch');
   const measure = isSealed ? 'was sealed' : options.expect ? 'was expected' : 'the bundle itself states';
+  const common = commonChange(problems);
+  const difference =
+    common && common.files.length > 1 ? describeChange(common) : `its files differ: ${causes}`;
   return (
-    `the run is intact, in that it gives the root that ${measure}, but its files differ: ${causes}; ` +
+    `the run is intact, in that it gives the root that ${measure}, but ${difference}; ` +
     `restore the files, or ${options.wording.next.checkRootOnly} to check only what the root covers`
   );
 }
 
+function remedyFor(checks: readonly Check[]): Remedy {
+  const problems = decisiveProblems(checks);
+  if (!onlyFilesDiffer(checks)) return remedyOf(problems[0]!);
+  return commonChange(problems)?.isLineEnds ? 'restore_line_ends' : 'restore_files';
+}
+
+function valueFacts({ values }: Verification): Pick<Verdict, 'values' | 'erasures'> {
+  if (values === undefined) return {};
+  const erasures = [
+    ...values.counting.map(erasureFacts),
+    ...values.rejected.map(({ path, cause }) => ({ bundle: path, counts: false, message: cause }) as const),
+  ];
+  return { values: values.counts, ...(erasures.length > 0 && { erasures }) };
+}
+
+function uncheckedValues({ shown, withheld, erased }: ValueCounts): UncheckedFacts[] {
+  const total = shown + withheld + erased;
+  const found = [
+    { name: 'withheld', count: withheld, total },
+    { name: 'erased', count: erased, total },
+  ] as const;
+  return found.filter(({ count }) => count > 0);
+}
+
 function leftUnchecked(
-  { options, bundle, seal, marks, otherKeys = 0 }: Verification,
+  { options, bundle, seal, marks, values, otherKeys = 0 }: Verification,
   { covers, unlisted = [] }: Omit<Verdict, 'unchecked'>,
 ): UncheckedFacts[] {
   const checkpoint = seal?.entry.checkpoint;
   const found = checkpoint ? uncheckedWitnesses(checkpoint, options.trust!) : [];
+  if (values) found.unshift(...uncheckedValues(values.counts));
   if (bundle) found.unshift(...uncheckedRecording([bundle], 'verdict'));
   if (options.before !== undefined && checkpoint?.witnessedAt === undefined) found.push({ name: 'time' });
   if (marks?.checked === false) found.push({ name: 'marks' });

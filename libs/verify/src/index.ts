@@ -8,6 +8,7 @@ export { auditBundles } from './audit/audit.js';
 export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.js';
 export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
+export { commonChange } from './changed-files.js';
 export type { GivenBundle } from './evidence/given.js';
 export { followMarks } from './marks/fetcher.js';
 export { gatherMarkProofs } from './marks/gather.js';
@@ -24,9 +25,19 @@ export {
 export { describeAbsentSeal } from './problems/describe.js';
 export { problemOf } from './problems/errors.js';
 export type { MirrorExtent, Problem, Standing } from './problems/problem.js';
+export type { Remedy } from './problems/remedy.js';
 export { describeDropped, describeObservedCalls, toUnchecked, type Unchecked } from './problems/unchecked.js';
 export type { Wording } from './problems/wording.js';
 export { CAVEAT_MEANINGS, RUN_CAVEATS } from './recording-facts.js';
+export { splitRunName } from './run-name.js';
 export { dateProblem, formatTime, parseTime } from './time.js';
-export type { Check, Verdict } from './verdict.js';
-export { bundleVerdict, rootVerdict, verifyBundle, verifyRoot } from './verify.js';
+export type { CountedErasure } from './values/erasures.js';
+export type { Check, ErasureFacts, ValueCounts, Verdict } from './verdict.js';
+export {
+  bundleReading,
+  bundleVerdict,
+  rootVerdict,
+  verifyBundle,
+  verifyRoot,
+  type VerifiedReading,
+} from './verify.js';

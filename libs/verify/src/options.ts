@@ -1,4 +1,5 @@
 import {
+  holdsToken,
   normaliseDigest,
   RECORDER_NAME,
   RECORDER_NAME_RULE,
@@ -11,6 +12,7 @@ import type { GivenBundle, GivenMarkProofs, GivenReceipt } from './evidence/give
 import { VerifyError } from './problems/errors.js';
 import type { MirrorExtent } from './problems/problem.js';
 import type { OptionName, Wording } from './problems/wording.js';
+import { splitRunName } from './run-name.js';
 import { spelledByDigits } from './time.js';
 
 export type { GivenReceipt };
@@ -27,6 +29,10 @@ export interface Demands {
   /** The bytes of the policy file. */
   readonly policy?: Uint8Array;
   readonly requireManifest?: boolean;
+  /** Marks that go unchecked make the verdict `could_not_tell`. */
+  readonly requireMarks?: boolean;
+  /** No hidden value is withheld. One that is erased is not. */
+  readonly requireValues?: boolean;
   readonly expect?: string;
   /** Asks for less: no file hashes, and not the seal's `manifest`. */
   readonly rootOnly?: boolean;
@@ -48,7 +54,7 @@ export interface VerifyOptions extends Demands {
   readonly erasures?: readonly GivenBundle[];
   /** One reader, or a way to get the reader of each trusted log. It is used only when the receipt does not suffice. */
   readonly log?: LogReader | ((log: TrustedLog) => LogReader | undefined);
-  /** Never use `log`, and leave marks unchecked. */
+  /** Never use `log`, and leave marks unchecked unless there are `markProofs`. */
   readonly offline?: boolean;
 }
 
@@ -66,9 +72,17 @@ const NEED_A_SEAL = [
   'recorderKey',
   'before',
   'requireManifest',
+  'requireMarks',
   'receipt',
 ] as const;
-const NEED_A_BUNDLE = ['policy', 'requireManifest', 'expect', 'rootOnly', 'unanchored'] as const;
+const NEED_A_BUNDLE = [
+  'policy',
+  'requireManifest',
+  'requireValues',
+  'expect',
+  'rootOnly',
+  'unanchored',
+] as const;
 
 /** Throws unless every demand is well formed and would be checked. */
 export function checkOptions(
@@ -90,7 +104,13 @@ export function checkOptions(
   if (unanchored)
     refuseAny([...NEED_A_SEAL, 'trust'], `${option('unanchored')} looks at no seal; drop one of the two`);
   if (run !== undefined && recorder === undefined) {
-    throw usage(`${option('run')} needs ${option('recorder')}, since any recorder can use any run name`);
+    const meant = holdsToken(run) ? undefined : splitRunName({ run });
+    const hint = meant
+      ? `; if ${meant.recorder} is the recorder, give that as ${option('recorder')}, and ${meant.run} as ${option('run')}`
+      : '';
+    throw usage(
+      `${option('run')} needs ${option('recorder')}, since any recorder can use any run name${hint}`,
+    );
   }
   if (trust === undefined) {
     if (!unanchored && expect === undefined) {

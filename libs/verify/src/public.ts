@@ -2,6 +2,7 @@
 export { LogUnavailableError, type LogReader } from '#anchor';
 export { memoryFiles, type BundleFiles } from '#bundle';
 export { parseTrustFile, type TrustFile } from '#tlog';
+export type { GivenBundle, GivenMarkProofs } from './evidence/given.js';
 export type { Demands, GivenReceipt, VerifyOptions } from './options.js';
 export { VerifyError } from './problems/errors.js';
 export type { Problem, ProblemCode, Standing, VerifyErrorCode } from './problems/problem.js';

@@ -1,4 +1,5 @@
 import { inspectBundle, JOURNAL_FILE, MANIFEST_FILE, type BundleFiles, type Inspection } from '#bundle';
+import { changesOf } from './changed-files.js';
 import type { Demands } from './options.js';
 import { problemOf, toProblem } from './problems/errors.js';
 import type { Problem } from './problems/problem.js';
@@ -10,9 +11,15 @@ export interface BundleReading {
   readonly unreadable?: Problem;
   readonly bundle?: Inspection;
   readonly manifestBytes?: Uint8Array;
+  /** The harmless cause, if any, of each changed file. */
+  readonly changes?: ReadonlyMap<string, string | undefined>;
 }
 
-export async function readBundle(files: BundleFiles, { rootOnly }: Demands): Promise<BundleReading> {
+export async function readBundle(
+  files: BundleFiles,
+  { rootOnly }: Demands,
+  records: boolean,
+): Promise<BundleReading> {
   try {
     // The manifest's bytes are kept as they pass, to explain a seal of another manifest without reading it twice.
     const manifestPath = await files.resolve(MANIFEST_FILE);
@@ -23,14 +30,14 @@ export async function readBundle(files: BundleFiles, { rootOnly }: Demands): Pro
       read: async (path) =>
         path === manifestPath ? (manifestBytes = await files.read(path)) : files.read(path),
     };
-    const bundle = await inspectBundle(watched, { rootOnly });
+    const bundle = await inspectBundle(watched, { rootOnly, records });
     const { root, claimedRoot, manifestHash } = bundle;
     const subject = {
       root,
       statedRoot: claimedRoot,
       files: rootOnly ? undefined : { manifest: manifestHash },
     };
-    return { bundle, subject, manifestBytes };
+    return { bundle, subject, manifestBytes, changes: await changesOf(files, bundle, manifestBytes) };
   } catch (error) {
     return { unreadable: await unreadableProblem(error, () => files) };
   }

@@ -1,14 +1,15 @@
 import { causeOfChange, hashFile, type Finding, type Inspection } from '#bundle';
-import { followMarks } from './marks/fetcher.js';
-import { demandedKeys, readersOf, type CheckedOptions } from './options.js';
+import { proveMarks } from './marks/check.js';
+import type { CheckedOptions } from './options.js';
 import { counted, describeReceipt } from './problems/describe.js';
-import { findingProblem, ProblemError, problemOf, toProblem } from './problems/errors.js';
+import { findingProblem, toProblem } from './problems/errors.js';
 import type { Problem, ProblemDetail } from './problems/problem.js';
 import type { BundleReading } from './read-bundle.js';
 import { sealMismatch, unmetDemands } from './seal/compare-seal.js';
 import { findSeal, type FoundEntry } from './seal/find-seal.js';
 import { dateProblem, formatTime } from './time.js';
-import type { Check, MarkFacts } from './verdict.js';
+import type { CountedErasure, JudgedErasures } from './values/erasures.js';
+import type { Check, MarkFacts, ValueCounts } from './verdict.js';
 
 /** What the steps of one verification know, and add to. */
 export interface Verification extends BundleReading {
@@ -19,22 +20,24 @@ export interface Verification extends BundleReading {
   marks?: MarkFacts;
   /** How many marks were signed by a key that was not demanded. */
   otherKeys?: number;
+  /** Of a hidden run. */
+  values?: JudgedErasures & { erased: ReadonlyMap<string, CountedErasure>; counts: ValueCounts };
 }
 
 export type Outcome = Omit<Check, 'name'>;
 
-const passed = (summary: string): Outcome => ({ status: 'passed', summary, problems: [] });
+export const passed = (summary: string): Outcome => ({ status: 'passed', summary, problems: [] });
 const skipped = (summary: string): Outcome => ({ status: 'skipped', summary, problems: [] });
 
 export function failed(problems: readonly Problem[]): Outcome {
   return { status: problems.some(({ standing }) => standing === 'against') ? 'failed' : 'unknown', problems };
 }
 
-export function checkFiles({ bundle, options, unreadable, notes }: Verification): Outcome {
+export function checkFiles({ bundle, options, unreadable, notes, changes }: Verification): Outcome {
   if (bundle === undefined)
     return skipped(unreadable ? 'the bundle could not be read' : 'a bare root has no files');
   notes.push(...bundle.findings.filter(({ scope }) => scope === 'note').map(({ message }) => message));
-  const problems = problemsIn(bundle, 'files');
+  const problems = problemsIn(bundle, 'files', changes);
   if (problems.length > 0) return failed(problems);
   if (bundle.kind === 'trace') return skipped('a trace bundle has no manifest');
   return options.rootOnly
@@ -109,45 +112,40 @@ export async function checkMarks(state: Verification): Promise<Outcome> {
     return skipped('the run has none');
   }
   state.marks = { checked: false };
-  if (bundle === undefined)
-    return skipped('the run has marks, which went unchecked: a bare root has no chain');
-  if (options.offline) return skipped(options.wording.skipped.offline);
-
-  const [log] = readersOf(options, seal.checkpoint.origin);
-  if (log === undefined) throw new ProblemError({ kind: 'marks_without_url' });
-  let count = 0;
-  let events = 0;
-  let otherKeys = 0;
-  let misdated: Problem | undefined;
-  const keys = demandedKeys(options);
-  try {
-    for await (const mark of followMarks(seal, bundle, log, options.trust!)) {
-      count++;
-      events = Math.max(events, mark.events);
-      if (misdated?.standing !== 'against') misdated = mark.misdated ?? misdated;
-      if (keys === undefined) continue;
-      if (mark.recorderKey === undefined) {
-        throw new ProblemError({ kind: 'unsigned_mark', index: mark.index, recorder: seal.entry.recorder });
-      }
-      if (!keys.includes(mark.recorderKey)) otherKeys++;
-    }
-  } catch (error) {
-    const cause = problemOf(error, options.wording);
-    if (cause.standing === 'against' || cause.code === 'marks_unavailable') return failed([cause]);
-    throw new ProblemError({ kind: 'marks_not_fetched', cause });
+  const marks = bundle && (await proveMarks(seal, bundle, options));
+  if (bundle === undefined || marks === undefined) {
+    if (options.requireMarks)
+      return failed([
+        toProblem({ kind: 'marks_required', hasBundle: bundle !== undefined }, options.wording),
+      ]);
+    return skipped(
+      bundle
+        ? options.wording.skipped.offline
+        : 'the run has marks, which went unchecked: a bare root has no chain',
+    );
   }
+
+  const { count, events, otherKeys, misdated, source, note } = marks;
+  if (note !== undefined) notes.push(note);
   // A recorder may change keys during a run.
   if (otherKeys > 0) notes.push(`another key than the demanded one signed ${counted(otherKeys, 'mark')}`);
   state.otherKeys = otherKeys;
-  state.marks = { checked: true, count, events };
+  state.marks = { checked: true, count, events, ...(source && { source }) };
   if (misdated !== undefined) return failed([misdated]);
+  const provedBy = source ? ` by ${options.markProofs!.name}` : '';
   return passed(
-    `${count} proved and on the chain, covering the first ${events} of ${counted(bundle.events, 'event')}`,
+    `${count} proved${provedBy} and on the chain, covering the first ${events} of ${counted(bundle.events, 'event')}`,
   );
 }
 
-function problemsIn({ findings }: Inspection, scope: Finding['scope']): Problem[] {
-  return findings.filter((finding) => finding.scope === scope).map(findingProblem);
+export function problemsIn(
+  { findings }: Inspection,
+  scope: Finding['scope'],
+  changes?: BundleReading['changes'],
+): Problem[] {
+  return findings
+    .filter((finding) => finding.scope === scope)
+    .map((finding) => findingProblem(finding, changes?.get(finding.file ?? '')));
 }
 
 function unexpectedRoot({ root }: Inspection, expected: string | undefined): ProblemDetail[] {

@@ -1,9 +1,10 @@
 import type { CallCounts } from '#bundle';
 import type { Problem, ProblemCode, Standing } from './problems/problem.js';
+import type { Remedy } from './problems/remedy.js';
 import type { TrustFileFacts, Unchecked } from './problems/unchecked.js';
 import type { RecordingFacts } from './recording-facts.js';
 
-export type CheckName = 'files' | 'root' | 'seal' | 'demands' | 'marks';
+export type CheckName = 'files' | 'root' | 'seal' | 'demands' | 'marks' | 'values';
 
 export interface Check {
   readonly name: CheckName;
@@ -53,7 +54,22 @@ export interface MarkFacts {
   readonly count?: number;
   /** The events that the furthest mark covers. */
   readonly events?: number;
+  /** Present if the file of proofs sufficed, so that the log was not asked for them. */
+  readonly source?: 'proofs';
 }
+
+/** A hidden run's values, by digest. One whose opening is gone is erased if an erasure that counts names it. */
+export interface ValueCounts {
+  readonly shown: number;
+  readonly withheld: number;
+  readonly erased: number;
+}
+
+/** `values` is how many it names, and `message` why it does not count. The time is the log's word. */
+export type ErasureFacts = Readonly<
+  | { bundle: string; counts: true; index: number; time: string; reason: string; values: number }
+  | { bundle: string; counts: false; message: string }
+>;
 
 /** Plain data. Its texts may hold a bundle's or a log's own words: escape them for a terminal or a page. */
 export interface Verdict extends Partial<SealFacts>, Partial<RunFacts> {
@@ -62,6 +78,8 @@ export interface Verdict extends Partial<SealFacts>, Partial<RunFacts> {
   /** Of the worst problem. */
   readonly code?: ProblemCode;
   readonly message?: string;
+  /** What to do about it, for a front end to word. More may be added. */
+  readonly remedy?: Remedy;
   /** Recomputed; absent if the bundle yields none. */
   readonly root?: string;
   /** A seal of this root, and of no other manifest, is proved. The members of `SealFacts` come with it. */
@@ -71,6 +89,10 @@ export interface Verdict extends Partial<SealFacts>, Partial<RunFacts> {
   /** `bundle` when the seal pins the manifest, and every file has the manifest's hash. */
   readonly covers: 'root' | 'bundle';
   readonly marks?: MarkFacts;
+  /** Only a hidden run has these, and a check of that name. */
+  readonly values?: ValueCounts;
+  /** Present if any came with a hidden run. */
+  readonly erasures?: readonly ErasureFacts[];
   readonly checks: readonly Check[];
   /** What a pass leaves open, although it bears on the bundle or on what was demanded. Empty for a failure. */
   readonly unchecked: readonly Unchecked[];

@@ -10,7 +10,7 @@ import {
   type Scope,
 } from '#verify';
 import { columns, count, escapeControls } from '../output/print.js';
-import { clauses, HEADINGS, reservations } from '../verify/report.js';
+import { clauses, describeErasure, HEADINGS, reservations } from '../verify/report.js';
 
 const POLICY_DIGITS = 12;
 /** A longer name pushes its own row out, not every row. */
@@ -51,7 +51,7 @@ function inBrackets(words: readonly string[]): string {
 }
 
 function shownStatus(row: AuditedRun): string {
-  return row.status + inBrackets(caveatsOf(row));
+  return row.status + inBrackets([...caveatsOf(row), ...(row.erases ? ['an erasure'] : [])]);
 }
 
 function cells(row: AuditedRun): string[] {
@@ -68,9 +68,10 @@ function cells(row: AuditedRun): string[] {
 }
 
 function causes(row: AuditedRun): string[] {
-  const { run, bundle, index, message, dropped, observedCalls, notes } = row;
+  const { run, bundle, index, message, dropped, observedCalls, erasures = [], notes } = row;
   const details = [
     ...(message === undefined ? [] : clauses(message)),
+    ...erasures.flatMap(describeErasure),
     ...(dropped ? [describeDropped(dropped)] : []),
     ...(observedCalls ? [describeObservedCalls(observedCalls)] : []),
     ...notes.map((note) => `note: ${note}`),
@@ -115,7 +116,7 @@ function verdict({ standing, summary, runs, problems, unchecked }: AuditReport):
       [...new Set(all)].map((word) => `${all.filter((each) => each === word).length} ${word}`),
     );
   };
-  const tally = RUN_STATUSES.filter((status) => status === 'genuine' || summary[status] > 0)
+  const tally = RUN_STATUSES.filter((status) => status === 'genuine' || summary[status])
     .map((status) => `${summary[status]} ${status}${caveats(status)}`)
     .join(', ');
   const misbehaves = problems.some(({ code }) => code === 'log_misbehaved');

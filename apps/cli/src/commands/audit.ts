@@ -16,7 +16,8 @@ export function addAudit(program: Command): void {
     .summary('compare a folder of bundles with all that a recorder logged')
     .description(
       'Reads every entry of the log from verified tiles, and lists each run of the recorder as genuine, altered, ' +
-        'unanchored, missing (sealed, but no bundle) or open (never sealed). Exits with 0 only if all are genuine.',
+        'unanchored, missing (sealed, but no bundle), open (never sealed), erased or withheld (hidden values are gone, ' +
+        'with or without a logged erasure). Exits with 0 only if all are genuine.',
     )
     .argument('<dir>', 'a folder of bundles, at any depth')
     .optionsGroup('Which runs:')
@@ -31,6 +32,7 @@ export function addAudit(program: Command): void {
     .addOption(recorderKeyOption('each seal'))
     .addOption(receiptsOption())
     .optionsGroup('Options:')
+    .option('--allow-erased', 'accept runs whose missing values are all named by logged erasures')
     .addOption(readTimeoutOption())
     .addOption(jsonOption())
     .addHelpText(

@@ -18,6 +18,8 @@ export interface VerifyFlags extends OutputOptions, LogOptions, TimeoutOptions, 
   readonly before?: string;
   readonly policy?: string;
   readonly requireManifest?: boolean;
+  readonly requireMarks?: boolean;
+  readonly requireValues?: boolean;
   readonly expect?: string;
   readonly rootOnly?: boolean;
   readonly unanchored?: boolean;
@@ -68,6 +70,8 @@ export function verifyOptions(flags: VerifyFlags): VerifyOptions {
     before: flags.before === undefined ? undefined : parseTime(flags.before),
     policy: flags.policy === undefined ? undefined : readFile(flags.policy, 'the policy'),
     requireManifest,
+    requireMarks: flags.requireMarks,
+    requireValues: flags.requireValues,
     expect,
     rootOnly,
     unanchored,

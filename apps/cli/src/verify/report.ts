@@ -2,6 +2,7 @@ import { PENDING_NAME_FILE } from '#anchor';
 import { trustFiles } from '#tlog';
 import {
   CAVEAT_MEANINGS,
+  commonChange,
   decisiveProblems,
   demandedKeys,
   describeDropped,
@@ -9,7 +10,9 @@ import {
   PROBLEMS_IN_MESSAGE,
   RUN_CAVEATS,
   type Check,
+  type ErasureFacts,
   type Problem,
+  type Remedy,
   type Standing,
   type Unchecked,
   type Verdict,
@@ -30,6 +33,31 @@ const STATUSES: Record<Check['status'], string> = {
   skipped: 'skipped',
 };
 const MAX_LISTED = 10;
+/** Undefined where the message itself says what to do. */
+const REMEDIES: Record<Remedy, string | undefined> = {
+  fix_options: undefined,
+  drop_recorder_from_run: undefined,
+  give_bundle: undefined,
+  give_trust: undefined,
+  get_receipt: undefined,
+  restore_files: undefined,
+  finish_run: undefined,
+  check_clock: undefined,
+  check_trust:
+    "Compare your trust file with the log's own, or ask for a receipt that has the cosignatures it demands.",
+  get_mark_proofs:
+    'Marks are checked against the log, or offline against the proofs that "holdfast export" packs.',
+  get_original: 'Do not rely on a bundle that fails: ask its recorder for the original and its receipt.',
+  restore_line_ends:
+    'To keep Git from changing them, put the line "* -text" in a .gitattributes above the bundle, and check it out again.',
+  report_rewrite:
+    'Do not rely on a bundle that fails: ask its recorder for the original, and why another was sealed.',
+  check_demands: 'Check what you demanded. If that is right, this is not the bundle that you were after.',
+  ask_for_values:
+    'Ask whoever gave you the bundle for the withheld values, or for their erasure and its receipt.',
+  try_again: 'That says nothing against the bundle: try again once the cause is gone.',
+  tell_operator: "Keep this report and the receipt, and show them to the log's operator.",
+};
 
 export interface Result {
   /** The bundle's path, or the bare root. */
@@ -41,7 +69,8 @@ export interface Result {
 export function fullReport(result: Result, options: VerifyOptions): string[] {
   const { verdict } = result;
   const [first = '', ...further] = verdict.ok ? [headline(result)] : clauses(headline(result));
-  const inHeadline = decisiveProblems(verdict.checks).slice(0, PROBLEMS_IN_MESSAGE);
+  const decisive = decisiveProblems(verdict.checks);
+  const inHeadline = commonChange(decisive) ? decisive : decisive.slice(0, PROBLEMS_IN_MESSAGE);
   return [
     first,
     ...further.map((clause) => `  - ${clause}`),
@@ -130,6 +159,16 @@ function runRows(verdict: Verdict): Row[] {
     ...(dropped ? [['dropped', describeDropped(dropped)] as const] : []),
     ...(observedCalls ? [['ungated', describeObservedCalls(observedCalls)] as const] : []),
     ...RUN_CAVEATS.filter((name) => verdict[name]).map((name) => [name, CAVEAT_MEANINGS[name]] as const),
+    ...shortened(verdict.erasures?.flatMap(describeErasure) ?? []).map((text) => ['erasure', text] as const),
+  ];
+}
+
+/** One that does not count has a note instead. */
+export function describeErasure(erasure: ErasureFacts): string[] {
+  if (!erasure.counts) return [];
+  const { values, time, index, reason } = erasure;
+  return [
+    `${count(values, 'value')} erased at ${time} (entry ${index}), for the reason ${JSON.stringify(reason)}`,
   ];
 }
 
@@ -170,17 +209,17 @@ function limits({ anchored, pinned, covers, kind, checks }: Verdict): string[] {
   ];
 }
 
-function advice({ code, checks, unlisted }: Verdict): string[] {
+function advice({ code, remedy, checks, unlisted }: Verdict): string[] {
   const altered =
     code === 'root_mismatch' ||
     checks.some(({ name, status }) => ['root', 'marks'].includes(name) && status === 'failed');
-  if (altered)
-    return ['Do not rely on a bundle that fails: ask its recorder for the original and its receipt.'];
-  return unlisted?.includes(PENDING_NAME_FILE)
-    ? [
-        `${PENDING_NAME_FILE} says that the recorder got no receipt. If the run is your own, "holdfast anchor" finishes it.`,
-      ]
-    : [];
+  if (!altered && unlisted?.includes(PENDING_NAME_FILE)) {
+    return [
+      `${PENDING_NAME_FILE} says that the recorder got no receipt. If the run is your own, "holdfast anchor" finishes it.`,
+    ];
+  }
+  const text = remedy && REMEDIES[remedy];
+  return text === undefined ? [] : [text];
 }
 
 function rows(all: readonly Row[]): string[] {

@@ -14,9 +14,16 @@ import { signerOf } from '../seal/compare-seal.js';
 import { formatTime } from '../time.js';
 import type { GivenBundle } from '../evidence/given.js';
 import { BundleInspector, type InspectedBundle } from './bundle-inspector.js';
+import { uncheckedValues, ValueClassifier, type Classified } from './hidden-values.js';
 import { matchBundles } from './match.js';
 import { RecorderHistory } from './recorder-history.js';
-import { RUN_STATUSES, type AuditedCheckpoint, type AuditedRun, type AuditReport } from './report.js';
+import {
+  RUN_STATUSES,
+  VALUE_STATUSES,
+  type AuditedCheckpoint,
+  type AuditedRun,
+  type AuditReport,
+} from './report.js';
 import { RunClassifier } from './run-classifier.js';
 import { RunFinder } from './run-finder.js';
 import { isInWindow, checkScope, type Scope } from './scope.js';
@@ -45,10 +52,15 @@ export async function auditBundles(
 
   const inspector = new BundleInspector(log, history, scope);
   const bundles: InspectedBundle[] = [];
-  for (const bundle of given) {
+  const all = withErasures(given);
+  for (const bundle of all) {
     bundles.push(await inspector.inspect(bundle));
-    onProgress?.('bundles', bundles.length, given.length);
+    onProgress?.('bundles', bundles.length, all.length);
   }
+  // The erasure of a run with a very long name has none.
+  const sealedRoots = new Set(history.runs.map(({ seal }) => seal?.entry.root));
+  for (const { erasure, inspection } of bundles)
+    if (erasure && sealedRoots.has(erasure.root)) history.includeUnnamed(inspection!.root);
 
   const { runs, outside } = classifyRuns(bundles, history, { ...scope, origin: log.checkpoint.origin });
   const problems = [
@@ -56,13 +68,18 @@ export async function auditBundles(
     ...misdating(history, scope),
     ...staleness(log, history, scope, runs),
   ];
+  const hasHidden = bundles.some(({ inspection }) => inspection?.hidden);
+  const statuses = RUN_STATUSES.filter(
+    (status) => hasHidden || !VALUE_STATUSES.some((other) => other === status),
+  );
   const summary = Object.fromEntries(
-    RUN_STATUSES.map((status) => [status, runs.filter((run) => run.status === status).length]),
+    statuses.map((status) => [status, runs.filter((run) => run.status === status).length]),
   ) as AuditReport['summary'];
-  const result = resultOf(runs, summary, problems);
+  const result = resultOf(runs, summary, problems, scope);
   const caveats = RUN_CAVEATS.map((name) => [name, runs.filter((run) => run[name]).length] as const);
   const gaps = [
     ...uncheckedRecording(runs, 'audit'),
+    ...uncheckedValues(runs),
     ...unseen(log, inspector.largestSize, scope),
     ...uncovered(runs, bundles, history, scope),
   ];
@@ -77,6 +94,15 @@ export async function auditBundles(
     problems,
     unchecked: result.ok ? gaps.map((gap) => toUnchecked(gap, scope.wording)) : [],
   };
+}
+
+/** An erasure is a run of the recorder like any other. */
+function withErasures(given: readonly GivenBundle[]): GivenBundle[] {
+  const paths = new Set(given.map(({ path }) => path));
+  return given.flatMap((bundle) => [
+    bundle,
+    ...(bundle.erasures ?? []).filter(({ path }) => !paths.has(path) && paths.add(path)),
+  ]);
 }
 
 async function openAuditedLog(files: LogFiles, { trust, origin, wording }: Scope): Promise<OpenLog> {
@@ -112,23 +138,27 @@ function classifyRuns(
   const classifier = new RunClassifier(scope, history, finder, matching);
   const runs: AuditedRun[] = [];
   const outside: AuditedRun[] = [];
-  const genuine = new Map<string, InspectedBundle>();
-  for (const bundle of bundles) {
+  const classified = bundles.map((bundle): Classified => {
     const match = matching.matches.get(bundle);
     const row = match ? classifier.matchedBundle(bundle, match) : classifier.unmatchedBundle(bundle);
-    if (row.status === 'genuine') genuine.set(`${row.root} ${bundle.manifest}`, bundle);
+    return { bundle, run: match?.run, row };
+  });
+  const values = new ValueClassifier(classified, history.runs, scope);
+  const genuine = new Map<string, Classified>();
+  for (const each of classified) {
+    const { bundle, run } = each;
+    if (each.row.status === 'genuine') genuine.set(`${each.row.root} ${bundle.manifest}`, each);
+    const row = values.classify(each);
     // The window chooses the runs that must have a bundle. It excuses no bundle that is wrong.
-    const isExcused = row.status === 'genuine' || row.status === 'open' || row.code === 'stale_checkpoint';
-    (match && isExcused && !isInWindow(match.run, scope) ? outside : runs).push(row);
+    const isExcused = ['genuine', 'erased', 'open'].includes(row.status) || row.code === 'stale_checkpoint';
+    const isOutside = run && isExcused && !isInWindow(run, scope) && !values.isErasedInWindow(each);
+    (isOutside ? outside : runs).push(row);
   }
   for (const run of history.runs) {
     if (matching.firstBundles.has(run) || !isInWindow(run, scope)) continue;
-    runs.push(
-      classifier.runWithoutBundle(
-        run,
-        run.seal && genuine.get(`${run.seal.entry.root} ${run.seal.entry.manifest}`),
-      ),
-    );
+    const identical = run.seal && genuine.get(`${run.seal.entry.root} ${run.seal.entry.manifest}`);
+    const row = classifier.runWithoutBundle(run, identical?.bundle);
+    runs.push(row.bundle === null ? row : values.classify({ ...identical!, row }));
   }
   const place = ({ index = Number.MAX_SAFE_INTEGER }: AuditedRun): number => index;
   return { runs: runs.sort((a, b) => place(a) - place(b)), outside };
@@ -206,8 +236,11 @@ function resultOf(
   runs: readonly AuditedRun[],
   summary: AuditReport['summary'],
   problems: readonly Problem[],
+  { allowErased }: Scope,
 ): Pick<AuditReport, 'ok' | 'standing' | 'code' | 'message'> {
-  const faults = RUN_STATUSES.filter((status) => status !== 'genuine' && summary[status] > 0);
+  const faults = RUN_STATUSES.filter(
+    (status) => status !== 'genuine' && !(allowErased && status === 'erased') && summary[status],
+  );
   const [worst] = faults;
   const isAgainst = worst !== undefined && worst !== 'unknown';
   const ofLog =

@@ -3,8 +3,10 @@ import {
   hashFile,
   inspectBundle,
   MANIFEST_FILE,
+  readErasure,
   STANDARD_NAMES,
   type BundleFiles,
+  type Erasure,
   type Inspection,
 } from '#bundle';
 import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedCheckpoint } from '#tlog';
@@ -16,6 +18,7 @@ import { checkEvidence, findingProblem, problemOf } from '../problems/errors.js'
 import type { Problem } from '../problems/problem.js';
 import { unreadableProblem } from '../read-bundle.js';
 import { entryFacts } from '../seal/compare-seal.js';
+import { erasureNumber } from '../values/erasures.js';
 import type { RecorderHistory } from './recorder-history.js';
 import type { LoggedRun, Scope } from './scope.js';
 
@@ -25,6 +28,8 @@ export interface InspectedBundle extends Pick<GivenBundle, 'path' | 'segments'> 
   readonly inspection?: Inspection;
   readonly claimedRoot?: string;
   readonly manifest?: string;
+  /** Present if its folder is named as an erasure, and it is one. */
+  readonly erasure?: Erasure;
   /** Empty if it agrees with itself. */
   readonly problems: readonly Problem[];
   /** The run whose seal the receipt beside it proves. */
@@ -50,7 +55,9 @@ export class BundleInspector {
     const receiptRun = receipt && (await this.runOfReceipt(receipt, notes));
     const known = { path, segments, receiptRun, notes };
     try {
-      const inspection = await inspectBundle(open());
+      const { records, ...inspection } = await inspectBundle(open(), {
+        records: erasureNumber(known) !== undefined,
+      });
       const problems: Problem[] = [];
       for (const finding of inspection.findings) {
         if (finding.scope === 'note') notes.push(finding.message);
@@ -59,6 +66,7 @@ export class BundleInspector {
       return {
         ...known,
         inspection,
+        erasure: records && readErasure(records),
         claimedRoot: inspection.claimedRoot,
         manifest: inspection.manifestHash,
         problems,

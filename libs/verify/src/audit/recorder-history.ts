@@ -62,6 +62,14 @@ export class RecorderHistory {
     return filled.run;
   }
 
+  /** Brings in the unnamed seal of this root, which no prefix selects. */
+  includeUnnamed(root: string): void {
+    const seal = this.otherSeals.get(root);
+    if (seal === undefined || seal.entry.run !== undefined) return;
+    this.otherSeals.delete(root);
+    this.fill(seal).seal = seal;
+  }
+
   reportFault(fault: LogFault): void {
     if (this.problems.length < MAX_PROBLEMS) this.problems.push(toProblem({ kind: 'log_misbehaved', fault }));
   }

@@ -1,10 +1,23 @@
 import type { Problem, ProblemCode, Standing } from '../problems/problem.js';
 import type { TrustFileFacts, Unchecked } from '../problems/unchecked.js';
 import type { RecordingFacts, RunCaveat } from '../recording-facts.js';
+import type { ErasureFacts, ValueCounts } from '../verdict.js';
 
 /** The worst first. `unknown`: the audit could not tell. */
-export const RUN_STATUSES = ['altered', 'missing', 'unanchored', 'open', 'unknown', 'genuine'] as const;
+export const RUN_STATUSES = [
+  'altered',
+  'missing',
+  'unanchored',
+  'open',
+  'withheld',
+  'erased',
+  'unknown',
+  'genuine',
+] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
+/** Only a hidden run can have these. */
+export const VALUE_STATUSES = ['withheld', 'erased'] as const;
+type ValueStatus = (typeof VALUE_STATUSES)[number];
 
 /** What shows that a bundle is, or stands in for, a run. */
 export type MatchedBy = 'name' | 'receipt' | 'content' | 'manifest' | 'root' | 'claimed_root' | 'marks';
@@ -27,11 +40,16 @@ export interface AuditedRun extends RecordingFacts {
   readonly sealedRoot?: string;
   /** Recomputed from the bundle. */
   readonly root?: string;
-  /** For a genuine run: `bundle` if the seal pins the manifest. */
+  /** For a run that fits its seal and marks: `bundle` if the seal pins the manifest. */
   readonly covers?: 'root' | 'bundle';
   /** Null for no policy. Absent where there is no bundle, or its run was changed. */
   readonly policyDigest?: string | null;
   readonly marks?: number;
+  /** Of a hidden run that fits its seal and marks: this bundle's values, and the erasures that count. */
+  readonly values?: ValueCounts;
+  readonly erasures?: readonly ErasureFacts[];
+  /** Of a bundle that is itself an erasure: the root that it names. */
+  readonly erases?: string;
   readonly notes: readonly string[];
 }
 
@@ -54,8 +72,10 @@ export interface AuditReport {
   readonly message?: string;
   readonly recorder: string;
   readonly checkpoint: AuditedCheckpoint;
-  /** A caveat is no status: it counts rows of any status, and is absent if there are none. */
-  readonly summary: Readonly<Record<RunStatus, number> & Partial<Record<RunCaveat, number>>>;
+  /** A caveat is no status: it counts rows of any status, and is absent if there are none. `withheld` and `erased` are there if any run is hidden. */
+  readonly summary: Readonly<
+    Record<Exclude<RunStatus, ValueStatus>, number> & Partial<Record<ValueStatus | RunCaveat, number>>
+  >;
   /** Of the genuine runs, the commonest first. */
   readonly policies: readonly { readonly policyDigest: string | null; readonly runs: number }[];
   /** In the order of the log, then the bundles that belong to no run. */

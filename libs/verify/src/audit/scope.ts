@@ -13,6 +13,8 @@ export interface Scope {
   readonly runPrefix?: string;
   readonly since?: number;
   readonly until?: number;
+  /** A run whose missing values are all named by logged erasures fails nothing. */
+  readonly allowErased?: boolean;
   readonly wording: Wording;
 }
 
@@ -26,7 +28,14 @@ export interface LoggedRun {
 }
 
 /** Throws unless the scope is well formed. Returns it in its one spelling. */
-export function checkScope({ runPrefix: prefix, since, until, wording, ...demands }: Scope): Scope {
+export function checkScope({
+  runPrefix: prefix,
+  since,
+  until,
+  allowErased,
+  wording,
+  ...demands
+}: Scope): Scope {
   const { recorder, origin, recorderKey } = checkOptions(demands, 'bundle', wording);
   const { option } = wording;
   const runPrefix = prefix?.trim().replace(/\/+$/, '');
@@ -39,7 +48,17 @@ export function checkScope({ runPrefix: prefix, since, until, wording, ...demand
       `${option('since')} must be earlier than ${option('until')}; a date alone is the start of that day`,
     );
   }
-  return { trust: demands.trust, recorder: recorder!, origin, recorderKey, runPrefix, since, until, wording };
+  return {
+    trust: demands.trust,
+    recorder: recorder!,
+    origin,
+    recorderKey,
+    runPrefix,
+    since,
+    until,
+    allowErased,
+    wording,
+  };
 }
 
 export function hasPrefix(run: string | undefined, { runPrefix }: Scope): boolean {

@@ -11,6 +11,7 @@ import type {
   ProblemDetail,
   SealMismatch,
 } from './problem.js';
+import { hasRecorderInFront } from './remedy.js';
 import type { Wording } from './wording.js';
 
 type Detail<Kind extends ProblemDetail['kind']> = ProblemDetail & { kind: Kind };
@@ -56,6 +57,12 @@ export function describeProblem(detail: ProblemDetail, wording: Wording): string
     case 'wrong_recorder':
       return `the seal is by recorder ${detail.found}, not ${detail.expected}`;
     case 'wrong_run':
+      if (hasRecorderInFront(detail)) {
+        return (
+          `${option('run')} begins with the recorder's name, ${detail.recorder}/, which is not part of this run's name; ` +
+          `if you meant the run that is sealed here, give it as ${detail.found}`
+        );
+      }
       return `the seal is of ${describeRun({ recorder: detail.recorder, run: detail.found })}, not of run ${detail.expected}`;
     case 'wrong_recorder_key':
       return `the seal is signed by key ${detail.found}, not by ${detail.keysDemanded === 1 ? 'the demanded one' : 'any of those demanded'}`;
@@ -94,17 +101,34 @@ export function describeProblem(detail: ProblemDetail, wording: Wording): string
       return marksUnavailable(notAsked.noUrlForMarks);
     case 'marks_not_fetched':
       return marksUnavailable(detail.cause.message);
+    case 'marks_required': {
+      const cause = detail.hasBundle
+        ? `no file of their proofs came with the bundle, and ${notAsked.offline}`
+        : 'there is no chain of events to compare them with';
+      return `the run has marks, which ${option('requireMarks')} needs checked, but ${cause}`;
+    }
     case 'too_many_marks':
       return `the proofs of the run's marks would take more than ${detail.limit / 2 ** 20} MiB; check them against the log or a mirror`;
     case 'bad_mark_proofs': {
-      const orLog = detail.cause ? `, and the log did not make up for it (${detail.cause.message})` : '';
+      const orLog = detail.triedLog ? ', and they could not be fetched from the log either' : '';
       return (
         `the run's marks were not checked: ${describeMarkProofs(detail.file, detail.fault)}${orLog}; ` +
-        'that says nothing against the run, so ask for a new export, or check it where the log can be reached'
+        'that says nothing against the run'
       );
     }
     case 'marks_in_other_log':
       return `the seal is in the log ${quote(detail.expected)}, but ${quote(detail.found)} answered; ${next.askLogOfSeal}`;
+
+    case 'values_withheld': {
+      const demand = detail.demanded
+        ? `, and ${option('requireValues')} needs each shown or erased`
+        : ', and named by no logged erasure';
+      return `${describeValues(detail.withheld, detail.total)} withheld${demand}`;
+    }
+    case 'erasure_unchecked':
+      return `${describeValues(detail.withheld, detail.total)} gone, and the erasure that may account for that could not be checked`;
+    case 'values_erased':
+      return `${describeValues(detail.erased, detail.total)} erased, which whoever has the recorder's credential can do`;
 
     case 'log_misbehaved':
       return `the log misbehaves: ${describeFault(detail.fault)}; tell its operator`;
@@ -200,6 +224,8 @@ export function describeMarkProofs(name: string | undefined, fault: MarkProofsFa
       return `${file} is empty, or not in a format that this release reads`;
     case 'other_seal':
       return `${file} was not made for this seal`;
+    case 'unreadable':
+      return `${file} cannot be read`;
     case 'too_long':
       return `${file} is longer than any file of proofs`;
     case 'runs_on':
@@ -292,6 +318,11 @@ export function describeSeal(seal: EntryFacts): string {
 
 export function describeReceipt(name: string | undefined): string {
   return name === undefined ? 'the receipt' : `the receipt ${name}`;
+}
+
+/** The start of a sentence, up to its "is" or "are". */
+export function describeValues(count: number, total: number): string {
+  return `${count} of ${counted(total, 'hidden value')} ${count === 1 ? 'is' : 'are'}`;
 }
 
 export function counted(amount: number, noun: string): string {

@@ -45,6 +45,7 @@ const CODES = {
   marks_in_other_log: 'marks_unavailable',
   marks_not_fetched: 'marks_unavailable',
   bad_mark_proofs: 'marks_unavailable',
+  marks_required: 'marks_unavailable',
   too_many_marks: 'marks_unavailable',
   dated_after_cosignatures: 'time_ahead',
   outside_prefix: 'wrong_run',
@@ -82,8 +83,8 @@ export function toProblem(detail: ProblemDetail, wording: Wording = LIBRARY_WORD
   return { code, message: describeProblem(detail, wording), standing, detail };
 }
 
-export function findingProblem({ code, message, file }: Finding): Problem {
-  return { code, message, standing: 'against', detail: { kind: 'finding', file } };
+export function findingProblem({ code, message, file }: Finding, change?: string): Problem {
+  return { code, message, standing: 'against', detail: { kind: 'finding', file, ...(change && { change }) } };
 }
 
 const NOT_THE_BUNDLES_FAULT: Partial<Record<BundleErrorCode, Problem['standing']>> = {

@@ -16,6 +16,7 @@ export const STANDINGS = {
   not_sealed: 'could_not_tell',
   too_many_seals: 'could_not_tell',
   marks_unavailable: 'could_not_tell',
+  erasure_unchecked: 'could_not_tell',
   stale_checkpoint: 'could_not_tell',
   missing_bundle: 'against',
   never_sealed: 'against',
@@ -34,6 +35,8 @@ export const STANDINGS = {
   too_late: 'against',
   mark_off_chain: 'against',
   mark_past_end: 'against',
+  values_withheld: 'against',
+  values_erased: 'against',
   time_ahead: 'against',
   log_misbehaved: 'against',
 } as const satisfies Record<string, Standing>;
@@ -60,10 +63,14 @@ export interface Problem {
 interface FindingDetail {
   readonly kind: 'finding';
   readonly file?: string;
+  /** A usual accident that explains a changed file. */
+  readonly change?: string;
 }
 
 /** Times are RFC 3339, and `receipt` is the name that a receipt was given. */
-export type ProblemDetail = Readonly<SealDetail | DemandDetail | MarkDetail | LogDetail | AuditDetail>;
+export type ProblemDetail = Readonly<
+  SealDetail | DemandDetail | MarkDetail | ValueDetail | LogDetail | AuditDetail
+>;
 
 export interface EntryFacts {
   readonly index: number;
@@ -118,16 +125,22 @@ type MarkDetail =
   | { kind: 'mark_off_chain'; entry: EntryFacts }
   | { kind: 'mark_past_end'; entry: EntryFacts; events: number }
   | { kind: 'marks_without_url' }
+  | { kind: 'marks_required'; hasBundle: boolean }
   | { kind: 'too_many_marks'; limit: number }
-  | { kind: 'bad_mark_proofs'; file?: string; fault: MarkProofsFault; cause?: Problem }
+  | { kind: 'bad_mark_proofs'; file?: string; fault: MarkProofsFault; triedLog?: boolean }
   | { kind: 'marks_in_other_log'; found: string; expected: string }
   | { kind: 'marks_not_fetched'; cause: Problem };
 
 /** Why a file of proofs is of no use. It says nothing of the run. */
 export type MarkProofsFault = Readonly<
-  | { kind: 'other_format' | 'other_seal' | 'too_long' | 'runs_on' }
+  | { kind: 'other_format' | 'other_seal' | 'too_long' | 'unreadable' | 'runs_on' }
   | { kind: 'cut_short' | 'not_proved'; index: number }
 >;
+
+/** `demanded`: by `requireValues`, where an audit always wants them. */
+type ValueDetail =
+  | { kind: 'values_withheld' | 'erasure_unchecked'; withheld: number; total: number; demanded?: boolean }
+  | { kind: 'values_erased'; erased: number; total: number };
 
 type LogDetail =
   | { kind: 'log_misbehaved'; fault: LogFault }

@@ -1,5 +1,5 @@
 import { demandsWitnesses, trustFiles, type SignedCheckpoint, type Trust, type TrustFile } from '#tlog';
-import { counted } from './describe.js';
+import { counted, describeValues } from './describe.js';
 import type { Wording } from './wording.js';
 
 /** One of the trust files. */
@@ -21,6 +21,9 @@ export type UncheckedFacts = Readonly<
   // No policy had a say: in a whole run, which an audit counts, or in this many calls of other runs.
   | { name: 'observed'; count?: number }
   | { name: 'observed_calls'; count: number }
+  // Of a hidden run's values. An audit counts the runs that it allowed, and the erasures of runs that it did not see.
+  | { name: 'withheld' | 'erased'; count: number; total: number }
+  | { name: 'erased_runs' | 'erasures'; count: number }
   | { name: 'entries'; size: number; provedSize: number }
   | { name: 'entries'; size: number; witnessedTime: string }
 >;
@@ -44,6 +47,13 @@ function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
       return `${runsWere(facts.count)} observed, not gated`;
     case 'observed_calls':
       return describeObservedCalls(facts.count);
+    case 'withheld':
+    case 'erased':
+      return `${describeValues(facts.count, facts.total)} ${facts.name}`;
+    case 'erased_runs':
+      return `values of ${counted(facts.count, 'run')} are erased`;
+    case 'erasures':
+      return `${counted(facts.count, 'erasure')} ${facts.count === 1 ? 'is of a run that was' : 'are of runs that were'} not audited`;
     case 'witnesses':
       return (
         `no witness vouches for it, though ${describeFile(facts.demandedBy)} demands them for this log ` +

@@ -10,6 +10,8 @@ export type OptionName =
   | 'before'
   | 'policy'
   | 'requireManifest'
+  | 'requireMarks'
+  | 'requireValues'
   | 'expect'
   | 'rootOnly'
   | 'unanchored'
