@@ -17,6 +17,7 @@ const OPTIONS: readonly string[] = [
   'labels',
   'secrets',
   'redact',
+  'hide',
   'replay',
   'seed',
   'runId',
@@ -45,6 +46,8 @@ export function checkOptions(options: RunOptions): void {
   }
   if (log !== false && (typeof log !== 'object' || log === null))
     throw invalidOption('`log` must be false, or an object such as { trust, token, url }');
+  if (options.hide !== undefined && typeof options.hide !== 'boolean')
+    throw invalidOption('`hide` must be true or false');
   if (runId !== runId >>> 0) throw invalidOption('`runId` must be a whole number from 0 to 2^32-1');
   for (const name of ['redact', 'approve'] as const) {
     if (options[name] !== undefined && typeof options[name] !== 'function')

@@ -25,6 +25,8 @@ export interface RunOptions {
   /** Each is replaced wherever it would be written. */
   readonly secrets?: readonly string[];
   readonly redact?: Redactor;
+  /** Stores a commitment in place of each value, and the values in a file of their own, to be disclosed or erased later. */
+  readonly hide?: boolean;
   /** The path of a bundle that answers the calls in place of the tools. */
   readonly replay?: string;
   /** With `runId`, it fixes which calls get a fault. Both default to 0. */

@@ -31,6 +31,7 @@ export class Recording {
   constructor(readonly parts: RecordingParts) {
     const { journal, writer, marker, marks, source } = parts;
     this.writer = writer;
+    if (journal.hiding) journal.hiding.earlier = source?.openingAt;
     this.replay = source && new Replay(source, writer, journal.eventIndex, () => marker?.advance());
     this.waitsForMarks = marker !== undefined && marks !== 'background';
     this.openCalls = new OpenCalls();

@@ -45,7 +45,7 @@ export interface RecoveredRun {
 export async function recoverRun(path: string, options: RecoverOptions = {}): Promise<RecoveredRun> {
   const folder = resolve(path);
   const log = options.log ?? logInEnvironment();
-  const journal = await Journal.reopen(folder, 'r');
+  const journal = await Journal.reopen(folder, 'recover');
   let keepsJournal = true;
   try {
     const name = options.name ?? journal.heading.run;
@@ -68,12 +68,14 @@ async function finishBundle(
   let cause: string;
   try {
     const beforeOpenCalls = eventIndex.whole.root;
-    const dropped = dropOpenCalls(eventIndex, new StepWriter(eventIndex));
+    const dropped = journal.hiding
+      ? await dropForGood(journal)
+      : [...droppedBefore(journal), ...dropOpenCalls(eventIndex, new StepWriter(eventIndex))];
     if (!existsSync(join(folder, MANIFEST_FILE))) {
-      journal.note({ recovered: true });
+      if (!journal.facts.recovered) journal.note({ recovered: true });
       await writeBundle(
         journal,
-        heading.source ? (await ReplaySource.open(heading.source.path)).compare(journal) : heading,
+        heading.source ? (await ReplaySource.open(heading.source.path, 'compare')).compare(journal) : heading,
       );
     }
     const bundle = await inspectBundle(folderFiles(folder));
@@ -96,4 +98,21 @@ async function finishBundle(
     cause = error.message;
   }
   throw new RecorderError('damaged_journal', `${journal.file.path} gives no sound bundle: ${cause}`);
+}
+
+/** A hidden run's drops go into its journal. In memory alone, a second recovery would give them other salts. */
+async function dropForGood(journal: Journal): Promise<Attempt[]> {
+  const { eventIndex, facts } = journal;
+  const open = [
+    ...Array.from(eventIndex.awaitedCalls(), (call) => call.tool_call_idx),
+    ...eventIndex.unplaced.keys(),
+  ];
+  journal.note({ recovered: true, dropped: [...new Set([...(facts.dropped ?? []), ...open])] });
+  dropOpenCalls(eventIndex, new StepWriter(eventIndex));
+  await journal.file.sync();
+  return droppedBefore(journal);
+}
+
+function droppedBefore({ eventIndex, facts }: Journal): Attempt[] {
+  return (facts.dropped ?? []).flatMap((call) => eventIndex.opOf(call) ?? []);
 }

@@ -72,6 +72,10 @@ export async function compareWithMarks(
 async function resume(journal: Journal, options: ResumeOptions): Promise<Run> {
   const { heading, eventIndex, facts } = journal;
   checkSameRun(heading, options);
+  if (options.hide && !journal.hiding)
+    throw invalidOption(
+      'the run was started without `hide`, and cannot hide from now on; seal it, and start another',
+    );
   const marks = options.marks ?? heading.settings?.marks ?? 'background';
   const log = chooseLog(heading, options);
   requireLogFor(marks, log);

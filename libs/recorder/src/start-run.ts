@@ -1,7 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { agentMeta, BundleError, canonicalJson, parseMeta, type Meta } from '#bundle';
+import {
+  agentMeta,
+  BundleError,
+  canonicalJson,
+  HIDDEN_SOURCE,
+  isHiddenRun,
+  parseMeta,
+  type Meta,
+} from '#bundle';
 import { checkRunName } from '#client';
 import { anchoringInEnvironment, requireLogFor, type LogOptions } from './anchoring/log-options.js';
 import { Marker } from './anchoring/marker.js';
@@ -43,6 +51,10 @@ export async function startRunWithPolicy(options: RunOptions, loaded: Policy | u
       `${source} was not recorded under the policy ${String(options.policy)}, and a replay takes its verdicts from the recording; leave the policy out`,
     );
   }
+  if (replay && options.hide && !isHiddenRun(replay.records.meta.witnessed))
+    throw invalidOption(
+      `${source} was recorded without hiding, and a replay repeats its original, values and all; leave hiding out`,
+    );
 
   const capturer = new Capturer(options.redact, options.secrets);
   const journal = await Journal.create(resolve(options.out), {
@@ -116,7 +128,14 @@ function metaOf(
     },
   };
   try {
-    return parseMeta(canonicalJson(meta));
+    const parsed = parseMeta(canonicalJson(meta));
+    if (replay || isHiddenRun(parsed.witnessed) === (options.hide ?? false)) return parsed;
+    if (!options.hide)
+      throw invalidOption(
+        `the entropy source ${HIDDEN_SOURCE} says that a run is hidden; give \`hide: true\` for that`,
+      );
+    parsed.witnessed.entropy_sources.push(HIDDEN_SOURCE);
+    return parsed;
   } catch (error) {
     throw error instanceof BundleError
       ? invalidOption(`the options give no valid meta.json: ${error.message}`)

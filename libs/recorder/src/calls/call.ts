@@ -104,7 +104,7 @@ export class Call implements OpenCall {
   }
 
   noteForm(form: CallForm): void {
-    this.recording.parts.journal.eventIndex.details.noteForm(this.index, form);
+    this.recording.writer.noteForm(this.index, form);
   }
 
   /**

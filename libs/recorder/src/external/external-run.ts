@@ -69,6 +69,10 @@ export class ExternalRun {
     return this.opened.parts.journal.folder;
   }
 
+  get isHidden(): boolean {
+    return this.opened.parts.journal.hiding !== undefined;
+  }
+
   get calls(): number {
     return this.eventIndex.calls;
   }
@@ -122,13 +126,13 @@ export class ExternalRun {
   answer(index: number, outcome: Outcome, key?: string): void {
     this.checkOpen();
     if (!this.eventIndex.unplaced.has(index)) return this.checkRepeat(index, outcome);
-    this.open.answer(index, this.answerOf(outcome), key === undefined ? undefined : journalKey(key, []));
+    this.open.answer(index, this.answerOf(outcome), key === undefined ? undefined : this.journalKey(key, []));
   }
 
   /** Whether anything was recorded with this key. */
   hasKey(key: string): boolean {
     this.checkOpen();
-    return this.eventIndex.keys.find(journalKey(key, [])) !== undefined;
+    return this.eventIndex.keys.find(this.journalKey(key, [])) !== undefined;
   }
 
   /** Returns the call's index. */
@@ -156,7 +160,7 @@ export class ExternalRun {
     const thought = capturer.text(given.thought, { part: 'thought' });
     const action = capturer.text(given.action, { part: 'action' });
     const role = escapeRole(capturer.name(given.role));
-    const stored = key === undefined ? undefined : journalKey(key, ['note', role, thought, action]);
+    const stored = key === undefined ? undefined : this.journalKey(key, ['note', role, thought, action]);
     if (this.earlierUse(stored)) return;
     writer.open({ role, thought, action, is_final: false }, [], stored);
     marker?.advance();
@@ -173,11 +177,10 @@ export class ExternalRun {
     const fits = (given: string | undefined, stored?: string): boolean =>
       given === undefined || capturer.name(given) === stored;
     for (const [index, { line }] of this.eventIndex.unplaced) {
-      const { tool_name, arguments: requested } = line.request;
       if (
         fits(id, line.id) &&
-        fits(tool, tool_name) &&
-        (args === undefined || args === canonicalJson(requested))
+        fits(tool, line.request.tool_name) &&
+        (args === undefined || args === canonicalJson(this.open.argumentsOf(index) ?? null))
       )
         return index;
     }
@@ -242,7 +245,8 @@ export class ExternalRun {
     if (op === undefined) throw new ExternalRunError('no_such_call', `this run has no call ${index}`);
     if (!isCall(op))
       throw new ExternalRunError('not_allowed', `call ${index} was refused, so its tool must not run`);
-    const [recorded, answer] = [canonicalJson(answerIn(op)), this.answerOf(outcome)];
+    const opened = this.opened.parts.journal.hiding?.withOpenedOutcome(op) ?? op;
+    const [recorded, answer] = [canonicalJson(answerIn(opened)), this.answerOf(outcome)];
     if (canonicalJson(answer) !== recorded && canonicalJson(sizeAndHashOf(answer)) !== recorded)
       throw new ExternalRunError(
         'other_answer',
@@ -269,9 +273,13 @@ export class ExternalRun {
     const captured = { name: capturer.name(tool), args: new Captured(json) };
     const notes = {
       id: id && capturer.name(id),
-      key: key === undefined ? undefined : journalKey(key, [kind, captured.name, captured.args.text]),
+      key: key === undefined ? undefined : this.journalKey(key, [kind, captured.name, captured.args.text]),
     };
     return { json, captured, notes, earlier: this.earlierUse(notes.key) };
+  }
+
+  private journalKey(given: string, content: readonly string[]): string {
+    return journalKey(given, content, this.opened.parts.journal.hiding?.key);
   }
 
   private earlierUse(key: string | undefined): KeyUse | undefined {

@@ -18,6 +18,8 @@ const INFERRED = 'inferred: the agent was told to ask its user, and then reporte
 
 interface OpenRequest {
   readonly call: Call;
+  /** The real ones, also in a hidden run. */
+  readonly args: Json;
   /** Absent if the policy, or an approval before this process, allowed it. */
   readonly ruling?: Ruling;
   /** The agent may have been told to go ahead. From then on it is never recorded as refused. */
@@ -43,7 +45,7 @@ export class OpenRequests {
     const approve = given && ruling?.verdict === 'ask' && isCut(args) ? refuseToAsk : given;
     const call = new Call(this.recording, index, { name, read: () => args, approve, judged: { ruling } });
     const isDelegated = ruling?.verdict === 'ask' && this.eventIndex.unplaced.get(index)!.line.delegated;
-    const open = { call, ruling, isLetThrough: hasRun || isDelegated === true };
+    const open = { call, args, ruling, isLetThrough: hasRun || isDelegated === true };
     call.onAbandon(() =>
       this.end(
         open,
@@ -56,21 +58,21 @@ export class OpenRequests {
   /** Takes the calls that an earlier process left open. Its end may have come between a request or a denial and its refusal. */
   takeOver(rulings: Summary['rulings']): void {
     const { unplaced } = this.eventIndex;
+    const { hiding } = this.recording.parts.journal;
     if (unplaced.size > 1) this.recording.writer.start();
     for (const [index, { line, approved }] of unplaced) {
       const ruling = approved ? undefined : rulings[index];
-      this.add(
-        index,
-        decodeText(line.request.tool_name),
-        line.request.arguments,
-        ruling,
-        ruling === undefined,
-      );
-      this.memory?.take(index, new Captured(line.request.arguments));
+      const args = hiding ? hiding.open(line.request.arguments) : line.request.arguments;
+      this.add(index, decodeText(line.request.tool_name), args, ruling, ruling === undefined);
+      this.memory?.take(index, new Captured(args));
       const open = this.byIndex.get(index)!;
       if (approved === false) this.end(open, ruling ? refusalBy(ruling, DENIED) : blocked(DENIED));
       else if (ruling && ruling.verdict !== 'ask') this.end(open, refusalBy(ruling));
     }
+  }
+
+  argumentsOf(index: number): Json | undefined {
+    return this.byIndex.get(index)?.args;
   }
 
   /** A repeat shares the first request's wait, or is told what became of the call. */

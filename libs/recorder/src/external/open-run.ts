@@ -1,13 +1,12 @@
 // Starts an external run's journal, or reads it again with the calls that were open.
 import { resolve } from 'node:path';
-import { agentMeta, OBSERVED_SOURCE } from '#bundle';
+import { agentMeta, HIDDEN_SOURCE, OBSERVED_SOURCE } from '#bundle';
 import { checkRunName } from '#client';
 import { requireLogFor } from '../anchoring/log-options.js';
 import { Marker } from '../anchoring/marker.js';
 import { MAX_WAIT_MS } from '../anchoring/shared-log.js';
 import { Capturer } from '../capture.js';
 import { checkOptions } from '../check-options.js';
-import type { EventIndex } from '../journal/event-index.js';
 import { Journal } from '../journal/journal.js';
 import { StepWriter } from '../journal/step-writer.js';
 import { PolicyGate, type Ruling } from '../policy/gate.js';
@@ -15,7 +14,7 @@ import type { RecordingParts } from '../recording.js';
 import { compareWithMarks, reopenUnsealed } from '../resume-run.js';
 import { decodeText } from '../values/encode.js';
 import type { ExternalSettings, ExternalStart } from './options.js';
-import { readSummary, type Summary } from './summary.js';
+import { readSummary, restoreFrom, type Summary } from './summary.js';
 
 /** Any other role is that of a call which had run before it was reported. */
 export const GATED_ROLE = 'assistant';
@@ -37,6 +36,7 @@ export async function startExternal(options: ExternalStart): Promise<OpenedRun> 
   const meta = agentMeta({ policyDigest: policy?.digest });
   meta.provenance.created_at = new Date().toISOString();
   if (options.observed) meta.witnessed.entropy_sources.push(OBSERVED_SOURCE);
+  if (options.hide) meta.witnessed.entropy_sources.push(HIDDEN_SOURCE);
   const journal = await Journal.create(resolve(out), {
     agent: capturer.name(agent),
     runId: 0,
@@ -61,7 +61,7 @@ export async function openExternal(path: string, settings: ExternalSettings): Pr
   let summary: Summary | undefined;
   const journal = await reopenUnsealed(resolve(path), (headed) => {
     const read = usesSummary && hasSamePolicy(headed) ? readSummary(headed.folder) : undefined;
-    if (read && headed.file.skipTo(read.length)) headed.eventIndex.restore((summary = read).index);
+    if (read && restoreFrom(read, headed)) summary = read;
     return summary !== undefined;
   });
   try {
@@ -80,7 +80,7 @@ export async function openExternal(path: string, settings: ExternalSettings): Pr
     const isUnderPolicy = hasSamePolicy(journal) && (marks !== 'require' || marker !== undefined);
     if (summary === undefined) {
       writer.countExisting();
-      const rulings = hasSamePolicy(journal) ? judgeAgain(journal.eventIndex, gate) : {};
+      const rulings = hasSamePolicy(journal) ? judgeAgain(journal, gate) : {};
       return { parts, rulings, isUnderPolicy, isFromSummary: false };
     }
     writer.restore(summary.writer);
@@ -109,14 +109,15 @@ function partsOf(
 }
 
 /** A verdict depends only on the call and the names of those before it, so the journal need not hold it. */
-function judgeAgain(eventIndex: EventIndex, gate: PolicyGate): Summary['rulings'] {
+function judgeAgain({ eventIndex, hiding }: Journal, gate: PolicyGate): Summary['rulings'] {
   const rulings: Record<number, Ruling> = {};
   for (let call = 0; call < eventIndex.calls; call++) {
     const open = eventIndex.unplaced.get(call)?.line;
     const name = decodeText((open?.request ?? eventIndex.opOf(call)!).tool_name).toLowerCase();
     if (open?.role !== GATED_ROLE) gate.count(name);
     else {
-      const ruling = gate.decide(name, () => open.request.arguments);
+      const stored = open.request.arguments;
+      const ruling = gate.decide(name, () => (hiding ? hiding.open(stored) : stored));
       if (ruling) rulings[call] = ruling;
     }
   }

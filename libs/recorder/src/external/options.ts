@@ -36,6 +36,8 @@ export interface ExternalStart extends ExternalSettings {
   readonly labels?: Readonly<Record<string, string>>;
   /** Its calls are all reported after the fact. The root says so. */
   readonly observed?: boolean;
+  /** As for `startRun`. It holds for as long as the run does. */
+  readonly hide?: boolean;
 }
 
 export interface Keyed {

@@ -10,7 +10,7 @@ export function dropOpenCalls(eventIndex: EventIndex, writer: StepWriter): Attem
     const dropped = [...eventIndex.awaitedCalls()];
     for (const attempt of dropped) writer.answer(attempt, unanswered('drop', DIED));
     for (const call of eventIndex.unplaced.keys()) {
-      const answer = unanswered('drop', DIED, { chunks: eventIndex.chunksOf(call) });
+      const answer = unanswered('drop', DIED, { chunks: writer.chunksOf(call) });
       dropped.push(writer.place(call));
       writer.answer(dropped.at(-1)!, answer, sizeAndHashOf);
     }

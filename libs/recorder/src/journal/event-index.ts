@@ -14,6 +14,7 @@ import {
   type Step,
   type Witnessed,
 } from '#bundle';
+import type { NewOpenings } from '../hiding/openings-file.js';
 import { DetailIndex } from './detail-index.js';
 import type { JournalFile } from './journal-file.js';
 import { KeyIndex } from './key-index.js';
@@ -108,15 +109,15 @@ export class EventIndex {
   }
 
   /** `text` is the line's canonical JSON. */
-  write(line: CallLine, text: string): void {
+  write(line: CallLine, text: string, openings?: NewOpenings): void {
     this.details.noteTime();
-    this.add(line, this.file.append(text));
+    this.add(line, this.file.append(text, openings));
   }
 
   /** For a line that cannot be refused, such as an op that must end its call while the disk is full. */
-  writeOrQueue(line: CallLine, text = canonicalJson(line)): void {
+  writeOrQueue(line: CallLine, text = canonicalJson(line), openings?: NewOpenings): void {
     this.details.noteTime();
-    this.add(line, this.file.appendOrQueue(text));
+    this.add(line, this.file.appendOrQueue(text, openings));
   }
 
   /** Call it just before the op is written. */
@@ -124,8 +125,12 @@ export class EventIndex {
     this.add({ key, keyOf }, this.file.appendWithNext(`{"key":"${key}","keyOf":${keyOf}}`));
   }
 
+  get openCalls(): number {
+    return this.awaited.size + this.unplaced.size;
+  }
+
   get hasOpenCalls(): boolean {
-    return this.awaited.size + this.unplaced.size > 0;
+    return this.openCalls > 0;
   }
 
   /** Takes in a line that is in the journal at `offset`. */

@@ -3,17 +3,29 @@ import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 
 import { unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
-import { canonicalJson, decodeUtf8, JOURNAL_FILE, MANIFEST_FILE, parseMeta, type Meta } from '#bundle';
+import {
+  canonicalJson,
+  decodeUtf8,
+  JOURNAL_FILE,
+  MANIFEST_FILE,
+  OPENINGS_FILE,
+  isHiddenRun,
+  parseMeta,
+  type Meta,
+} from '#bundle';
 import { removeRemains, syncFolderAsync } from '#service/durable-file';
 import { lockDataFolder, type FolderLock } from '#service/lock';
 import { RecorderError } from '../errors.js';
+import { Hiding, KEY_FILE } from '../hiding/hiding.js';
 import type { RunOptions } from '../options.js';
 import { EventIndex } from './event-index.js';
 import { JournalFile } from './journal-file.js';
 import { isFacts, parseLine, type CallLine, type Facts } from './lines.js';
 
 const FORMAT = 'holdfast/journal/v2';
-const FORMATS: readonly unknown[] = ['holdfast/journal/v1', FORMAT];
+/** A hidden run's. A release that cannot hide must refuse it, or would go on with it in the clear. */
+const HIDDEN_FORMAT = 'holdfast/hidden-journal/v1';
+const FORMATS: readonly unknown[] = ['holdfast/journal/v1', FORMAT, HIDDEN_FORMAT];
 
 /** Beside the journal, for a run that many short processes write. It can be made again from the journal. */
 export const SUMMARY_FILE = `${JOURNAL_FILE}.summary`;
@@ -50,8 +62,14 @@ export class Journal {
     if (heading.labels) this.facts.labels = heading.labels;
   }
 
+  /** Set in a hidden run that can take further lines. */
+  get hiding(): Hiding | undefined {
+    return this.file.hiding;
+  }
+
   static async create(folder: string, heading: Heading): Promise<Journal> {
-    const line = canonicalJson({ format: FORMAT, ...heading });
+    const isHidden = isHiddenRun(heading.meta.witnessed);
+    const line = canonicalJson({ format: isHidden ? HIDDEN_FORMAT : FORMAT, ...heading });
     const path = join(folder, JOURNAL_FILE);
     requireUnused(folder);
     return withLock(folder, async (lock) => {
@@ -60,10 +78,12 @@ export class Journal {
       try {
         file = new JournalFile(path, 'ax+');
         file.append(line);
+        if (isHidden) file.hiding = new Hiding(folder);
         await syncFolderAsync(folder);
         return new Journal(folder, heading, file, lock);
       } catch (error) {
-        if (file !== undefined) removeRemains(path);
+        for (const name of file ? [KEY_FILE, OPENINGS_FILE, JOURNAL_FILE] : [])
+          removeRemains(join(folder, name));
         file?.close();
         const { message } = ((error as Error).cause ?? error) as Error;
         throw new RecorderError(
@@ -78,12 +98,12 @@ export class Journal {
   }
 
   /**
-   * Reads the journal of a run that is no longer alive. With `r`, further lines stay in memory. `restore` is
-   * called after the heading, and says whether it has stood in for the other lines.
+   * Reads the journal of a run that is no longer alive. With `r`, further lines stay in memory; `recover` is
+   * that too, but for a hidden run with no bundle yet. `restore` is called after the heading, and says whether it has stood in for the other lines.
    */
   static async reopen(
     folder: string,
-    flags: 'r' | 'a+',
+    mode: 'r' | 'a+' | 'recover',
     restore?: (journal: Journal) => boolean,
   ): Promise<Journal> {
     const path = join(folder, JOURNAL_FILE);
@@ -98,17 +118,31 @@ export class Journal {
             'written, and there is nothing to recover. Remove the folder, or record into it again',
         );
       }
-      const file = new JournalFile(path, flags);
+      // Once there is a bundle, its openings may have been erased, and must stay as they are.
+      const hides = mode !== 'r' && isHiddenJournal(path) && !existsSync(join(folder, MANIFEST_FILE));
+      const file = new JournalFile(path, hides || mode === 'a+' ? 'a+' : 'r');
       let journal: Journal | undefined;
       let number = 1;
       try {
+        if (hides) file.hiding = new Hiding(folder);
+      } catch (error) {
+        file.close();
+        throw new RecorderError(
+          'unwritable',
+          `cannot open the hidden values of ${folder}: ${(error as Error).message}`,
+        );
+      }
+      try {
         for (const [bytes, offset] of file.load()) {
-          const line = parseLine<CallLine | Facts>(decodeUtf8(bytes));
+          const text = decodeUtf8(bytes);
+          const line = parseLine<CallLine | Facts>(text);
+          file.hiding?.openings.noteNeeded(text);
           if (!journal) journal = new Journal(folder, checkHeading(line), file, lock);
           else if (isFacts(line)) Object.assign(journal.facts, line);
           else journal.eventIndex.add(line, offset);
-          if (number++ === 1 && restore?.(journal)) break;
+          if (number++ === 1 && restore?.(journal)) return journal;
         }
+        file.hiding?.openings.load();
         return journal!;
       } catch (error) {
         file.close();
@@ -125,9 +159,15 @@ export class Journal {
     Object.assign(this.facts, facts);
   }
 
+  /** For when the bundle is written: a journal that is kept then tells nothing about any hidden value. */
+  removeKey(): void {
+    if (isHiddenRun(this.heading.meta.witnessed)) removeRemains(join(this.folder, KEY_FILE));
+  }
+
   async close(fate: 'keep' | 'remove'): Promise<void> {
     try {
       this.file.close();
+      if (fate === 'remove' || existsSync(join(this.folder, MANIFEST_FILE))) this.removeKey();
       if (fate === 'keep') return;
       for (const name of [SUMMARY_FILE, `${SUMMARY_FILE}.tmp`])
         rmSync(join(this.folder, name), { force: true });
@@ -139,6 +179,7 @@ export class Journal {
 
   /** For a run that could not start. */
   async discard(): Promise<void> {
+    if (this.hiding) removeRemains(this.hiding.openings.path);
     await this.close('remove');
     removeIfEmpty(this.folder);
   }
@@ -158,10 +199,22 @@ function removeIfEmpty(folder: string): void {
 
 /** Whether there is a file that does not reach the end of its heading. */
 function isEmptyJournal(path: string): boolean {
-  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+  return statSync(path, { throwIfNoEntry: false })?.isFile() === true && firstLine(path) === undefined;
+}
+
+function isHiddenJournal(path: string): boolean {
+  try {
+    return parseLine<{ format?: string }>(decodeUtf8(firstLine(path)!)).format === HIDDEN_FORMAT;
+  } catch {
+    // Reading the journal reports it.
+    return false;
+  }
+}
+
+function firstLine(path: string): Buffer | undefined {
   const file = new JournalFile(path, 'r');
   try {
-    return file.read(0) === undefined;
+    return file.read(0);
   } finally {
     file.close();
   }

@@ -1,5 +1,6 @@
 // Idempotency keys. In a line, a key is half a SHA-256 of what the agent gave, and half of the content that came with it.
 import { createHash } from 'node:crypto';
+import type { TemporaryKey } from '../hiding/temporary-key.js';
 
 const HALF = 32;
 /** A summary keeps so many, besides those of open calls. */
@@ -12,8 +13,13 @@ export interface KeyUse {
   readonly call?: number;
 }
 
-export function journalKey(given: string, content: readonly string[]): string {
-  return halfHash([given]) + halfHash(content);
+/** A hidden run has a `secret`. What was given may itself be a hash of the content. */
+export function journalKey(
+  given: string,
+  content: readonly string[],
+  secret: TemporaryKey | undefined,
+): string {
+  return halfHash([given], secret) + halfHash(content, secret);
 }
 
 export class KeyIndex {
@@ -35,8 +41,8 @@ export class KeyIndex {
   }
 }
 
-function halfHash(parts: readonly string[]): string {
-  const hash = createHash('sha256');
+function halfHash(parts: readonly string[], secret: TemporaryKey | undefined): string {
+  const hash = secret?.hmac() ?? createHash('sha256');
   for (const part of parts) hash.update(`${part.length}:`).update(part);
   return hash.digest('hex').slice(0, HALF);
 }

@@ -37,7 +37,7 @@ export interface ResultKeyLine {
   readonly keyOf: number;
 }
 
-/** A generator has yielded. The value is absent past the size limit, and in a replay. */
+/** A generator has yielded. The value is absent past the size limit, and in a replay. A hidden run encrypts it. */
 export interface ChunkLine {
   readonly chunkOf: number;
   readonly value?: Json;
@@ -61,11 +61,19 @@ export interface Facts {
   mcp_server?: JsonObject;
   /** Calls were open when a process died. */
   recovered?: true;
+  /** The calls that recovery ended. Only a hidden run's journal gets those ends, whose salts could not be drawn again. */
+  dropped?: number[];
 }
 
 export type CallLine = Step | Op | RequestLine | NoteLine | ResultKeyLine | ChunkLine | FormLine | TimeLine;
 
-const FACTS: readonly string[] = ['recorder', 'labels', 'mcp_server', 'recovered'] satisfies (keyof Facts)[];
+const FACTS: readonly string[] = [
+  'recorder',
+  'labels',
+  'mcp_server',
+  'recovered',
+  'dropped',
+] satisfies (keyof Facts)[];
 
 export function isFacts(line: CallLine | Facts): line is Facts {
   return FACTS.some((name) => name in line);

@@ -3,8 +3,10 @@ import {
   canonicalJson,
   MAX_FILE_BYTES,
   MAX_JSON_VALUES,
+  OPENINGS_FILE,
   START_ROLE,
   type Approval,
+  type CallForm,
   type Json,
   type Op,
   type Start,
@@ -13,13 +15,18 @@ import {
 import { outputOf, unrecordable, type Answer } from '../calls/answer.js';
 import { Captured } from '../values/captured.js';
 import { invalidOption, RecorderError } from '../errors.js';
+import { Draft } from '../hiding/draft.js';
+import { maskSizes, type Hiding } from '../hiding/hiding.js';
 import type { Attempt, EventIndex } from './event-index.js';
 import { parseLine, type RequestNotes } from './lines.js';
+import { SizeBudget, type Size } from './size-budget.js';
 
 const LAST_STEP = 2 ** 32 - 1;
 const DISK_FULL = 'the disk was full';
 /** Set aside with each request, so that its op fits in the transcript at least as a failure. */
 const OP_FRAME = { bytes: 384, values: 16 } as const;
+/** Likewise among a hidden run's openings. */
+const FAILURE_OPENING_BYTES = 512;
 /** A step without its texts and requests. */
 const STEP_FRAME = { bytes: 128, values: 7 } as const;
 const TWO_STEPS_VALUES = 2 * STEP_FRAME.values + 2;
@@ -43,11 +50,10 @@ export interface WriterSummary {
   readonly startBytes: number;
 }
 
-type Size = readonly [bytes: number, values: number];
-
 /**
  * Numbers steps and calls, and journals only what leaves the bundle valid. A call comes in one of two ways: `open`
- * puts its step in the chain at once, and `begin` leaves that to `place`, when it has ended.
+ * puts its step in the chain at once, and `begin` leaves that to `place`, when it has ended. Every value passes through
+ * here, so this is where a hidden run's become commitments: callers give, and get back, the real ones.
  */
 export class StepWriter {
   private trace = new SizeBudget();
@@ -57,7 +63,11 @@ export class StepWriter {
   /** Set aside in the transcript, for what each open generator has yielded. */
   private readonly yielded = new Map<number, { bytes: number; values: number }>();
 
-  constructor(private readonly eventIndex: EventIndex) {}
+  private readonly hiding: Hiding | undefined;
+
+  constructor(private readonly eventIndex: EventIndex) {
+    this.hiding = eventIndex.file.hiding;
+  }
 
   /** Counts what an earlier process wrote. An open call must be one that has no place yet, and has yielded nothing. */
   countExisting(): void {
@@ -97,12 +107,23 @@ export class StepWriter {
   }
 
   /** All or nothing. Each attempt must then be given its answer. Only a step with no requests may have a `key`. */
-  open(
+  open(heading: StepHeading, requests: readonly CapturedRequest[], key?: string): Attempt[] {
+    this.start();
+    const draft = this.draft();
+    if (draft === undefined) return this.writeStep(heading, requests, key);
+    const { nextStep, calls } = this.eventIndex;
+    const thought = draft.words('thought', heading.step ?? nextStep, heading.thought);
+    const action = draft.words('action', heading.step ?? nextStep, heading.action);
+    const hidden = requests.map(({ name, args }, i) => ({ name, args: draft.arguments(calls + i, args) }));
+    return this.writeStep({ ...heading, thought, action }, hidden, key, draft);
+  }
+
+  private writeStep(
     { step: number, role, thought, action, is_final }: StepHeading,
     requests: readonly CapturedRequest[],
     key?: string,
+    draft?: Draft,
   ): Attempt[] {
-    this.start();
     const step = number ?? this.eventIndex.nextStep;
     this.checkNumber(step);
     const tool_requests = requests.map(({ name, args }) => ({ arguments: args.json, tool_name: name }));
@@ -113,9 +134,10 @@ export class StepWriter {
     const opBytes = requests.length && bytes + requests.length * OP_FRAME.bytes;
     const opValues = values + requests.length * OP_FRAME.values;
     if (!this.trace.has(bytes, values) || !this.transcript.has(opBytes, opValues)) throw runFull();
+    if (draft && !this.hasRoomToOpen(draft.bytes, requests.length)) throw openingsFull();
     const first = this.eventIndex.calls;
-    if (key === undefined) this.eventIndex.write(record, line);
-    else this.eventIndex.write({ key, note: record }, `{"key":"${key}","note":${line}}`);
+    if (key === undefined) this.eventIndex.write(record, line, draft);
+    else this.eventIndex.write({ key, note: record }, `{"key":"${key}","note":${line}}`, draft);
     this.trace.take(bytes, values);
     this.transcript.take(opBytes, opValues);
     return requests.map(({ name, args }, i) => ({
@@ -129,6 +151,7 @@ export class StepWriter {
   /** Whether `begin` can take these arguments, and leave room for many a size and hash. */
   hasRoomFor({ args }: CapturedRequest): boolean {
     if (args.bytes <= SHORT_TEXT) return true;
+    if (this.hiding) return this.hasRoomToOpen(args.bytes + SPARE.bytes, 1);
     const [bytes, values] = [args.bytes, args.values + SPARE.values];
     return (
       this.trace.has(3 * bytes + SPARE.bytes, values) && this.transcript.has(bytes + SPARE.bytes, values)
@@ -136,10 +159,12 @@ export class StepWriter {
   }
 
   /** Journals a request, and returns its index. All or nothing. */
-  begin(role: string, { name, args }: CapturedRequest, notes?: RequestNotes): number {
+  begin(role: string, { name, args: given }: CapturedRequest, notes?: RequestNotes): number {
     const { eventIndex } = this;
     this.start();
     const call = eventIndex.calls;
+    const draft = this.draft();
+    const args = draft?.arguments(call, given) ?? given;
     const request = { call, ...notes, request: { arguments: args.json, tool_name: name }, role };
     const line = canonicalJson(request);
     const bytes = Buffer.byteLength(line) + STEP_FRAME.bytes;
@@ -149,7 +174,8 @@ export class StepWriter {
       this.transcript.has(bytes + OP_FRAME.bytes, args.values + OP_FRAME.values) &&
       eventIndex.nextStep + 2 * eventIndex.unplaced.size + 2 <= LAST_STEP;
     if (!fits) throw runFull();
-    eventIndex.write(request, line);
+    if (draft && !this.hasRoomToOpen(draft.bytes, 1)) throw openingsFull();
+    eventIndex.write(request, line, draft);
     this.setAside(bytes, args);
     if (eventIndex.unplaced.size > 1) this.start();
     return call;
@@ -170,7 +196,18 @@ export class StepWriter {
   }
 
   approval(approval: Approval): void {
-    this.open({ role: APPROVAL_ROLE, thought: '', action: canonicalJson(approval), is_final: false }, []);
+    this.start();
+    const draft = this.draft();
+    const action = canonicalJson(draft?.approval(approval) ?? approval);
+    this.writeStep({ role: APPROVAL_ROLE, thought: '', action, is_final: false }, [], undefined, draft);
+  }
+
+  noteForm(call: number, form: CallForm): void {
+    if (this.hiding && form.sizes) {
+      const salt = this.hiding.saltOf(this.eventIndex.unplaced.get(call)!.line.request.arguments);
+      form = { ...form, sizes: salt === undefined ? undefined : maskSizes(form.sizes, salt) };
+    }
+    this.eventIndex.details.noteForm(call, form);
   }
 
   /** Journals that a generator has yielded. Returns whether there was room for the value. */
@@ -178,13 +215,23 @@ export class StepWriter {
     // If the generator fails, its chunks are stored as text.
     const bytes = value ? 2 * value.bytes + 1 : 0;
     const kept = value && this.transcript.has(bytes, value.values) ? value : undefined;
-    const line = { chunkOf, value: kept?.json };
+    const line = { chunkOf, value: kept && (this.hiding?.key.encrypt(kept.text) ?? kept.json) };
     this.eventIndex.write(line, canonicalJson(line));
     if (kept === undefined) return false;
     const sum = this.yielded.get(chunkOf) ?? { bytes: 0, values: 0 };
     this.yielded.set(chunkOf, { bytes: sum.bytes + bytes, values: sum.values + kept.values });
     this.transcript.take(bytes, kept.values);
     return true;
+  }
+
+  /** What an open call has yielded, as far as it can still be read. */
+  chunksOf(call: number): Json[] {
+    const { hiding, eventIndex } = this;
+    if (hiding === undefined) return eventIndex.chunksOf(call);
+    return eventIndex
+      .chunksOf(call)
+      .flatMap((chunk) => hiding.key.decrypt(chunk as string) ?? [])
+      .map(parseLine<Json>);
   }
 
   /** Where a call that was begun goes, if it is answered next. */
@@ -203,17 +250,17 @@ export class StepWriter {
 
   /** Returns the answer that was recorded, which is `ifFull`'s if the given one is too large. */
   answer(attempt: Attempt, answer: Answer, ifFull: (answer: Answer) => Answer = tooLarge): Answer {
-    const { op, line, bytes, values } = measure(attempt, answer);
-    if ('outcome' in answer && !this.transcript.has(bytes, values)) {
+    const { op, line, draft, bytes, values, fits } = this.measure(attempt, answer);
+    if ('outcome' in answer && !fits) {
       const shorter = ifFull(answer);
-      this.eventIndex.writeOrQueue(opOf(attempt, shorter));
+      this.writeOrQueue(attempt, shorter);
       return shorter;
     }
     try {
-      this.eventIndex.write(op, line);
+      this.eventIndex.write(op, line, draft);
     } catch (error) {
       // The agent gets no output that the journal lacks. The call ends all the same, so that the run can go on.
-      this.eventIndex.writeOrQueue('outcome' in answer ? opOf(attempt, unrecordable(DISK_FULL)) : op);
+      this.writeOrQueue(attempt, 'outcome' in answer ? unrecordable(DISK_FULL) : answer);
       throw error;
     }
     this.transcript.take(bytes, values);
@@ -225,16 +272,42 @@ export class StepWriter {
     if (this.eventIndex.unstarted?.call !== call) this.start();
     const { startBytes } = this;
     const attempt = this.place(call);
-    const whole = measure(attempt, answer);
-    const fits = this.transcript.has(whole.bytes, whole.values);
-    const { op, line } = fits ? whole : measure(attempt, ifFull(answer));
+    const whole = this.measure(attempt, answer);
+    const { op, line, draft } = whole.fits ? whole : this.measure(attempt, ifFull(answer));
     try {
-      this.eventIndex.write(op, line);
+      this.eventIndex.write(op, line, draft);
     } catch (error) {
       this.trace.take((this.startBytes = startBytes), 0);
       throw error;
     }
-    if (fits) this.transcript.take(whole.bytes, whole.values);
+    if (whole.fits) this.transcript.take(whole.bytes, whole.values);
+  }
+
+  private draft(): Draft | undefined {
+    return this.hiding && new Draft(this.hiding.earlier);
+  }
+
+  /** An op, and what it needs of the transcript. The request and the frame were set aside with the step. */
+  private measure(attempt: Attempt, given: Answer) {
+    const draft = this.draft();
+    const answer = draft?.answer(attempt.tool_call_idx, given) ?? given;
+    const op = opOf(attempt, answer);
+    const line = canonicalJson(op);
+    const bytes =
+      Buffer.byteLength(line) - Buffer.byteLength(canonicalJson(attempt.request)) - OP_FRAME.bytes;
+    const values = outputOf(answer)?.values ?? 0;
+    const fits = this.transcript.has(bytes, values) && (!draft || this.hasRoomToOpen(draft.bytes, -1));
+    return { op, line, draft, bytes, values, fits };
+  }
+
+  private writeOrQueue(attempt: Attempt, answer: Answer): void {
+    const { op, line, draft } = this.measure(attempt, answer);
+    this.eventIndex.writeOrQueue(op, line, draft);
+  }
+
+  /** Whether so many bytes of openings leave room for each open call to fail, once there are `more` of those. */
+  private hasRoomToOpen(bytes: number, more: number): boolean {
+    return bytes + (this.eventIndex.openCalls + more) * FAILURE_OPENING_BYTES <= this.hiding!.openings.room;
   }
 
   /** Room for a call's start step, its own step and its op. */
@@ -247,19 +320,13 @@ export class StepWriter {
 
 const tooLarge = (): Answer => unrecordable(`the run is full: ${LIMITS}`);
 
-function runFull(): RecorderError {
+const openingsFull = (): RecorderError => runFull(`${OPENINGS_FILE} holds ${MAX_FILE_BYTES / 2 ** 20} MiB`);
+
+function runFull(limit = LIMITS): RecorderError {
   return new RecorderError(
     'run_full',
-    `this step does not fit, since ${LIMITS}; seal the run and start another`,
+    `this step does not fit, since ${limit}; seal the run and start another`,
   );
-}
-
-/** An op, and what it needs of the transcript. The request and the frame were set aside with the step. */
-function measure(attempt: Attempt, answer: Answer): { op: Op; line: string; bytes: number; values: number } {
-  const op = opOf(attempt, answer);
-  const line = canonicalJson(op);
-  const bytes = Buffer.byteLength(line) - Buffer.byteLength(canonicalJson(attempt.request)) - OP_FRAME.bytes;
-  return { op, line, bytes, values: outputOf(answer)?.values ?? 0 };
 }
 
 /** Spelled out, in sorted order, because spreading and sorting would add a tenth to the cost of a run. */
@@ -269,25 +336,4 @@ function opOf({ request, step, tool_call_idx, tool_name: spelled }: Attempt, ans
     return { fault: answer.fault, outcome: answer.outcome, request, step, tool_call_idx, tool_name };
   const { disposition, reason, rule_id } = answer;
   return { disposition, reason, request, rule_id, step, tool_call_idx, tool_name };
-}
-
-/** What is left, in one file of a bundle, of the size that a verifier reads. */
-class SizeBudget {
-  constructor(
-    private bytes = MAX_FILE_BYTES - 2 ** 20,
-    private values = MAX_JSON_VALUES - 1000,
-  ) {}
-
-  get left(): Size {
-    return [this.bytes, this.values];
-  }
-
-  has(bytes: number, values: number): boolean {
-    return bytes <= this.bytes && values <= this.values;
-  }
-
-  take(bytes: number, values: number): void {
-    this.bytes -= bytes;
-    this.values -= values;
-  }
 }

@@ -28,7 +28,7 @@ import { keepPendingName } from '../anchoring/pending-name.js';
 import { RecorderError } from '../errors.js';
 import type { EventIndex } from './event-index.js';
 import type { Heading, Journal } from './journal.js';
-import { hashOfFile } from './journal-file.js';
+import { hashOfFile } from './file-lines.js';
 import { parseLine } from './lines.js';
 
 const CHUNK_LENGTH = 64 * 1024;
@@ -46,10 +46,11 @@ export interface WrittenBundle {
  * leaves either a whole bundle or one that can be written again. A write that fails leaves none of it.
  */
 export async function writeBundle(
-  { folder, eventIndex, facts }: Journal,
+  journal: Journal,
   given: RunHeading & Heading,
   credential?: string,
 ): Promise<WrittenBundle> {
+  const { folder, eventIndex, facts } = journal;
   const heading = facts.recovered ? withFactor(given, RECOVERED_FACTOR) : given;
   const contents = new Map<string, Iterable<string>>([
     [STANDARD_NAMES.agent_trace_json, trace(eventIndex)],
@@ -65,12 +66,14 @@ export async function writeBundle(
     contents.set(DETAILS_FILE, formatDetails(facts, eventIndex.details.calls()));
   }
   try {
+    await journal.hiding?.openings.sync();
     const hashes = new Map<string, string>();
     for (const [name, pieces] of contents) hashes.set(name, await writeHashed(join(folder, name), pieces));
     const text = formatManifest(heading, hashes, detailed ? DETAILS_FILE : undefined);
     const [{ run }, { root }, manifest] = [heading, eventIndex.whole, hashFile(text)];
     if (run !== undefined) await keepPendingName(folder, { run, root, manifest }, credential);
     await writeDurably(join(folder, MANIFEST_FILE), text, 0o666);
+    journal.removeKey();
     return { folder, manifest, hashes: hashes.set(MANIFEST_FILE, manifest) };
   } catch (error) {
     for (const name of [MANIFEST_FILE, PENDING_NAME_FILE, ...contents.keys()])
@@ -100,7 +103,7 @@ function hashAt(path: string): string | undefined {
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
   const file = openSync(path, 'r');
   try {
-    return hashOfFile(file);
+    return hashOfFile(file).digest('hex');
   } finally {
     closeSync(file);
   }

@@ -57,7 +57,7 @@ export class Replay {
     private readonly eventIndex: EventIndex,
     private readonly onWritten: () => void,
   ) {
-    const { calls, acts } = (this.script = scriptOf(source.records.steps, source.details));
+    const { calls, acts } = (this.script = scriptOf(...source.opened()));
     this.hasTurns = calls.some(({ form }) => form);
     this.byRequest = new Unused(calls, ({ request }) =>
       keyOf(request.tool_name, canonicalJson(request.arguments)),
@@ -190,7 +190,7 @@ export class Replay {
     const { call } = turn;
     if (turn.kind === 'begin') {
       const index = writer.begin(call.step.step.role, claim?.request ?? captured(call.request));
-      this.eventIndex.details.noteForm(index, call.form!);
+      writer.noteForm(index, call.form!);
       return void this.indexes.set(call, index);
     }
     const index = this.indexes.get(call);

@@ -1,0 +1,163 @@
+// hidden_values.jsonl while its run is open. Each opening is written just before the journal's line that needs it, so
+// those that no line needs can only be the last, and cutting the file short removes them.
+import { createHash } from 'node:crypto';
+import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, statSync, writeSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { BundleError, decodeUtf8, MAX_FILE_BYTES, parseOpening, type Opening } from '#bundle';
+import { RecorderError } from '../errors.js';
+import { encodeLine, hashOfFile, LineReader } from '../journal/file-lines.js';
+
+/** A commitment in a journal's line, also inside a start or an approval, where its quotes are escaped. */
+const COMMITMENT = /\$holdfast:hidden(?:\\?":\\?"|:)([0-9a-f]{64})/g;
+const DIGEST_MEMBER = /"digest"\s*:\s*"([0-9a-f]{64})/;
+const HEAD_BYTES = 128;
+
+/** Lines for the file, with the digest and the size of each. */
+export interface NewOpenings {
+  /** With no line feed at its end. */
+  readonly text: string;
+  readonly bytes: number;
+  readonly lines: readonly { readonly digest: string; readonly bytes: number }[];
+}
+
+/** The file's length, and where the openings that are still needed lie. */
+export interface OpeningsSummary {
+  readonly length: number;
+  readonly offsets: readonly (readonly [digest: string, offset: number])[];
+}
+
+export class OpeningsFile {
+  private size = 0;
+  /** Of openings whose journal line waits for space on the disk. */
+  private waitingBytes = 0;
+  /** The file may go on after `size`. That is left until the run does go on, in case its journal is what is wrong. */
+  private hasRemains = false;
+  /** By line. Numbers take a tenth of the memory that digests would. */
+  private readonly prefixes: number[] = [];
+  private readonly offsets: number[] = [];
+  private readonly needed: number[] = [];
+  private readonly written = createHash('sha256');
+  private readonly fd: number;
+  private readonly reader: LineReader;
+
+  constructor(readonly path: string) {
+    // The rest of the bundle can be shown to anyone.
+    this.fd = openSync(path, 'a+', 0o600);
+    this.reader = new LineReader(this.fd);
+  }
+
+  /** What is left of the size that a verifier reads. */
+  get room(): number {
+    return MAX_FILE_BYTES - 2 ** 20 - this.size - this.waitingBytes;
+  }
+
+  /** Call it for each line of a journal that is read again, and then `load`. */
+  noteNeeded(journalLine: string): void {
+    for (const [, digest] of journalLine.matchAll(COMMITMENT)) this.needed.push(prefixOf(digest!));
+  }
+
+  /** Further lines follow the last opening that the journal needs. */
+  load(): void {
+    const needed = new Set(this.needed.splice(0));
+    let kept = 0;
+    for (let line, offset = 0; (line = this.reader.read(offset));) {
+      const prefix = prefixOf(DIGEST_MEMBER.exec(line.toString('latin1', 0, HEAD_BYTES))?.[1] ?? '');
+      this.prefixes.push(prefix);
+      this.offsets.push(offset);
+      offset += line.length + 1;
+      if (needed.has(prefix)) [kept, this.size] = [this.offsets.length, offset];
+    }
+    this.prefixes.length = this.offsets.length = kept;
+    hashOfFile(this.fd, this.written, this.size);
+    this.hasRemains = fstatSync(this.fd).size > this.size;
+  }
+
+  summarize(digests: readonly string[]): OpeningsSummary {
+    const offsets = digests.flatMap((digest) =>
+      [...this.offsetsOf(digest)].map((offset) => [digest, offset] as const),
+    );
+    return { length: this.size, offsets };
+  }
+
+  fits({ length }: OpeningsSummary): boolean {
+    return fstatSync(this.fd).size === length;
+  }
+
+  /** In place of `load`. `checkUnchanged` then fails. */
+  restore({ length, offsets }: OpeningsSummary): void {
+    this.size = length;
+    for (const [digest, offset] of offsets) {
+      this.prefixes.push(prefixOf(digest));
+      this.offsets.push(offset);
+    }
+  }
+
+  /** Undefined if it was lost or changed. */
+  find(digest: string): Opening | undefined {
+    for (const offset of this.offsetsOf(digest)) {
+      try {
+        const opening = parseOpening(decodeUtf8(this.reader.read(offset) ?? Buffer.alloc(0)));
+        if (opening.digest === digest) return opening;
+      } catch (error) {
+        if (!(error instanceof BundleError)) throw error;
+      }
+    }
+    return undefined;
+  }
+
+  expect({ bytes }: NewOpenings, direction: 1 | -1): void {
+    this.waitingBytes += direction * bytes;
+  }
+
+  /** The openings count only if `writeLine` returns too. Otherwise they are cut off before anything else is done. */
+  appendBefore({ text, lines }: NewOpenings, writeLine: () => void): void {
+    this.cutRemains();
+    const bytes = encodeLine(text, 'openings');
+    this.hasRemains = true;
+    for (let written = 0; written < bytes.length;) written += writeSync(this.fd, bytes, written);
+    writeLine();
+    this.hasRemains = false;
+    this.written.update(bytes);
+    for (const line of lines) {
+      this.prefixes.push(prefixOf(line.digest));
+      this.offsets.push(this.size);
+      this.size += line.bytes;
+    }
+  }
+
+  cutRemains(): void {
+    if (this.hasRemains) ftruncateSync(this.fd, this.size);
+    this.hasRemains = false;
+  }
+
+  checkUnchanged(): void {
+    this.cutRemains();
+    const isInPlace = statSync(this.path, { throwIfNoEntry: false })?.ino === fstatSync(this.fd).ino;
+    if (isInPlace && hashOfFile(this.fd).digest('hex') === this.written.copy().digest('hex')) return;
+    throw new RecorderError(
+      'damaged_journal',
+      `${this.path} was changed or removed during the run, so the run is not sealed; "holdfast recover" makes a bundle with the values that are left`,
+    );
+  }
+
+  async sync(): Promise<void> {
+    this.cutRemains();
+    await promisify(fdatasync)(this.fd);
+  }
+
+  close(): void {
+    closeSync(this.fd);
+  }
+
+  /** The latest first, since that is nearly always the one that is wanted. */
+  private *offsetsOf(digest: string): Generator<number> {
+    const prefix = prefixOf(digest);
+    for (let line = this.prefixes.length - 1; line >= 0; line--)
+      if (this.prefixes[line] === prefix) yield this.offsets[line]!;
+  }
+}
+
+/** The first 52 bits. */
+function prefixOf(digest: string): number {
+  return Number.parseInt(digest.slice(0, 13), 16);
+}
