@@ -17,7 +17,7 @@ await build({
   format: 'cjs',
   platform: 'node',
   target: 'node20',
-  external: ['undici'],
+  external: ['undici', '#zip'],
   // A recorded error has the name of its class.
   keepNames: true,
   supported: { 'dynamic-import': false },

@@ -40,7 +40,9 @@ const HOOK_OPTIONS = {
 
 mkdirSync('dist/bin', { recursive: true });
 await Promise.all([
-  pack('commands', 'main.js', { external: ['#server', '#witness', '#collector', 'undici', '@bufbuild/*'] }),
+  pack('commands', 'main.js', {
+    external: ['#server', '#witness', '#collector', '#zip', 'undici', '@bufbuild/*'],
+  }),
   pack('hook', 'hook/folder-main.js', HOOK_OPTIONS),
   pack('hook-collector', 'hook/collector-main.js', HOOK_OPTIONS),
 ]);

@@ -23,34 +23,45 @@ export interface LazyFile {
   arrayBuffer(): Promise<ArrayBuffer>;
 }
 
-/** A bundle held in memory, or dropped on a page, by path. */
+/** A bundle held in memory, or dropped on a page, by path. A path that ends in `/` is an empty folder. */
 export function memoryFiles(contents: ReadonlyMap<string, Uint8Array | LazyFile>): BundleFiles {
+  const paths = (): string[] => [...contents.keys()];
+  const isFolder = (path: string): boolean =>
+    path === '.' || (!contents.has(path) && paths().some((other) => other.startsWith(`${path}/`)));
   return {
     async resolve(path) {
       checkRelative(path);
-      const parts: string[] = [];
+      // As a file system does it: only a folder can be followed by anything, even by `/` or `..`.
+      let at = '.';
       for (const part of path.split('/')) {
-        if (part === '..') {
-          if (parts.pop() === undefined) throw leavesBundle(path);
-        } else if (part !== '' && part !== '.') parts.push(part);
+        if (!isFolder(at)) return undefined;
+        if (part === '..') at = at.includes('/') ? at.slice(0, at.lastIndexOf('/')) : '.';
+        else if (part !== '' && part !== '.') at = at === '.' ? part : `${at}/${part}`;
       }
-      const resolved = parts.join('/');
-      return contents.has(resolved) ? resolved : undefined;
+      return contents.has(at) || isFolder(at) ? at : undefined;
     },
     async read(path) {
       const file = contents.get(path);
-      if (file === undefined) throw missingFile(path);
+      if (file === undefined) throw isFolder(path) ? notRegular(path, 'a folder') : missingFile(path);
       checkFileSize(path, 'size' in file ? file.size : file.length);
       return 'size' in file ? new Uint8Array(await file.arrayBuffer()) : file;
     },
     async list() {
-      checkEntryCount(contents.size);
-      return [...contents.keys()];
+      const files = paths().filter((path) => !path.endsWith('/'));
+      const folders = new Set<string>();
+      for (const path of paths()) {
+        for (const { index } of path.matchAll(/\//g)) folders.add(path.slice(0, index));
+        checkEntryCount(files.length + folders.size);
+      }
+      return files;
     },
   };
 }
 
-/** Windows spellings count everywhere, so that a bundle gets one verdict on every system. */
+/**
+ * A bundle gets one verdict on every system and under every name. So Windows spellings count everywhere, and a path
+ * may not leave the folder even to come back.
+ */
 export function checkRelative(path: string): void {
   if (/^(?:[A-Za-z]:)?[/\\]/.test(path)) {
     throw new BundleError(
@@ -58,6 +69,18 @@ export function checkRelative(path: string): void {
       `${showName(path)} is an absolute path, but a bundle may name only files inside its folder`,
     );
   }
+  let depth = 0;
+  for (const part of path.split('/')) {
+    if (part !== '' && part !== '.') depth += part === '..' ? -1 : 1;
+    if (depth < 0) throw leavesBundle(path);
+  }
+}
+
+export function notRegular(path: string, kind: string): BundleError {
+  return new BundleError(
+    'unsafe_path',
+    `${showName(path)} is ${kind}, not a regular file, so it was not read`,
+  );
 }
 
 export function leavesBundle(path: string): BundleError {

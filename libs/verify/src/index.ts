@@ -9,6 +9,10 @@ export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.
 export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
 export { commonChange } from './changed-files.js';
+export { bareBundle, BesideFinder, type FoundBundle } from './evidence/beside.js';
+export { findDropped, type DroppedEvidence, type PassedOver } from './evidence/dropped.js';
+export { isProofName } from './evidence/names.js';
+export { EvidenceSearch, isZip, type FoundFolder } from './evidence/search.js';
 export type { GivenBundle } from './evidence/given.js';
 export { followMarks } from './marks/fetcher.js';
 export { gatherMarkProofs } from './marks/gather.js';
@@ -18,6 +22,7 @@ export { MirrorReader } from './mirror/mirror-reader.js';
 export {
   checkOptions,
   demandedKeys,
+  type CheckedOptions,
   type DatedReader,
   type GivenReceipt,
   type VerifyOptions,

@@ -1,27 +1,17 @@
-import { statSync } from 'node:fs';
-import { resolve, sep } from 'node:path';
+import { existsSync } from 'node:fs';
 import { datedAfter } from '#anchor';
-import { folderFiles } from '#bundle/node';
-import {
-  auditBundles,
-  checkScope,
-  formatTime,
-  parseTime,
-  problemOf,
-  type GivenBundle,
-  type GivenReceipt,
-} from '#verify';
+import { auditBundles, BesideFinder, checkScope, formatTime, parseTime, problemOf } from '#verify';
 import { CliError } from '../output/failure.js';
 import { logFilesAt } from '../flags/log-files.js';
 import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
 import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
 import { finish, warn, type OutputOptions } from '../output/print.js';
 import { Progress } from '../output/progress.js';
-import { readFileIfPresent } from '../files/read-file.js';
 import type { ReceiptOptions } from '../flags/receipt-path.js';
-import { resolveTargets, targetName, type Target } from '../flags/targets.js';
+import { resolveTargets } from '../flags/targets.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
-import { checkReceiptsFolder, EXIT_STATUSES, findReceipt } from '../verify/run.js';
+import { receiptsFolderOf } from '../verify/evidence.js';
+import { EXIT_STATUSES } from '../verify/run.js';
 import { CLI_WORDING } from '../verify/wording.js';
 import { auditTable } from './table.js';
 
@@ -57,12 +47,27 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
   });
   const log = logFilesAt(requireLogUrl(flags, scope.trust, scope.origin), undefined, timeoutMsOf(flags));
   // Receipts are read before the checkpoint, so that a run anchored meanwhile does not make it look stale.
-  checkReceiptsFolder(flags);
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new CliError('no_bundle', `${folder} is not a folder; give the folder that holds the bundles`);
+  const receiptsFolder = receiptsFolderOf(flags);
+  if (!existsSync(folder)) {
+    throw new CliError(
+      'no_bundle',
+      `${folder} is not a folder; give the folder or the zip that holds the bundles`,
+    );
   }
-  const { targets, passedOver } = await resolveTargets([folder], { mayBeEmpty: true });
-  const bundles = targets.map((target) => givenBundle(target, flags));
+  const { targets, passedOver, receipts } = await resolveTargets([folder], {
+    mayBeEmpty: true,
+    readsZips: true,
+  });
+  // An audit needs no receipt, so one that cannot be read does not stop it.
+  const onUnreadable = ({ message }: Error): void => warn(`cannot use the receipt: ${message}`);
+  const finder = new BesideFinder({ receiptsFolder, onUnreadable });
+  const { bundles } = await finder.find(
+    targets.filter((target) => target.kind === 'bundle'),
+    receipts,
+  );
+  // The runs in a zip that cannot be read would all seem to be missing.
+  const failure = bundles.find((bundle) => bundle.failure)?.failure;
+  if (failure !== undefined) throw failure;
 
   const stages = {
     entries: Progress.following('reading the log'),
@@ -84,27 +89,4 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
     },
     flags,
   );
-}
-
-function givenBundle(target: Target, flags: AuditFlags): GivenBundle {
-  const path = targetName(target);
-  return {
-    path,
-    segments: resolve(path).split(sep),
-    open: () => folderFiles(path),
-    receipt: receiptOf(target, flags),
-  };
-}
-
-/** An audit needs no receipt, so one that cannot be read does not stop it. */
-function receiptOf(target: Target, flags: AuditFlags): GivenReceipt | undefined {
-  const name = findReceipt(target, flags);
-  try {
-    const text = readFileIfPresent(name, 'the receipt')?.toString();
-    return text === undefined ? undefined : { name, text };
-  } catch (error) {
-    if (!(error instanceof CliError)) throw error;
-    warn(error.message);
-    return undefined;
-  }
 }

@@ -1,9 +1,10 @@
 import { existsSync, lstatSync, realpathSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
-import { normaliseDigest, RECEIPT_EXTENSION } from '#anchor';
-import { BundleError, JOURNAL_FILE } from '#bundle';
-import { findBundles, STATE_FOLDERS } from '#bundle/node';
+import { basename, dirname, join, resolve } from 'node:path';
+import { normaliseDigest } from '#anchor';
+import { JOURNAL_FILE, noBundleIn, parseErasureName, STATE_FOLDERS, type Place } from '#bundle';
+import { DiskFolder, isFolder, needsFolder } from '#bundle/node';
 import { shellWord } from '#service/shell-word';
+import { EvidenceSearch, isProofName, isZip, type FoundFolder } from '#verify';
 import { CliError } from '../output/failure.js';
 import { warn } from '../output/print.js';
 import { bundleReceiptPath, rootReceiptPath, type ReceiptOptions } from './receipt-path.js';
@@ -13,7 +14,7 @@ const REPLACED = /\.replaced-[0-9a-f]+(?=\.tlog-proof$)/;
 const MAX_NAMED = 10;
 
 export type Target =
-  | { readonly kind: 'bundle'; readonly path: string }
+  | ({ readonly kind: 'bundle'; readonly path: string } & FoundFolder)
   | { readonly kind: 'root'; readonly root: string };
 
 export interface Targets {
@@ -21,14 +22,36 @@ export interface Targets {
   readonly targets: readonly Target[];
   /** Whether `--json` lists `results`. For a folder of bundles it does, however few the folder holds. */
   readonly several: boolean;
-  /** Unsealed runs, unreadable state folders, and receipts that belong to no target. The first few were named on stderr. */
+  /** Unsealed runs, unreadable state folders, zips, and receipts that belong to no target. The first few were named on stderr. */
   readonly passedOver: readonly string[];
+  /** The receipts that the search came upon. */
+  readonly receipts: readonly Place[];
 }
 
-interface TargetOptions extends ReceiptOptions {
+export interface TargetOptions extends ReceiptOptions {
   readonly run?: string;
   /** A folder that has lost all its bundles is audited like any other. */
   readonly mayBeEmpty?: boolean;
+  /** The command reads a bundle wherever it lies. Otherwise each bundle's `path` is a folder on disk. */
+  readonly readsZips?: boolean;
+  /** The command takes a run's erasures as part of it, so they do not count against `--run` or `--receipt`. */
+  readonly readsErasures?: boolean;
+  /** The caller adds to it, and ends it. */
+  readonly passedOver?: PassedOver;
+}
+
+/** What a command leaves out is never left out in silence. */
+export class PassedOver {
+  readonly paths: string[] = [];
+
+  add(path: string, why: string): void {
+    this.paths.push(path);
+    if (this.paths.length <= MAX_NAMED) warn(`passed over: ${why}`);
+  }
+
+  end(): void {
+    if (this.paths.length > MAX_NAMED) warn(`passed over: ${this.paths.length - MAX_NAMED} more`);
+  }
 }
 
 /** What `<path…|root>` arguments name. `--run` and `--receipt` are refused unless that is one thing. */
@@ -40,67 +63,108 @@ export async function resolveTargets(args: readonly string[], options: TargetOpt
   }
 
   const found = new Map<string, Target>();
-  const passedOver: string[] = [];
-  const passOver = (path: string, why: string): void => {
-    passedOver.push(path);
-    if (passedOver.length <= MAX_NAMED) warn(`passed over: ${why}`);
-  };
+  const { passedOver = new PassedOver(), readsZips } = options;
+  const search = new EvidenceSearch({
+    skipZips: !readsZips,
+    onUnsealed(folder) {
+      if (!named.includes(folder)) passedOver.add(folder, unsealed(folder));
+    },
+    onUnreadableState: (folder) =>
+      passedOver.add(
+        folder,
+        `${folder} cannot be read; by its name it is a collector's or a hook's own state`,
+      ),
+    onZip(zip) {
+      const cause = readsZips ? 'among bundles; name it to have it read' : 'and this command needs folders';
+      if (!named.some((arg) => resolve(arg) === resolve(zip)))
+        passedOver.add(zip, `${zip} is a zip ${cause}`);
+    },
+  });
   let several = named.length > 1;
   for (const arg of named) {
-    // A bundle may be named after its root. Taking it for the bare root would leave its files unchecked.
-    const root = existsSync(arg) ? undefined : normaliseDigest(arg);
+    const root = rootIn(arg);
     if (root !== undefined) {
       found.set(root, { kind: 'root', root });
       continue;
     }
-    if (/^\s*[0-9a-f]{32,}\s*$/i.test(arg) && !existsSync(arg)) {
-      throw new CliError(
-        'no_bundle',
-        `${arg.trim()} is no folder, and has ${arg.trim().length} hex digits where a root has 64`,
-      );
-    }
-    const onUnsealed = (folder: string): void => {
-      if (folder !== arg) passOver(folder, unsealed(folder));
-    };
-    const onUnreadableState = (folder: string): void =>
-      passOver(folder, `${folder} cannot be read; by its name it is a collector's or a hook's own state`);
-    const paths = await findBundles(arg, { onUnsealed, onUnreadableState }).catch((error: unknown) => {
-      if (existsSync(join(arg, JOURNAL_FILE))) throw new CliError('no_bundle', unsealed(arg));
-      if (options.mayBeEmpty && error instanceof BundleError && error.code === 'not_a_bundle') return [];
-      throw error;
-    });
-    for (const path of paths) {
+    for (const each of await foldersIn(arg, search, options)) {
+      const { path, isOnDisk } = each.folder;
       several ||= resolve(path) !== resolve(arg);
       // Of a bundle and a link to it, such as "latest", the bundle's own name is the lasting one.
-      const real = realpathSync(path);
-      if (!found.has(real) || !lstatSync(resolve(path)).isSymbolicLink())
-        found.set(real, { kind: 'bundle', path });
+      const real = isOnDisk ? realpathSync(path) : resolve(path);
+      if (!found.has(real) || (isOnDisk && !lstatSync(resolve(path)).isSymbolicLink()))
+        found.set(real, { kind: 'bundle', path, ...each });
     }
   }
 
-  if (found.size > 1 && options.run !== undefined) {
-    throw new CliError('usage', `--run names one run, but ${found.size} bundles or roots were given`);
-  }
-  if (found.size > 1 && options.receipt !== undefined) {
+  const needsOne = options.run !== undefined || options.receipt !== undefined;
+  const targets = [...found]
+    .filter(([real]) => !(needsOne && options.readsErasures && found.has(parseErasureName(real)?.base ?? '')))
+    .map(([, target]) => target);
+  if (targets.length > 1 && needsOne) {
+    const given = `${targets.length} bundles or roots were given`;
     throw new CliError(
       'usage',
-      `--receipt is one file, but ${found.size} bundles or roots were given; use --receipts`,
+      options.run === undefined
+        ? `--receipt is one file, but ${given}; use --receipts`
+        : `--run names one run, but ${given}`,
     );
   }
-  const targets = [...found.values()];
-  const own = new Set(targets.map((target) => resolve(receiptPathOf(target, options))));
+  if (options.passedOver === undefined) {
+    passOverReceipts(
+      args,
+      [...found.values()].map((target) => receiptPathOf(target, options)),
+      passedOver,
+    );
+    passedOver.end();
+  }
+  return { targets, several, passedOver: passedOver.paths, receipts: search.receipts };
+}
+
+/** Those among the arguments that are not in use. */
+export function passOverReceipts(
+  args: readonly string[],
+  used: readonly string[],
+  passedOver: PassedOver,
+): void {
+  const own = new Set(used.map((path) => resolve(path)));
   for (const path of args.filter(isReceipt)) {
-    if (!own.has(resolve(path.replace(REPLACED, ''))))
-      passOver(
+    if (!own.has(resolve(path.replace(REPLACED, '').replace(/-marks$/, ''))))
+      passedOver.add(
         path,
         `${path} is the receipt of no bundle or root that was given; --receipt names one to use`,
       );
   }
-  if (passedOver.length > MAX_NAMED) warn(`passed over: ${passedOver.length - MAX_NAMED} more`);
-  return { targets, several, passedOver };
+}
+
+function rootIn(arg: string): string | undefined {
+  // A bundle may be named after its root. Taking it for the bare root would leave its files unchecked.
+  if (existsSync(arg)) return undefined;
+  const root = normaliseDigest(arg);
+  if (root !== undefined || !/^\s*[0-9a-f]{32,}\s*$/i.test(arg)) return root;
+  throw new CliError(
+    'no_bundle',
+    `${arg.trim()} is no folder, and has ${arg.trim().length} hex digits where a root has 64`,
+  );
+}
+
+async function foldersIn(
+  path: string,
+  search: EvidenceSearch,
+  { readsZips, mayBeEmpty }: TargetOptions,
+): Promise<FoundFolder[]> {
+  const zip = isFolder(path) ? undefined : { parent: new DiskFolder(dirname(path)), name: basename(path) };
+  if (zip && !(readsZips && (await isZip(zip))))
+    throw needsFolder(path, `a bundle's folder, ${readsZips ? 'a zip, ' : ''}or a folder of bundles`);
+  const folders = await (zip ? search.inZip(zip) : search.inFolder(new DiskFolder(path)));
+  if (folders.length > 0) return folders;
+  if (existsSync(join(path, JOURNAL_FILE))) throw new CliError('no_bundle', unsealed(path));
+  if (mayBeEmpty) return [];
+  throw noBundleIn(path);
 }
 
 function unsealed(path: string): string {
+  if (!existsSync(path)) return `${path} holds a run that was not sealed when it was packed`;
   // Such a run outlives its process, and recovering it would cut it short.
   const mayGoOn = STATE_FOLDERS.some((name) => existsSync(join(dirname(resolve(path)), name)));
   const when = mayGoOn
@@ -122,5 +186,5 @@ export function receiptPathOf(target: Target, options: ReceiptOptions): string {
 
 /** A glob such as `runs/*` catches the receipts that lie beside the bundles. A folder is never passed over. */
 function isReceipt(path: string): boolean {
-  return path.endsWith(RECEIPT_EXTENSION) && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+  return isProofName(basename(path)) && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }

@@ -10,8 +10,9 @@ import {
   type Stats,
 } from 'node:fs';
 import { BundleError } from '../errors.js';
-import { checkFileSize } from '../files.js';
+import { checkFileSize, notRegular } from '../files.js';
 import { showName } from '../text.js';
+import { isZipName } from '../zip/limits.js';
 
 const ABSENT = new Set(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ERR_INVALID_ARG_VALUE']);
 
@@ -36,6 +37,11 @@ export function notFound(path: string): BundleError {
   return new BundleError('not_found', `${showName(path)} does not exist; check the path`);
 }
 
+export function needsFolder(path: string, wanted: string): BundleError {
+  const cause = isZipName(path) ? 'is a zip, and this needs a folder; unpack it, and' : 'is a file;';
+  return new BundleError('not_a_bundle', `${showName(path)} ${cause} give ${wanted}`);
+}
+
 // Without O_NONBLOCK, opening a FIFO waits for a writer.
 const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
 
@@ -50,10 +56,15 @@ interface ReadOptions {
  * Reads a regular file of bounded size; undefined if there is none. What counts is checked on the open
  * descriptor, by `checkOpened` too, so that nothing can be swapped in between a check and the read.
  */
-export function readRegularFile(
+export function readRegularFile(path: string, options: ReadOptions = {}): Buffer | undefined {
+  return withRegularFile(path, options, (fd, size) => readAt(fd, 0, size));
+}
+
+export function withRegularFile<T>(
   path: string,
-  { name = path, maxBytes, checkOpened }: ReadOptions = {},
-): Buffer | undefined {
+  { name = path, maxBytes, checkOpened }: ReadOptions,
+  use: (fd: number, size: number) => T,
+): T | undefined {
   return ifPresent(name, () => {
     // Merely opening a device can act on it.
     checkRegular(name, statSync(path), maxBytes);
@@ -62,25 +73,27 @@ export function readRegularFile(
       const stats = fstatSync(fd);
       checkOpened?.(fd, stats);
       checkRegular(name, stats, maxBytes);
-      const bytes = Buffer.allocUnsafeSlow(stats.size);
-      let filled = 0;
-      for (let count = -1; count !== 0 && filled < bytes.length; filled += count) {
-        count = readSync(fd, bytes, filled, bytes.length - filled, filled);
-      }
-      return bytes.subarray(0, filled);
+      return use(fd, stats.size);
     } finally {
       closeSync(fd);
     }
   });
 }
 
+/** Fewer bytes only where the file ends. */
+export function readAt(fd: number, offset: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafeSlow(length);
+  let filled = 0;
+  for (let count = -1; count !== 0 && filled < length; filled += count) {
+    count = readSync(fd, bytes, filled, length - filled, offset + filled);
+  }
+  return bytes.subarray(0, filled);
+}
+
 function checkRegular(name: string, stats: Stats, maxBytes: number | undefined): void {
   if (!stats.isFile()) {
     const kind = stats.isDirectory() ? 'a folder' : stats.isFIFO() ? 'a FIFO' : 'a device or socket';
-    throw new BundleError(
-      'unsafe_path',
-      `${showName(name)} is ${kind}, not a regular file, so it was not read`,
-    );
+    throw notRegular(name, kind);
   }
   checkFileSize(name, stats.size, maxBytes);
 }

@@ -3,7 +3,7 @@ import { isAbsolute, join, relative, sep } from 'node:path';
 import { BundleError } from '../errors.js';
 import { checkEntryCount, checkRelative, leavesBundle, missingFile, type BundleFiles } from '../files.js';
 import { showName } from '../text.js';
-import { ifPresent, listFolder, notFound, readRegularFile } from './file-system.js';
+import { ifPresent, listFolder, needsFolder, notFound, readRegularFile } from './file-system.js';
 
 const OPEN_FILES = '/proc/self/fd';
 
@@ -11,9 +11,7 @@ const OPEN_FILES = '/proc/self/fd';
 export function folderFiles(folder: string): BundleFiles {
   const base = ifPresent(folder, () => realpathSync.native(folder));
   if (base === undefined) throw notFound(folder);
-  if (!statSync(base).isDirectory()) {
-    throw new BundleError('not_a_bundle', `${showName(folder)} is a file; give the bundle's folder`);
-  }
+  if (!statSync(base).isDirectory()) throw needsFolder(folder, "the bundle's folder");
 
   const confine = (real: string, path: string): string => {
     const inside = relative(base, real);

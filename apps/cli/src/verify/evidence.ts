@@ -1,0 +1,176 @@
+// From a command's arguments to the bundles that they name, each with what lies beside it.
+import { statSync } from 'node:fs';
+import { RECEIPT_EXTENSION } from '#anchor';
+import type { Folder } from '#bundle';
+import { DiskFolder } from '#bundle/node';
+import {
+  bareBundle,
+  BesideFinder,
+  bundleVerdict,
+  checkOptions,
+  rootVerdict,
+  toUnchecked,
+  type CheckedOptions,
+  type FoundBundle,
+  type GivenReceipt,
+  type Verdict,
+} from '#verify';
+import { readFile, readFileIfPresent } from '../files/read-file.js';
+import { rootReceiptPath, type ReceiptOptions } from '../flags/receipt-path.js';
+import {
+  PassedOver,
+  passOverReceipts,
+  receiptPathOf,
+  resolveTargets,
+  type Targets,
+} from '../flags/targets.js';
+import { CliError } from '../output/failure.js';
+import { verifyOptions, type VerifyFlags } from './flags.js';
+import { CLI_WORDING } from './wording.js';
+
+/** A bundle or a bare root. Nothing of it is read until it is asked for. */
+export interface Subject {
+  readonly name: string;
+  readonly bundle?: FoundBundle;
+  /** With its own receipt, mark proofs and erasures. */
+  readonly options: CheckedOptions;
+  readonly verdict: () => Promise<Verdict>;
+}
+
+export interface BundleSubject extends Subject {
+  readonly bundle: FoundBundle;
+}
+
+export interface Subjects<Each extends Subject = Subject> extends Pick<Targets, 'several' | 'passedOver'> {
+  /** In the order given; never empty. An erasure that was found or named is among them too. */
+  readonly subjects: readonly Each[];
+  /** What all of them share. */
+  readonly options: CheckedOptions;
+}
+
+interface Needs {
+  /** For a command that changes bundles: a zip is refused. */
+  readonly onDisk?: boolean;
+}
+
+/** All wrong use is refused here, before the first bundle is read. */
+export async function findSubjects(
+  paths: readonly string[],
+  flags: VerifyFlags,
+  { onDisk, noRoots }: Needs & { readonly noRoots?: boolean } = {},
+): Promise<Subjects> {
+  const passedOver = new PassedOver();
+  const found = await resolveTargets(paths, {
+    ...flags,
+    readsZips: !onDisk,
+    readsErasures: true,
+    passedOver,
+  });
+  const { targets, several } = found;
+  const root = targets.find((target) => target.kind === 'root')?.root;
+  if (root !== undefined && noRoots)
+    throw new CliError('no_bundle', `${root} is a root, which has no files; give its bundle's folder`);
+  const options = checkOptions(verifyOptions(flags), root === undefined ? 'bundle' : 'root', CLI_WORDING);
+
+  const isSealed = options.trust !== undefined;
+  const receipt = isSealed ? namedReceipt(flags) : undefined;
+  const bundles = isSealed
+    ? await findBeside(found, flags, receipt, passedOver)
+    : targets.filter((target) => target.kind === 'bundle').map(bareBundle);
+  let next = 0;
+  const subjects = targets.map((target) => {
+    if (target.kind === 'bundle') return bundleSubject(bundles[next++]!, options, flags);
+    const own = { ...options, receipt: isSealed ? (receipt ?? rootReceipt(target.root, flags)) : undefined };
+    const verdict = async (): Promise<Verdict> => withUnusedLog(await rootVerdict(target.root, own), flags);
+    return { name: target.root, options: own, verdict };
+  });
+
+  const used = [...bundles, ...bundles.flatMap(({ erasures = [] }) => erasures)].flatMap(
+    (bundle) => bundle.receipt?.name ?? [],
+  );
+  passOverReceipts(paths, [...used, ...targets.map((target) => receiptPathOf(target, flags))], passedOver);
+  passedOver.end();
+  return { subjects, options, several, passedOver: passedOver.paths };
+}
+
+/** For a command that has no use for a bare root. */
+export async function findBundleSubjects(
+  paths: readonly string[],
+  flags: VerifyFlags,
+  needs: Needs = {},
+): Promise<Subjects<BundleSubject>> {
+  return (await findSubjects(paths, flags, { ...needs, noRoots: true })) as Subjects<BundleSubject>;
+}
+
+export function bundleSubject(
+  bundle: FoundBundle,
+  shared: CheckedOptions,
+  flags: VerifyFlags,
+): BundleSubject {
+  const { path, open, receipt, markProofs, erasures } = bundle;
+  const options = { ...shared, receipt, markProofs, erasures };
+  const verdict = async (): Promise<Verdict> => withUnusedLog(await bundleVerdict(open(), options), flags);
+  return { name: path, bundle, options, verdict };
+}
+
+/** Whoever names a log, such as a retired one's mirror, may take a pass to mean that the seal is in it. */
+export function withUnusedLog(verdict: Verdict, { log }: VerifyFlags): Verdict {
+  const wasAsked =
+    verdict.source !== 'receipt' || (verdict.marks?.count && verdict.marks.source !== 'proofs');
+  if (log === undefined || !verdict.ok || wasAsked) return verdict;
+  return { ...verdict, unchecked: [...verdict.unchecked, toUnchecked({ name: 'log' }, CLI_WORDING)] };
+}
+
+async function findBeside(
+  { targets, receipts }: Targets,
+  flags: VerifyFlags,
+  receipt: GivenReceipt | undefined,
+  passedOver: PassedOver,
+): Promise<FoundBundle[]> {
+  const finder = new BesideFinder({
+    receipt,
+    receiptsFolder: receipt ? undefined : receiptsFolderOf(flags),
+    rootOnly: flags.rootOnly,
+    onUnreadable({ message }) {
+      throw new CliError('unreadable_file', `cannot use the receipt: ${message}`);
+    },
+    onOtherFiles: (path, bundle) =>
+      passedOver.add(
+        path,
+        `${path} seals the root of ${bundle}, but other files; --receipt names one to use`,
+      ),
+  });
+  const { bundles } = await finder.find(
+    targets.filter((target) => target.kind === 'bundle'),
+    receipts,
+  );
+
+  const owners = new Map<string, string>();
+  for (const { path, segments, receipt: { name = '' } = {} } of bundles) {
+    if (!name.endsWith(segments.at(-1) + RECEIPT_EXTENSION) || flags.receipts === undefined) continue;
+    if (owners.has(name)) {
+      throw new CliError(
+        'usage',
+        `${owners.get(name)} and ${path} have one name, so ${name} cannot be the receipt of both; verify them apart`,
+      );
+    }
+    owners.set(name, path);
+  }
+  return bundles;
+}
+
+export function receiptsFolderOf({ receipts }: ReceiptOptions): Folder | undefined {
+  if (receipts === undefined) return undefined;
+  if (statSync(receipts, { throwIfNoEntry: false })?.isDirectory()) return new DiskFolder(receipts);
+  throw new CliError('unreadable_file', `--receipts ${receipts} is not a folder; check the path`);
+}
+
+function namedReceipt({ receipt: name }: ReceiptOptions): GivenReceipt | undefined {
+  return name === undefined ? undefined : { name, text: readFile(name, 'the receipt').toString() };
+}
+
+function rootReceipt(root: string, flags: ReceiptOptions): GivenReceipt | undefined {
+  const name = rootReceiptPath(root, flags);
+  const text = readFileIfPresent(name, 'the receipt')?.toString();
+  return text === undefined ? undefined : { name, text, found: true };
+}

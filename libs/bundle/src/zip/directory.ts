@@ -1,0 +1,156 @@
+// Reads a zip's directory, and refuses it unless every program would unpack the same files from it.
+import type { Entry, FileEntry } from '@zip.js/zip.js';
+import { BundleError } from '../errors.js';
+import { checkFileSize } from '../files.js';
+import type { ByteSource, PackedFile } from '../folders/folder.js';
+import { showName } from '../text.js';
+import { isZipName, MAX_ZIP_BYTES, MAX_ZIP_ENTRIES, pastZipLimit, type ZipUsage } from './limits.js';
+import { cleanPath, UnpackedNames, unsafeZip } from './names.js';
+import { SourceReader } from './source-reader.js';
+
+const STORED = 0;
+const DEFLATE = 8;
+const DEFLATE64 = 9;
+/** The longest data descriptor. An entry's header is longer, so none can hide in such a gap. */
+const MAX_GAP = 24;
+const UNIX_TYPE = 0o170000;
+const PLAIN_UNIX_TYPES = [0, 0o100000, 0o040000];
+
+export interface ZipItem extends PackedFile {
+  readonly path: string;
+  readonly isFolder: boolean;
+  readonly isStored: boolean;
+  /** Where its header begins, where its data does, and where that ends. */
+  readonly start: number;
+  readonly dataStart: number;
+  readonly end: number;
+  /** Absent where the source can unpack it. */
+  readonly entry?: FileEntry;
+}
+
+export async function readDirectory(source: ByteSource, zip: string, usage: ZipUsage): Promise<ZipItem[]> {
+  const library = await import('#zip');
+  const parts = new SourceReader(source, zip);
+  const readUint8Array = (offset: number, length: number): Promise<Uint8Array> => parts.read(offset, length);
+  const input = Object.assign(new library.Reader(undefined), { size: source.size, readUint8Array });
+  const reader = new library.ZipReader(input, {
+    strictness: 'strict',
+    // Its own rule refuses `./`, which tar writes.
+    filenameValidation: 'tolerant',
+    checkCrc32: true,
+    useWebWorkers: false,
+  });
+  const names = new UnpackedNames(zip);
+  const items: ZipItem[] = [];
+  const checkCount = (count: number): void => {
+    if (count > MAX_ZIP_ENTRIES)
+      throw pastZipLimit(zip, `holds more than ${MAX_ZIP_ENTRIES} files and folders`);
+  };
+  // The first call tells how many entries there are. It is not made again, since each copies an entry.
+  let stated = 0;
+  const options: { onprogress?: (done: number, total: number) => undefined } = {
+    onprogress(_done, total) {
+      stated = usage.entries + total;
+      options.onprogress = undefined;
+    },
+  };
+  try {
+    for await (const entry of reader.getEntriesGenerator(options)) {
+      checkCount(stated);
+      const item = await readItem(entry, zip, source.unpack !== undefined);
+      const otherPath = pathWithoutUnicode(entry, zip);
+      if (otherPath !== undefined && otherPath !== item.path) names.add(otherPath, item.isFolder);
+      checkCount((usage.entries += Math.max(names.add(item.path, item.isFolder), 1)));
+      if (!isZipName(item.path)) checkFileSize(`${zip}/${item.path}`, item.size);
+      if ((usage.bytes += item.size) > MAX_ZIP_BYTES)
+        throw pastZipLimit(zip, `unpacks to more than ${MAX_ZIP_BYTES / 2 ** 30} GiB`);
+      items.push(item);
+      // zip.js keeps each entry to find overlaps. Emptied, 100,000 of them take 70 MB, not 740.
+      if (item.entry === undefined) for (const key of Object.keys(entry)) Reflect.deleteProperty(entry, key);
+    }
+  } catch (error) {
+    throw unreadableZip(zip, error, library);
+  }
+  checkNoGaps(items, reader.directoryOffset!, zip);
+  return items;
+}
+
+async function readItem(entry: Entry, zip: string, canUnpack: boolean): Promise<ZipItem> {
+  const { filename, compressionMethod: method, uncompressedSize: size, unixMode = 0 } = entry;
+  const file = entry as FileEntry;
+  // This compares the entry's own header with the directory, and reads no data.
+  await file.getData(new WritableStream(), { checkOverlappingEntryOnly: true });
+  const { dataOffset, extraFieldUnicodePath: local } = entry.localDirectory!;
+  if (local?.valid && local.filename !== filename) throw twoNames(zip, filename);
+  if (!PLAIN_UNIX_TYPES.includes(unixMode & UNIX_TYPE)) {
+    throw unsafeZip(zip, `${showName(filename)} is ${entry.symlink ? 'a link' : 'no regular file'}`);
+  }
+  const isFolder = entry.directory || filename.endsWith('\\');
+  const path = cleanPath(filename, zip);
+  if (isFolder ? size > 0 : path === '' || /[/\\]\.$/.test(filename))
+    throw unsafeZip(zip, `${showName(filename)} is both a file and a folder`);
+  return {
+    path,
+    isFolder,
+    isStored: method === STORED,
+    isDeflated: method === DEFLATE,
+    size,
+    crc32: entry.crc32!,
+    start: entry.offset,
+    dataStart: dataOffset,
+    end: dataOffset + entry.compressedSize,
+    entry: canUnpack && method !== DEFLATE64 ? undefined : file,
+  };
+}
+
+/** An entry may have a second name in Unicode, which only some programs read. They may differ only in spelling. */
+function pathWithoutUnicode(
+  { extraFieldUnicodePath, rawFilename, filename }: Entry,
+  zip: string,
+): string | undefined {
+  if (!extraFieldUnicodePath?.valid) return undefined;
+  const bytes = Array.from(rawFilename, (byte) => String.fromCharCode(byte)).join('');
+  const [parts, others] = [filename.split('/'), bytes.split('/')];
+  if (parts.length !== others.length || parts.some((part, i) => /^[ -~]*$/.test(part) && part !== others[i]))
+    throw twoNames(zip, filename);
+  // A name in a code page meets another only where that is in the same one, so only plain names are compared.
+  return /^[ ->@-~]*$/.test(bytes) ? cleanPath(bytes, zip) : undefined;
+}
+
+function twoNames(zip: string, name: string): BundleError {
+  return unsafeZip(zip, `${showName(name)} has a second name`);
+}
+
+/** A program that unpacks as it reads goes by the entries' own headers, and would find one that the directory omits. */
+function checkNoGaps(items: readonly ZipItem[], directoryStart: number, zip: string): void {
+  let end = 0;
+  for (const next of [...items.toSorted((a, b) => a.start - b.start), { start: directoryStart, end: 0 }]) {
+    if (next.start - end > MAX_GAP) throw damagedZip(zip, 'it holds data that its directory does not list');
+    end = next.end;
+  }
+}
+
+function unreadableZip(zip: string, error: unknown, library: typeof import('#zip')): BundleError {
+  if (error instanceof BundleError) return error;
+  const { message, reason } = error as Error & { reason?: string };
+  const encrypted = 'it is encrypted; unpack it with its password, and give the folder';
+  const cause = {
+    [library.ERR_ENCRYPTED]: encrypted,
+    [library.ERR_UNSUPPORTED_ENCRYPTION]: encrypted,
+    [library.ERR_ENCRYPTED_CENTRAL_DIRECTORY]: encrypted,
+    [library.ERR_SPLIT_ZIP_FILE]: 'it is one part of a split zip; unpack the whole, and give the folder',
+    [library.ERR_UNSUPPORTED_COMPRESSION]:
+      'it is compressed otherwise than with Deflate; unpack it, and give the folder',
+  }[message];
+  return cause === undefined
+    ? damagedZip(zip, (reason ?? message).toLowerCase())
+    : new BundleError('unreadable', `could not read ${showName(zip)}: ${cause}`);
+}
+
+/** That says nothing about the runs in it. */
+export function damagedZip(zip: string, cause: string): BundleError {
+  return new BundleError(
+    'unreadable',
+    `could not read ${showName(zip)}: it is cut short, damaged or no plain zip (${cause}); download it again, or ask for a new copy`,
+  );
+}

@@ -1,0 +1,42 @@
+import { droppedFolder, isZipName, type DroppedFile } from '#bundle';
+import { BesideFinder, type BesideOptions, type FoundBundle } from './beside.js';
+import type { GivenReceipt } from './given.js';
+import { EvidenceSearch, isZip } from './search.js';
+
+export interface PassedOver {
+  /** A run that is not sealed; a zip in a folder that has bundles too; a receipt of the root, and of other files. */
+  readonly kind: 'unsealed' | 'zip' | 'other_files';
+  readonly path: string;
+}
+
+export interface DroppedEvidence {
+  readonly bundles: readonly FoundBundle[];
+  /** Those that belong to none of them. They are looked for only while a bundle lacks one, or there is no bundle. */
+  readonly strayReceipts: readonly GivenReceipt[];
+  readonly passedOver: readonly PassedOver[];
+}
+
+/**
+ * The evidence among files, by their paths with `/`, as the command line finds it when each thing at the top is an
+ * argument. A trust file is never taken from them: whoever forged a bundle would gladly pack one.
+ */
+export async function findDropped(
+  files: ReadonlyMap<string, DroppedFile>,
+  options: Pick<BesideOptions, 'receipt' | 'rootOnly'> = {},
+): Promise<DroppedEvidence> {
+  const top = droppedFolder(files);
+  const passedOver: PassedOver[] = [];
+  const passOver = (kind: PassedOver['kind']) => (path: string) => void passedOver.push({ kind, path });
+  const search = new EvidenceSearch({ onUnsealed: passOver('unsealed'), onZip: passOver('zip') });
+
+  let folders = await search.inFolder(top, ({ parent }) => parent === top);
+  // Among a bundle's loose files a zip would be no more than an unlisted file, so the search has not read it.
+  const isBundle = folders.some(({ folder }) => folder === top);
+  for (const { name, kind } of top.list(() => {})) {
+    const zip = { parent: top, name };
+    if (kind === 'file' && isZipName(name) === isBundle && (await isZip(zip)))
+      folders = folders.concat(await search.inZip(zip));
+  }
+  const finder = new BesideFinder({ ...options, onOtherFiles: passOver('other_files') });
+  return { ...(await finder.find(folders, search.receipts)), passedOver };
+}
