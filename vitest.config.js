@@ -54,6 +54,11 @@ const project = (name, include, globalSetup, options) => ({
   test: { name, include, globalSetup, ...options },
 });
 
+const browserProject = (name, browser) =>
+  project(name, ['test/browser/**/*.test.ts'], [PROGRAM, 'test/browser/scene.setup.js'], {
+    provide: { browser },
+  });
+
 export default defineConfig({
   resolve: { alias },
   test: {
@@ -84,7 +89,8 @@ export default defineConfig({
       ),
       project('faults', ['test/faults/**/*.test.ts'], [PROGRAM, POSTGRES]),
       project('interop', ['test/interop/**/*.test.ts'], [PROGRAM, 'test/interop/programs.js']),
-      project('browser', ['test/browser/**/*.test.ts'], [PROGRAM, 'test/browser/scene.setup.js']),
+      browserProject('browser', 'chromium'),
+      browserProject('browser-firefox', 'firefox'),
       project('deploy', ['test/deploy/**/*.test.ts'], [PROGRAM], { isolate: true }),
       project('frameworks', ['test/frameworks/**/*.test.ts'], [PROGRAM]),
       project('promises', ['test/promises/**/*.test.ts'], [PROGRAM, POSTGRES]),

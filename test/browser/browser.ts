@@ -1,37 +1,30 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { delimiter, join } from 'node:path';
-import { chromium } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
+import { launch } from './launch.ts';
+
+export { choose, drop } from './give.ts';
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
 const timeout = 20_000;
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
+export const DESKTOP = { viewport: { width: 1280, height: 720 }, isMobile: false, hasTouch: false };
+export const isFirefox = inject('browser') === 'firefox';
+// So each test runs at both widths, for the price of two runs. A test may ask for either in both browsers.
+const USUAL_SCREEN = isFirefox ? PHONE : DESKTOP;
 
 /** From scene.setup.js. */
 export const scene = Object(inject('scene'));
 
-function findChromium() {
-  const onPath = process.env.PATH.split(delimiter).flatMap((folder) =>
-    ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)),
-  );
-  const path = process.env.CHROMIUM ?? onPath.find(existsSync);
-  if (path === undefined) throw new Error('Chromium is not on PATH; install it, or set CHROMIUM to its path');
-  return path;
-}
-
 /**
- * One Chromium for the test file. Gives `open(url, contextOptions?)`, whose page has `sent`: every request of it and
+ * One browser for the test file. Gives `open(url, contextOptions?)`, whose page has `sent`: every request of it and
  * its workers. A test fails if its page throws, opens a dialog or breaks its security policy.
  */
 export function useBrowser() {
   let browser;
   const faults = [];
   beforeAll(async () => {
-    browser = await chromium.launch({
-      executablePath: findChromium(),
-      args: ['--disable-gpu', '--disable-quic'],
-    });
+    browser = await launch(inject('browser'));
   });
   afterAll(() => browser?.close());
   afterEach(async () => {
@@ -39,15 +32,15 @@ export function useBrowser() {
     if (faults.length > 0) throw new Error(faults.splice(0).join('\n'));
   });
   return async (url, options = {}) => {
-    const context = await browser.newContext(options);
+    const context = await browser.newContext({ ...USUAL_SCREEN, ...options });
     context.setDefaultTimeout(timeout);
     const page = Object.assign(await context.newPage(), { sent: [] });
     context.on('request', (request) => {
-      if (!/^(?:blob|data):/.test(request.url())) page.sent.push(`${request.method()} ${request.url()}`);
+      if (!/^(?:blob|data|file):/.test(request.url())) page.sent.push(`${request.method()} ${request.url()}`);
     });
     page.on('pageerror', (error) => faults.push(error.message));
     page.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`));
-    page.on('console', (message) => /Security Policy/.test(message.text()) && faults.push(message.text()));
+    page.on('console', (message) => /Security.Policy/.test(message.text()) && faults.push(message.text()));
     if (url !== undefined) await page.goto(url);
     return page;
   };
@@ -61,17 +54,6 @@ export async function expectText(locator, text) {
   await expect.poll(read, { timeout, interval: 30 }).toMatch(text);
 }
 
-export const choose = (page, what, path) => page.getByLabel(`Choose a ${what}`).setInputFiles(path);
-
-/** As the system does it, so that folders arrive as folders. */
-export async function drop(page, ...files) {
-  const session = await page.context().newCDPSession(page);
-  const data = { items: [], files, dragOperationsMask: 1 };
-  for (const type of ['dragEnter', 'dragOver', 'drop']) {
-    await session.send('Input.dispatchDragEvent', { type, x: 100, y: 300, data });
-  }
-}
-
 export async function download(page, name) {
   const [saved] = await Promise.all([
     page.waitForEvent('download'),
@@ -80,11 +62,17 @@ export async function download(page, name) {
   return saved;
 }
 
-/** Once nothing is loading: no finding of axe, and nothing wider than the screen. */
+/** Once nothing is loading: no finding of axe, and nothing wider than the screen, be it a phone's or a desktop's. */
 export async function expectAccessible(page) {
   await expect.poll(() => page.locator('.busy').count(), { timeout }).toBe(0);
   if (!(await page.evaluate('"axe" in window'))) await page.evaluate(AXE);
   const { violations } = await page.evaluate('axe.run({ resultTypes: ["violations"], preload: false })');
   expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)).toEqual([]);
-  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(page.viewportSize().width);
+  const own = page.viewportSize();
+  for (const viewport of [own.width === PHONE.viewport.width ? DESKTOP.viewport : PHONE.viewport, own]) {
+    await page.setViewportSize(viewport);
+    await expect
+      .poll(() => page.evaluate('document.documentElement.scrollWidth'), { timeout })
+      .toBeLessThanOrEqual(viewport.width);
+  }
 }

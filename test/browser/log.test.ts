@@ -61,7 +61,7 @@ it('shows the log at a glance, and tells what it verified from what it was told'
   );
   await expectText(
     panel(page, 'Recent entries'),
-    RegExp(`The log’s word.* Time ${size - 1} Seal ci-prod refund/4711`),
+    RegExp(`The log’s word.* ${size - 1} Seal ci-prod refund/4711`),
   );
   await panel(page, 'Growth')
     .getByRole('img', { name: `${size} entries from` })

@@ -17,6 +17,7 @@ import {
   drop,
   expectAccessible,
   expectText,
+  isFirefox,
   panel,
   PHONE,
   scene,
@@ -50,7 +51,8 @@ async function expectSent(page, paths) {
 const statuses = (page) => panel(page, 'Checks').locator('small').allInnerTexts();
 
 async function demand(page, name, value) {
-  await page.getByRole('textbox', { name, exact: true }).fill(value);
+  await page.getByRole('textbox', { name, exact: true }).selectText();
+  await page.keyboard.type(value);
   await page.keyboard.press('Enter');
 }
 
@@ -184,7 +186,11 @@ it('says that a file changed after it was chosen, and can check the root alone',
   await expectText(panel(page, 'Steps and calls'), 'Order 1 is next');
   edit(bundle, 'meta.json', '\n', '\r\n');
   await demand(page, 'Recorder', 'ci-prod');
-  await expectVerdict(page, /Could not tell.*meta.json cannot be read.*choose it again/);
+  // Firefox reads such a file as it now is.
+  await expectVerdict(
+    page,
+    isFirefox ? 'Verification failed' : /Could not tell.*meta.json cannot be read.*choose it again/,
+  );
 
   await choose(page, 'folder', bundle);
   await expectVerdict(page, /Verification failed.*run is intact.*tick “Check the root only”/);
@@ -312,7 +318,8 @@ it('can be used by keyboard alone', async () => {
   for (const key of ['Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('heading', { name: 'Verify a bundle' }).waitFor();
   for (const key of ['Tab', 'Space']) await page.keyboard.press(key);
-  await (await chooser).setFiles(plain.path);
+  expect(await (await chooser).element().getAttribute('webkitdirectory')).toBe('');
+  await choose(page, 'folder', plain.path);
   await expectVerdict(page, 'Intact and anchored');
 });
 
@@ -323,7 +330,7 @@ it('checks a large bundle in a worker, and builds one page of its rows', async (
   const steps = panel(page, 'Steps and calls');
   await expectText(steps, '1 to 50 of 20,000');
   expect(page.workers()).toHaveLength(1);
-  await page.getByLabel('Go to').fill('20000');
+  await page.getByLabel('Go to').pressSequentially('20000');
   await page.keyboard.press('Enter');
   await expectText(steps, /19,951 to 20,000 of 20,000.*Order 9999 is next/);
   expect(await steps.getByRole('listitem').count()).toBe(50);
@@ -353,5 +360,5 @@ it('offers a verifier that works from disk with no network, and with no key of i
   await expectVerdict(page, `as it was sealed in entry ${plain.index}`);
   await drop(page, folder);
   await expectText(panel(page, 'Checks'), 'proved by the receipt markup.tlog-proof');
-  expect(page.sent).toEqual([`GET ${address}`]);
+  expect(page.sent).toEqual([]);
 });
