@@ -29,7 +29,7 @@ import type { MarkSource, ProvedMark } from './walk.js';
 
 /** After the name of the bundle's folder. No run's name may hold a receipt's extension, and no receipt ends in this. */
 export const MARK_PROOFS_EXTENSION = `${RECEIPT_EXTENSION}-marks`;
-/** That of a bundle's file. It has room for over 300,000 marks. */
+/** That of a bundle's file. A mark takes 200 to 800 bytes. */
 export const MAX_MARK_PROOFS_LENGTH = 256 * 2 ** 20;
 
 const HEADER = 'holdfast/marks/v1';
