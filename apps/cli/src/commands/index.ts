@@ -16,6 +16,7 @@ import { addRecord } from './record.js';
 import { addRecorder } from './recorder.js';
 import { addRecover } from './recover.js';
 import { addServe } from './serve.js';
+import { addShow } from './show.js';
 import { addTrust } from './trust.js';
 import { addVerify } from './verify.js';
 import { addWitness } from './witness.js';
@@ -31,6 +32,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   addHook,
   addAnchor,
   addVerify,
+  addShow,
   addDrift,
   addPolicy,
   addAudit,

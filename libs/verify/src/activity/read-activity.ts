@@ -26,6 +26,8 @@ import {
 import { contentsOf, type Activity, type CallItem, type Content, type Item } from './activity.js';
 import { parseJson, storedMessage, storedText } from './value.js';
 
+type Digests = Pick<ReadonlySet<string>, 'has'>;
+
 /**
  * What the agent did, from the very inspection that a verdict rests on; that must have been made with `records`.
  * Only the run details are read again, and they count only with the hash that the inspected manifest has for them.
@@ -34,7 +36,7 @@ import { parseJson, storedMessage, storedText } from './value.js';
 export async function readActivity(
   files: BundleFiles,
   { root, agent, observed, records }: Inspection,
-  erased: ReadonlySet<string> = new Set(),
+  erased: Digests = new Set(),
 ): Promise<Activity> {
   if (records === undefined) throw new TypeError('the bundle was inspected without its records');
   const details = await readDetails(files, records.manifest);
@@ -76,7 +78,7 @@ class ItemList {
 
   constructor(
     private readonly records: RunRecords,
-    private readonly erased: ReadonlySet<string>,
+    private readonly erased: Digests,
     private readonly details: readonly Json[],
     private readonly isObserved: boolean,
   ) {}
