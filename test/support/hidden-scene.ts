@@ -14,9 +14,9 @@ import { sha256, toBase64, utf8 } from '#tlog';
 import { buildBundle } from './make-bundle.js';
 
 /** A hidden run of two calls, so of four values. `without(...places)` is a copy that lacks those openings. */
-export function hiddenBundle({ seed = 0, policyDigest = undefined } = {}) {
+export function hiddenBundle(policyDigest?) {
   const openings = [{ id: 1 }, 'Ada', { id: 2 }, 'Bo'].map((value, i) => {
-    const salt = sha256(`${seed} ${i}`);
+    const salt = sha256(`salt ${i}`);
     const digest = hiddenDigest(salt, canonicalJson(value));
     return { digest, line: `${formatOpening(digest, toBase64(salt), canonicalJson(value))}\n` };
   });
@@ -36,7 +36,7 @@ export function hiddenBundle({ seed = 0, policyDigest = undefined } = {}) {
     tool_requests: [{ tool_name, arguments: request }],
     is_final: step === 1,
   }));
-  const meta = agentMeta({ seed, policyDigest });
+  const meta = agentMeta({ policyDigest });
   meta.witnessed.entropy_sources.push(HIDDEN_SOURCE);
   const bundle = formatBundle({ agent: 'test-agent', meta, steps, ops });
   const without = (...places) => {

@@ -12,7 +12,7 @@ const ERASURE = erasureBundle(RUN, [0, 1]);
 const ERASED = { a: RUN.without(0, 1), 'a.erasure-1': ERASURE };
 
 /** The run p/a, and a second later its erasure, unless that is null. */
-function logged({ run = 'p/a', erasure = {}, key = undefined } = {}) {
+function logged({ run = 'p/a', erasure = {} } = {}, key?) {
   const { log, append } = scene();
   const seal = ({ root, manifestHash: manifest }, claim, key) =>
     append({ recorder: 'ci', root, manifest, ...claim }, key);
@@ -90,7 +90,7 @@ it.each([
 it('holds an erasure to the demanded key, also outside the window', async () => {
   const { key, publicKey } = recorderKey();
   const scope = { recorderKey: publicKey, until: FIRST_TIME + 1, allowErased: true };
-  expect(rows(await logged({ key }).audit(ERASED, scope))).toEqual(['withheld a', 'unanchored a.erasure-1']);
+  expect(rows(await logged({}, key).audit(ERASED, scope))).toEqual(['withheld a', 'unanchored a.erasure-1']);
 });
 
 it('a window shows an erased run if the run or its erasure lies in it, and never excuses a withheld one', async () => {

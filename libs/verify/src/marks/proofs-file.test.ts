@@ -15,12 +15,7 @@ import { MARK_PROOFS_EXTENSION } from './proofs-file.js';
 const file = (text) => ({ name: 'r.tlog-proof-marks', read: async () => utf8(text) });
 
 /** A sealed run with a mark after each gap of other entries. `claim(events)` changes a mark. */
-async function exported({
-  gaps = [3, 0, 9, 2],
-  claim = (_events) => ({}),
-  key = undefined,
-  ...options
-} = {}) {
+async function exported({ gaps = [3, 0, 9, 2], claim = (_events) => ({}), ...options } = {}, key?) {
   const run = scene({ bundle: { calls: Math.ceil(gaps.length / 2) }, ...options });
   const { log } = run;
   const { stateAt } = await inspectBundle(memoryFiles(run.bundle.files));
@@ -110,7 +105,7 @@ it('does not let a forger put the mark that would fit in place of the logged one
 
 it('holds the marks to the demanded key', async () => {
   const { key, publicKey } = recorderKey();
-  const { text, offline } = await exported({ key });
+  const { text, offline } = await exported({}, key);
   expect(await offline(text, { recorderKey: publicKey })).toMatchObject({ ok: true, unchecked: [] });
 });
 

@@ -11,15 +11,15 @@ import { LIBRARY_WORDING } from '../problems/wording.js';
 import { bundleReading } from '../verify.js';
 
 const POLICY = utf8('rules');
-const RUN = hiddenBundle({ policyDigest: hashFile(POLICY) });
+const RUN = hiddenBundle(hashFile(POLICY));
 
 /** `erase` logs an erasure, and gives it as it would be found. `check` verifies a copy that lacks the values at `gone`. */
-function sealedRun(claim = {}, key = undefined) {
+function sealedRun(claim = {}, key?) {
   const { log, append, receipt, verify } = scene();
   const seal = (bundle, more, key) =>
     receipt(append({ recorder: 'ci', root: bundle.root, manifest: bundle.manifestHash, ...more }, key));
   const own = seal(RUN, { run: 'r', ...claim }, key);
-  const erase = (places, { n = 1, bundle = erasureBundle(RUN, places), key = undefined, ...more } = {}) =>
+  const erase = (places, { n = 1, bundle = erasureBundle(RUN, places), ...more } = {}, key?) =>
     given(`r.erasure-${n}`, bundle, { receipt: seal(bundle, { run: `r.erasure-${n}`, ...more }, key) });
   const check = (gone, options = {}) => verify({ receipt: own, ...options }, RUN.without(...gone).files);
   return { log, own, erase, check, verify };
@@ -167,7 +167,7 @@ describe('an erasure does not count', () => {
     const verdictWith = (signer) => {
       const { erase, check } = sealedRun({}, key);
       return check([1], {
-        erasures: [erase([1], { key: signer })],
+        erasures: [erase([1], {}, signer)],
         recorderKey: publicKey,
         requireValues: true,
       });
