@@ -31,3 +31,4 @@ export * from './folders/listed-folder.js';
 export * from './folders/search.js';
 export * from './zip/limits.js';
 export * from './zip/read-zip.js';
+export { foldName, UnpackedNames } from './zip/names.js';

@@ -11,7 +11,8 @@ export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-
 export { commonChange } from './changed-files.js';
 export { bareBundle, BesideFinder, type FoundBundle } from './evidence/beside.js';
 export { findDropped, type DroppedEvidence, type PassedOver } from './evidence/dropped.js';
-export { isProofName } from './evidence/names.js';
+export { isEvidenceName, isProofName } from './evidence/names.js';
+export { packRun, type Omission, type PackedBundle } from './evidence/pack.js';
 export { EvidenceSearch, isZip, type FoundFolder } from './evidence/search.js';
 export type { GivenBundle } from './evidence/given.js';
 export { followMarks } from './marks/fetcher.js';

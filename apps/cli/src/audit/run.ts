@@ -23,6 +23,7 @@ export interface AuditFlags
   readonly until?: string;
   readonly origin?: string;
   readonly recorderKey?: readonly string[];
+  readonly allowErased?: boolean;
 }
 
 export async function audit(folder: string, flags: AuditFlags): Promise<void> {
@@ -43,6 +44,7 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
     recorderKey,
     since,
     until,
+    allowErased: flags.allowErased,
     wording: CLI_WORDING,
   });
   const log = logFilesAt(requireLogUrl(flags, scope.trust, scope.origin), undefined, timeoutMsOf(flags));

@@ -5,6 +5,7 @@ import { addAudit } from './audit.js';
 import { addCollect } from './collect.js';
 import { addDemo } from './demo.js';
 import { addDrift } from './drift.js';
+import { addExport } from './export.js';
 import { addHook } from './hook.js';
 import { addInit } from './init.js';
 import { addKeygen } from './keygen.js';
@@ -33,6 +34,7 @@ export const commands: readonly ((program: Command) => void)[] = [
   addAnchor,
   addVerify,
   addShow,
+  addExport,
   addDrift,
   addPolicy,
   addAudit,

@@ -35,7 +35,7 @@ export class UnpackedNames {
   /** Returns how many files and folders are new, the folders above it among them. */
   add(path: string, isFolder: boolean): number {
     if (path === '' && isFolder) return 0;
-    const key = folded(path);
+    const key = foldName(path);
     const other = this.taken.get(key);
     if (other === undefined) {
       this.taken.set(key, { path, isFolder });
@@ -51,7 +51,7 @@ export class UnpackedNames {
 }
 
 /** Windows and macOS ignore letter case. Windows also drops closing dots and spaces, and macOS some invisible marks. */
-function folded(path: string): string {
+export function foldName(path: string): string {
   return path
     .replace(/[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g, '')
     .toUpperCase()
