@@ -34,6 +34,9 @@ export function auditTable(report: AuditReport, scope: Scope, passedOver: readon
       ...(passedOver.length === 0
         ? []
         : [`Passed over, as not sealed or not readable: ${count(passedOver.length, 'folder')}.`]),
+      ...(report.summary.erased && !scope.allowErased
+        ? ['To accept the erasures above, give --allow-erased.']
+        : []),
       verdict(report),
     ],
   ];
