@@ -77,6 +77,8 @@ async function makeProgram(folder) {
   const manifest = JSON.parse(readFileSync(MANIFEST, 'utf8'));
   await Promise.all(PACKED.map((name) => pack(name, manifest.imports[`#${name}`], folder)));
   const imports = Object.fromEntries(PACKED.map((name) => [`#${name}`, `./dist/${name}.js`]));
+  imports['#zip'] = manifest.imports['#zip'];
+  cpSync(join(PROJECT, imports['#zip']), join(folder, imports['#zip']));
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, imports }));
 
   // At the end, since V8 would refuse the command line's own code cache under other flags.

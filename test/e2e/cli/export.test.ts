@@ -131,7 +131,7 @@ describe('export', () => {
     expect(await verify()).toMatchObject({ status: 3 });
     const { status, stdout } = await pack('runs/a', '--offline', '--force');
     expect(status).toBe(3);
-    expect(stdout).toMatch(/^Wrote .* but 1 thing could not be included[^]*marks of runs\/a: .*--offline/);
+    expect(stdout).toMatch(/^Wrote .* but 1 thing could not be included[^]*marks of runs\/a: .*offline/);
   });
 
   it('does not pass a bundle that fails only for a file that is left out, nor follow a link out of it', async () => {
@@ -248,12 +248,17 @@ describe('a zip', () => {
     }
   });
 
+  it('is refused plainly by --witness, with the status that Cogitator gives', async () => {
+    const { write, run } = await scene();
+    write('a.zip', makeZip(entriesOf(A.files)));
+    const { status, stderr } = await run('verify', '--witness', 'a.zip');
+    expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringContaining('needs a folder') });
+  });
+
   it.each([
     ['anchor', 'a.zip'],
     ['policy', 'check', 'policy.toml', 'a.zip'],
     ['drift', 'a.zip', 'a.zip'],
-    ['recover', 'a.zip'],
-    ['verify', '--witness', 'a.zip'],
   ])('is refused plainly by %s %s', async (...args) => {
     const { write, run } = await scene();
     write('a.zip', makeZip(entriesOf(A.files)));

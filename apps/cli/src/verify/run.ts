@@ -1,7 +1,9 @@
+import { statSync } from 'node:fs';
+import { isZipName } from '#bundle';
 import type { Standing } from '#verify';
 import { verifyCogitator } from '../commands/verify-cogitator.js';
-import { ExitStatus, worstExitStatus } from '../output/failure.js';
-import { finish } from '../output/print.js';
+import { CliError, ExitStatus, worstExitStatus } from '../output/failure.js';
+import { count, finish } from '../output/print.js';
 import { Progress } from '../output/progress.js';
 import { findSubjects } from './evidence.js';
 import { choosesCogitator, type VerifyFlags } from './flags.js';
@@ -16,6 +18,11 @@ export const EXIT_STATUSES: Record<Standing, ExitStatus> = {
 
 export async function verify(paths: readonly string[], flags: VerifyFlags): Promise<void> {
   if (choosesCogitator(paths, flags)) {
+    if (flags.witness !== undefined && isZipName(flags.witness) && isFile(flags.witness)) {
+      const cause = `${flags.witness} is a zip, and --witness needs a folder; unpack it, or drop --witness`;
+      // Under Cogitator's flags, every failure has that status.
+      throw new CliError('usage', cause, ExitStatus.checkFailed);
+    }
     await verifyCogitator(flags);
     return;
   }
@@ -39,5 +46,12 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
     ? { code, message: message && `${worst.name}: ${message}`, results: objects }
     : objects[0]!;
   const lines = results.length === 1 ? fullReport(worst, options) : briefReport(results, options);
+  const zips = passedOver.filter(isZipName).length;
+  if (exitStatus === ExitStatus.ok && zips > 0)
+    lines[0] += `; ${count(zips, 'zip')} nearby had to be passed over`;
   finish({ exitStatus, json: { ...json, ...(passedOver.length > 0 && { passedOver }) }, lines }, flags);
+}
+
+function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }

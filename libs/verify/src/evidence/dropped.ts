@@ -29,7 +29,7 @@ export async function findDropped(
   const passOver = (kind: PassedOver['kind']) => (path: string) => void passedOver.push({ kind, path });
   const search = new EvidenceSearch({ onUnsealed: passOver('unsealed'), onZip: passOver('zip') });
 
-  let folders = await search.inFolder(top, ({ parent }) => parent === top);
+  let folders = await search.inFolder(top);
   // Among a bundle's loose files a zip would be no more than an unlisted file, so the search has not read it.
   const isBundle = folders.some(({ folder }) => folder === top);
   for (const { name, kind } of top.list(() => {})) {

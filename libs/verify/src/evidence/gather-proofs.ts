@@ -5,7 +5,7 @@ import { gatherMarkProofs } from '../marks/gather.js';
 import { MarkProofsReader } from '../marks/proofs-file.js';
 import { walkMarks } from '../marks/walk.js';
 import { readersOf, type CheckedOptions } from '../options.js';
-import { checkEvidence, misbehaved, ProblemError, problemOf } from '../problems/errors.js';
+import { checkEvidence, misbehaved, ProblemError, problemOf, VerifyError } from '../problems/errors.js';
 import type { Problem } from '../problems/problem.js';
 import { findSeal } from '../seal/find-seal.js';
 import { proveSeal, type ProvedSeal } from '../seal/proving-reader.js';
@@ -45,7 +45,9 @@ export async function gatherProofs(
   if (isMark(seal.entry) || seal.entry.previous === undefined) return found;
   if (atHand && (await provesMarks(atHand, seal))) return { ...found, markProofs: atHand };
   try {
-    const [log] = options.offline ? [] : readersOf(options, seal.checkpoint.origin);
+    if (options.offline)
+      throw new VerifyError('marks_unavailable', 'none are at hand, and offline the log is not asked');
+    const [log] = readersOf(options, seal.checkpoint.origin);
     if (log === undefined) throw new ProblemError({ kind: 'marks_without_url' });
     return { ...found, markProofs: utf8((await gatherMarkProofs(seal, log, options.trust))!) };
   } catch (error) {

@@ -38,15 +38,17 @@ export class EvidenceSearch {
 
   /**
    * The zips in a folder are read if it has no other bundles. Else they are most likely copies, or no evidence at
-   * all, and are passed over unless `isNamed`.
+   * all, and are passed over. In a drop, each thing at the top counts as given by itself.
    */
-  async inFolder(top: Folder, isNamed: (zip: Place) => boolean = () => false): Promise<FoundFolder[]> {
+  async inFolder(top: Folder): Promise<FoundFolder[]> {
     const { bundles, zips } = this.search(top);
-    const opensAll = bundles.length === 0 && !this.options.skipZips;
+    const givenAs = (folder: Folder): string | undefined => (top.isOnDisk ? top.path : folder.segments()[0]);
+    const withBundles = new Set(bundles.map(({ folder }) => givenAs(folder)));
     let found = bundles;
     for (const zip of zips) {
-      if (opensAll || isNamed(zip)) found = found.concat(await this.inZip(zip));
-      else this.options.onZip(zip.parent.pathOf(zip.name));
+      if (this.options.skipZips || withBundles.has(givenAs(zip.parent)))
+        this.options.onZip(zip.parent.pathOf(zip.name));
+      else found = found.concat(await this.inZip(zip));
     }
     return found.sort((a, b) => byPath(a.folder, b.folder));
   }
