@@ -5,6 +5,7 @@ export type HookErrorCode =
   | 'unreadable_secret'
   | 'damaged_state'
   | 'no_credential'
+  | 'not_hidden'
   | 'collector_unavailable'
   | 'collector_refused';
 

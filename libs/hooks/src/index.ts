@@ -15,4 +15,11 @@ export { sealConversations } from './folder/sealing.js';
 export { Hook, type Destination } from './hook.js';
 export { MAX_EVENT_BYTES } from './input.js';
 export { checkRunPrefix, runLabels, runName } from './names.js';
-export { nextRunNotice, recordEvent, whyRunMustEnd, type Recorded, type StepEvent } from './record-event.js';
+export {
+  nextRunNotice,
+  recordEvent,
+  requireHiding,
+  whyRunMustEnd,
+  type Recorded,
+  type StepEvent,
+} from './record-event.js';

@@ -32,12 +32,17 @@ export function conversationKey(agent: AgentName, conversation: string): string 
   return `${agent}-${hashOf(conversation)}`;
 }
 
-/** `previous` names the run that this one continues. */
+/** `previous` names the run that this one continues. No erasure reaches a label, so a hidden run has no `cwd`. */
 export function runLabels(
   { conversation, labels }: RecordedEvent,
-  previous?: string,
+  { previous, hide }: { previous?: string; hide?: boolean },
 ): Record<string, string> {
-  const all = { ...labels, conversation, ...(previous !== undefined && { continues: previous }) };
+  const kept = Object.entries(labels).filter(([name]) => !hide || name === 'model');
+  const all = {
+    ...Object.fromEntries(kept),
+    conversation,
+    ...(previous !== undefined && { continues: previous }),
+  };
   return Object.fromEntries(
     Object.entries(all).map(([name, text]) => [name, text.slice(0, MAX_LABEL_LENGTH)]),
   );

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { formatWireJson, type Decision, type ExternalRun } from '#recorder';
 import { hasCode } from '#service/reason';
+import { HookError } from './errors.js';
 import type { HookVerdict, NoteEvent, RequestEvent, ResultEvent } from './event.js';
 
 /** An agent reports no result for a call that its user declined. Each hook reads all the open calls, so the oldest go. */
@@ -34,9 +35,15 @@ export async function recordEvent(
   return undefined;
 }
 
+/** A run's hiding is fixed at its start, so one that is in the clear must end once hiding is asked for. */
+export function requireHiding(run: ExternalRun, hide: boolean | undefined): void {
+  if (hide && !run.isHidden) throw new HookError('not_hidden', 'the run was started without --hide');
+}
+
 /** For an error after which the conversation goes on in another run: what to tell the user. */
 export function whyRunMustEnd(error: unknown): string | undefined {
   if (hasCode(error, 'policy_changed')) return 'the policy has changed';
+  if (hasCode(error, 'not_hidden')) return 'values are to be hidden from now on';
   return hasCode(error, 'run_full') ? 'the run is full' : undefined;
 }
 

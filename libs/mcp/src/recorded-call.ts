@@ -2,6 +2,7 @@
 import {
   formatWireJson,
   parseWireJson,
+  RecorderError,
   RefusedError,
   ToolError,
   type Approver,
@@ -142,7 +143,11 @@ export class RecordedCall {
     }
     const error = rpcErrorIn(thrown.message);
     if (error !== undefined) return { answer: { error } };
-    this.recorder.warn(`a call of ${this.params.name as string} failed: ${thrown.message}`);
+    // The message is a hidden value, and a client keeps warnings in its logs.
+    const isQuotable = !this.recorder.run.isHidden || thrown instanceof RecorderError;
+    this.recorder.warn(
+      `a call of ${this.params.name as string} failed${isQuotable ? `: ${thrown.message}` : ''}`,
+    );
     return { answer: rpcError(thrown.message), lost: true };
   }
 }

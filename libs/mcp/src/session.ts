@@ -73,7 +73,7 @@ export class McpSession {
     });
     const server =
       'url' in options.server
-        ? new RemoteServer(options.server, options)
+        ? new RemoteServer(options.server, { ...options, hide: options.run.hide })
         : await ServerProcess.start(options.server, options.capturer.hasSecrets ? 'pipe' : 'inherit');
     return new McpSession(server, policy, signalled, options);
   }

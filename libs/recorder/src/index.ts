@@ -13,6 +13,7 @@ export {
   prefixedRunName,
   readPendingName,
 } from './anchoring/pending-name.js';
+export { TemporaryKey } from './hiding/temporary-key.js';
 export { Capturer } from './capture.js';
 export type { OwnRun } from './run.js';
 export { formatWireJson, parseKeepingNumbers, parseWireJson } from './external/wire-json.js';

@@ -20,6 +20,7 @@ export interface OwnRun extends Run {
     fn: Fn,
     options?: OwnToolOptions,
   ) => Fn;
+  readonly isHidden: boolean;
   readonly describeServer: (facts: JsonObject) => void;
 }
 
@@ -48,6 +49,7 @@ export function createRun(parts: RecordingParts): OwnRun {
 
   return {
     name: marker?.run,
+    isHidden: journal.hiding !== undefined,
     get logError() {
       return marker?.lastError;
     },

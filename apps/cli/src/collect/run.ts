@@ -16,14 +16,15 @@ export async function collect(options: CollectOptions): Promise<void> {
   const { startCollector } = await import('#collector');
   const collector = await startCollector(options, { log, token, approverToken });
   const { url, out } = collector;
-  const { policy, runPrefix } = options;
+  const { policy, runPrefix, hide = false } = options;
   const lines = [
     `The collector is listening on ${url}${token === undefined ? '' : ', and asks for its token'}`,
     `  runs    ${shortPath(out)}`,
     `  policy  ${policy ?? 'none, so every call is allowed'}`,
     `  log     ${log?.url ?? 'none, so runs become bundles but are not anchored'}`,
+    ...(hide ? ['  values  hidden, in each run that starts from now on'] : []),
   ];
-  const json = { url, out, policy, runPrefix, log: log?.url ?? null, needsToken: token !== undefined };
+  const json = { url, out, policy, runPrefix, hide, log: log?.url ?? null, needsToken: token !== undefined };
   finish({ json, lines }, options);
 
   await stopRequested;

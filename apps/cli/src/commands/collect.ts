@@ -61,6 +61,7 @@ export function addCollect(program: Command): void {
       '--seal-on-exit',
       'when stopped, seal open runs as abandoned (default: keep them for the next start)',
     )
+    .option('--hide', 'store commitments, and the values apart, to be disclosed or erased later')
     .addOption(logOption())
     .addOption(trustOption())
     .addOption(keyOption())

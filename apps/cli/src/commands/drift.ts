@@ -8,7 +8,7 @@ export function addDrift(program: Command): void {
     .summary('show where two runs first differ')
     .description(
       'Compares all that two roots cover: settings, thoughts, actions, requests, refusals, faults and outcomes. ' +
-        'Exits 0 if the bundles are intact and the same run, and 1 if not. It asks no log.',
+        'Exits 0 if the bundles are intact and the same run, 1 if not, and 3 if that depends on hidden values that are withheld. It asks no log.',
     )
     .argument('<a>', "the first bundle's folder")
     .argument('<b>', "the second bundle's folder")

@@ -17,6 +17,7 @@ export function addHook(program: Command): void {
     .option('--collector <url>', 'send events to "holdfast collect", which has the policy and the credential')
     .option('--policy <toml>', 'the rules for tool calls (default: allow every call)')
     .option('--run-prefix <prefix>', 'name runs <prefix>/<id> in the log; a name is public for ever')
+    .option('--hide', 'store commitments, and the values apart, to be disclosed or erased later')
     .addOption(logOption())
     .addOption(trustOption())
     .addOption(keyOption())

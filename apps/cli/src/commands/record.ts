@@ -50,6 +50,7 @@ export function addRecord(program: Command): void {
         "keep this variable's value out of the bundle and stderr; repeat it for several",
       ),
     )
+    .option('--hide', 'store commitments, and the values apart, to be disclosed or erased later')
     .addOption(
       new RepeatableOption('--label <key=value>', 'a label to find the run by; repeat it for several'),
     )

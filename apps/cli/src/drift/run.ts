@@ -1,25 +1,38 @@
 import { showName } from '#bundle';
 import { compareBundles, type ComparedRun, type Difference, type Drift } from '#recorder';
-import { ExitStatus } from '../output/failure.js';
+import { ExitStatus, type Failure } from '../output/failure.js';
 import { count, finish, type OutputOptions } from '../output/print.js';
 
 export async function drift(pathOfA: string, pathOfB: string, options: OutputOptions): Promise<void> {
   const found = await compareBundles(pathOfA, pathOfB);
-  const failure = failureOf(found);
+  const { exitStatus, ...failure } = failureOf(found) ?? {};
   const lines = [...describeRun('A', found.a), ...describeRun('B', found.b), '', ...report(found)];
-  finish({ exitStatus: failure && ExitStatus.checkFailed, json: { ...failure, ...found }, lines }, options);
+  finish({ exitStatus, json: { ...failure, ...found }, lines }, options);
 }
 
-function failureOf({ drifted, a, b, settings, first }: Drift): { code: string; message: string } | undefined {
+function failureOf({ drifted, a, b, withheld, settings, first }: Drift): Failure | undefined {
+  const exitStatus = ExitStatus.checkFailed;
   const damaged = [a, b].find(({ intact }) => !intact);
   if (damaged)
     return {
       code: 'bundle_not_intact',
       message: `${damaged.bundle} fails its own checks: ${damaged.problem}`,
+      exitStatus,
     };
+  if (drifted === null) {
+    const message = `cannot tell whether the runs differ, since ${areWithheld(withheld!)}`;
+    return { code: 'drift_undecided', message, exitStatus: ExitStatus.couldNotTell };
+  }
   if (!drifted) return undefined;
-  return { code: 'drifted', message: `the runs first differ ${describeDifference(settings[0] ?? first!)}` };
+  return {
+    code: 'drifted',
+    message: `the runs first differ ${describeDifference(settings[0] ?? first!)}`,
+    exitStatus,
+  };
 }
+
+const areWithheld = (values: number): string =>
+  `${count(values, 'hidden value')} ${values === 1 ? 'is' : 'are'} withheld or erased`;
 
 function describeRun(letter: string, { bundle, events, root, problem }: ComparedRun): string[] {
   return [
@@ -28,12 +41,27 @@ function describeRun(letter: string, { bundle, events, root, problem }: Compared
   ];
 }
 
-function report({ drifted, settings, first, firstInCalls, counts, aligned }: Drift): string[] {
-  if (!drifted) return ['No drift: they have one root, so they are the same run.'];
+function report(found: Drift): string[] {
+  const { drifted, withheld, a, b } = found;
+  if (drifted === null)
+    return [`Cannot tell: ${areWithheld(withheld!)}. The runs do not differ in what can be compared.`];
+  if (drifted) {
+    const more = withheld ? [`They may differ in more, since ${areWithheld(withheld)}.`] : [];
+    return [...differences(found), ...more];
+  }
+  const same =
+    a.root === b.root
+      ? 'No drift: they have one root, so they are the same run.'
+      : 'No drift: they have the same values, and their roots differ only through hiding.';
+  return [withheld ? `${same} ${areWithheld(withheld)}; only their commitments were compared.` : same];
+}
+
+function differences({ settings, first, firstInCalls, counts, aligned, withheld }: Drift): string[] {
   const lines: string[] = [];
   if (settings.length > 0)
     lines.push('The runs first differ in their settings.', ...settings.flatMap(showSides), '');
-  if (first === undefined) return [...lines, 'All that happened in them is the same.'];
+  if (first === undefined)
+    return [...lines, `All that happened in them is the same${withheld ? ', as far as can be seen' : ''}.`];
   const subject = settings.length > 0 ? 'Past those, they' : 'The runs';
   lines.push(`${subject} first differ ${describeDifference(first)}.`, ...showSides(first), '');
   if (firstInCalls !== undefined && firstInCalls !== first) {

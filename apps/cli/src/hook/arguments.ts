@@ -31,13 +31,17 @@ export function runHook<Flags extends HookFlags>(
   }
 }
 
-function parse(rest: string[]): { words: string[]; flags: Record<string, string | string[]> } {
+function parse(rest: string[]): { words: string[]; flags: Record<string, unknown> } {
   const words: string[] = [];
-  const flags: Record<string, string | string[]> = {};
+  const flags: Record<string, unknown> = {};
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const [, flag, attached] = /^(-[^=]*)(?:=(.*))?$/s.exec(word) ?? [];
     if (flag === undefined) {
       words.push(word);
+      continue;
+    }
+    if (flag === '--hide') {
+      flags.hide = attached === undefined || refuse('--hide takes no value');
       continue;
     }
     const name = FLAGS.get(flag) ?? refuse(`unknown option '${flag}'`);

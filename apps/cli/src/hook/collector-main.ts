@@ -5,5 +5,5 @@ import { runHook } from './arguments.js';
 import type { CollectorFlags } from './flags.js';
 
 runHook<CollectorFlags>((agent, flags) =>
-  collectorDestination({ agent, url: flags.collector, token: collectorToken() }),
+  collectorDestination({ agent, url: flags.collector, token: collectorToken(), hide: flags.hide }),
 );

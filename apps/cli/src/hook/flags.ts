@@ -8,6 +8,7 @@ import { chooseLog } from '../record/flags.js';
 
 interface CommonFlags {
   readonly printConfig?: boolean;
+  readonly hide?: boolean;
 }
 
 export interface FolderFlags extends CommonFlags {

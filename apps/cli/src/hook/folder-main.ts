@@ -8,6 +8,7 @@ runHook<FolderFlags>((agent, flags) =>
     agent,
     out: flags.out,
     runPrefix: flags.runPrefix,
+    hide: flags.hide,
     log: () => logOf(flags),
     policyPath: flags.policy,
     policy: () => policyOf(flags),

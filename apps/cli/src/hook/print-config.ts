@@ -29,7 +29,9 @@ export async function printConfig(agent: AgentName, given: HookFlags): Promise<v
           tokenVariable: collectorToken() && 'HOLDFAST_COLLECTOR_TOKEN',
         };
   const program = realpathSync(process.argv[1]!);
-  const words = [process.execPath, program, 'hook', agent, ...flags].map(quoted);
+  const words = [process.execPath, program, 'hook', agent, ...flags, ...(given.hide ? ['--hide'] : [])].map(
+    quoted,
+  );
   const command = [...(tokenVariable ? tokenSetting(tokenVariable) : []), ...words].join(' ');
   const protocol = PROTOCOLS[agent];
   const settings = protocol.settings(command, given.collector !== undefined || given.policy !== undefined);

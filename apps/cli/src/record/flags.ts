@@ -8,7 +8,10 @@ import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { CliError } from '../output/failure.js';
 
 export interface RecordFlags
-  extends RecorderClientOptions, TrustOptions, Pick<RunOptions, 'out' | 'policy' | 'replay' | 'marks'> {
+  extends
+    RecorderClientOptions,
+    TrustOptions,
+    Pick<RunOptions, 'out' | 'policy' | 'replay' | 'marks' | 'hide'> {
   readonly run?: string;
   readonly runPrefix?: string;
   readonly label?: readonly string[];

@@ -28,7 +28,7 @@ async function recordSession(
   secrets: readonly string[],
   capturer: Capturer,
 ): Promise<void> {
-  const { out, run: name, runPrefix, policy, replay, marks } = flags;
+  const { out, run: name, runPrefix, policy, replay, marks, hide } = flags;
   const warn: Warn = (message) => print(capturer.name(message));
   const log = chooseLog(flags);
   let recovering: Promise<void> | undefined;
@@ -42,7 +42,7 @@ async function recordSession(
   const session = await McpSession.start({
     server,
     client: { input: process.stdin, output: process.stdout, stderr: process.stderr },
-    run: { out, name, runPrefix, policy, replay, marks, log, secrets, labels: labelsOf(flags) },
+    run: { out, name, runPrefix, policy, replay, marks, hide, log, secrets, labels: labelsOf(flags) },
     capturer,
     onStart,
     warn,

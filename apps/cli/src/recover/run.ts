@@ -1,3 +1,5 @@
+import { isZipName } from '#bundle';
+import { isFolder, needsFolder } from '#bundle/node';
 import { anchorCommand, recoverRun, type MarkCheck, type RecoveredRun } from '#recorder';
 import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
 import { findTrust, type TrustOptions } from '../flags/trust-file.js';
@@ -17,6 +19,7 @@ interface Unchecked {
 const LISTED_CALLS = 20;
 
 export async function recover(folder: string, flags: RecoverFlags): Promise<void> {
+  if (isZipName(folder) && !isFolder(folder)) throw needsFolder(folder, "the run's folder");
   const trust = findTrust(flags);
   const recovered = await recoverRun(folder, {
     log: trust ? { trust, url: requireLogUrl(flags, trust) } : false,

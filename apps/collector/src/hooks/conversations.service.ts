@@ -3,6 +3,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import {
   nextRunNotice,
   recordEvent,
+  requireHiding,
   runLabels,
   runName,
   whyRunMustEnd,
@@ -18,6 +19,7 @@ import { RunRegistry } from '../runs/run-registry.js';
 export interface Delivery {
   readonly agent: AgentName;
   readonly secret: string;
+  readonly hide?: boolean;
   readonly event: RecordedEvent;
 }
 
@@ -38,6 +40,7 @@ export class ConversationsService {
   }
 
   private async add(delivery: Delivery, event: StepEvent, key: string | undefined): Promise<Recorded> {
+    const hide = this.settings.hide || delivery.hide;
     for (let cause = 'its last run has ended'; ;) {
       const { id, number } = this.latestRun(delivery);
       const isNew = this.runs.stateOf(id) === undefined;
@@ -46,10 +49,14 @@ export class ConversationsService {
         name: runName(event.conversation),
         takesNextName: true,
         agent: delivery.agent,
-        labels: runLabels(event),
+        hide,
+        labels: runLabels(event, { hide }),
       });
       try {
-        const verdict = await this.runs.use(id, (run) => recordEvent(run, event, key));
+        const verdict = await this.runs.use(id, (run) => {
+          requireHiding(run, hide);
+          return recordEvent(run, event, key);
+        });
         const hasNewBudgets = isNew && number > 1 && this.settings.run.policy !== undefined;
         return { verdict, notice: hasNewBudgets ? nextRunNotice(cause, name) : undefined };
       } catch (error) {

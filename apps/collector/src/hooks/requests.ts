@@ -21,6 +21,10 @@ export const hookSchema = z.strictObject({
   secret: text
     .regex(/^[0-9a-f]{64}$/, 'must be 64 hex digits')
     .describe("The same for all of a conversation's events, and the only way to write to its runs"),
+  hide: z
+    .boolean()
+    .optional()
+    .describe("Hide this conversation's values, even if the collector has no --hide"),
   event: z.discriminatedUnion('kind', [
     z.strictObject({
       kind: z.literal('note'),

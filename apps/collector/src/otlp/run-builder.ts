@@ -38,7 +38,7 @@ export class RunBuilder {
     return this.builds.run(async () => {
       if (spool.name !== undefined && this.sealer.hasBundle(spool.name))
         return this.sealer.finish(spool.name);
-      const reader = await SpoolReader.open(spool.path);
+      const reader = await SpoolReader.open(spool);
       let run: ExternalRun | undefined;
       try {
         await this.busy.run(() => reader.index());
@@ -72,13 +72,14 @@ export class RunBuilder {
     const service = reader.sourceOf(reader.lines[0])?.resource.attributes?.['service.name'];
     const agent = (typeof service === 'string' && service.slice(0, MAX_SERVICE_LENGTH)) || undefined;
     const labels = { trace_id: trace.id, ...(trace.lastRun && { continues: trace.lastRun }) };
+    const hide = spool.isHidden || this.settings.hide;
     if (spool.name === undefined) this.claimAfter(trace.lastRun, trace.id, spool);
     for (;;) {
       const taken = spool.name!;
       const { out, name, log } = this.settings.startOf(taken);
-      await reader.file.sync();
+      await Promise.all([reader.file.sync(), spool.syncKey()]);
       try {
-        return await ExternalRun.start({ out, name, log, agent, labels, observed: true });
+        return await ExternalRun.start({ out, name, log, agent, labels, hide, observed: true });
       } catch (error) {
         if (!hasCode(error, 'name_taken', 'output_exists')) throw error;
       }

@@ -3,7 +3,7 @@ import { open, type FileHandle } from 'node:fs/promises';
 import { parseWireJson } from '#recorder';
 import { forEachPaced } from './pace.js';
 import { inRunOrder } from './span-order.js';
-import { linesOf, type Extent, type SpanLine } from './spool.js';
+import { linesOf, type Extent, type SpanLine, type Spool } from './spool.js';
 import type { Source, Span } from './wire/span.js';
 
 /** Reads a spool's spans in a run's order, holding only where each one lies. */
@@ -14,15 +14,18 @@ export class SpoolReader {
   private readonly sources = new Map<string, Extent>();
   private linesById: Map<string | undefined, SpanLine> | undefined;
 
-  private constructor(readonly file: FileHandle) {}
+  private constructor(
+    readonly file: FileHandle,
+    private readonly spool: Spool,
+  ) {}
 
-  static async open(path: string): Promise<SpoolReader> {
-    return new SpoolReader(await open(path, 'r+'));
+  static async open(spool: Spool): Promise<SpoolReader> {
+    return new SpoolReader(await open(spool.path, 'r+'), spool);
   }
 
   async index(): Promise<void> {
     const spans: SpanLine[] = [];
-    await forEachPaced(linesOf(await this.file.readFile()), (line) => {
+    await forEachPaced(linesOf(this.spool.convert(0, await this.file.readFile())), (line) => {
       if (line.type === 'span') spans.push(line);
       else if (line.type === 'source') this.sources.set(line.id, line);
       else if (line.type === 'damaged') this.damaged++;
@@ -54,7 +57,7 @@ export class SpoolReader {
     const bytes = Buffer.allocUnsafe(to - from);
     const length = readSync(this.file.fd, bytes, 0, bytes.length, from);
     try {
-      return parseWireJson(bytes.toString('utf8', 0, length)).value;
+      return parseWireJson(this.spool.convert(from, bytes).toString('utf8', 0, length)).value;
     } catch {
       return undefined;
     }

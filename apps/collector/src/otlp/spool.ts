@@ -3,7 +3,13 @@
 //     source <id> <JSON>
 //     span <id> <parent or -> <local or remote> <start> <digest> <weight> <source id> <JSON>
 //     run <name> <ending>          nothing but another such line follows; the last one counts
-import { closeSync, ftruncateSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+//
+// That of a hidden run is encrypted, under a key beside it that goes when it does. A release that cannot hide passes over its name.
+import { closeSync, ftruncateSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { TemporaryKey } from '#recorder';
+
+export const HIDDEN_SUFFIX = '.hidden';
+export const KEY_SUFFIX = '.key';
 
 /**
  * A bundle's files hold 256 MiB and 10 million values each. Escaping can double a span's text, and the recorder wants
@@ -104,11 +110,33 @@ export class Spool {
   private isTorn = false;
   private readonly sources = new Set<string>();
 
+  private key: TemporaryKey | undefined;
+
   constructor(readonly path: string) {}
+
+  get isHidden(): boolean {
+    return this.path.endsWith(HIDDEN_SUFFIX);
+  }
+
+  /** Turns the bytes at `offset` into what the file holds there, or back. */
+  convert(offset: number, bytes: Buffer): Buffer {
+    return this.isHidden
+      ? (this.key ??= new TemporaryKey(this.path + KEY_SUFFIX)).applyAt(offset, bytes)
+      : bytes;
+  }
+
+  async syncKey(): Promise<void> {
+    await this.key?.sync();
+  }
+
+  remove(): void {
+    rmSync(this.path, { force: true });
+    if (this.isHidden) rmSync(this.path + KEY_SUFFIX, { force: true });
+  }
 
   /** Reads what an earlier process left. */
   restore(onSpan: (span: SpanHead) => void): void {
-    const file = readFileSync(this.path);
+    const file = this.convert(0, readFileSync(this.path));
     for (const line of linesOf(file)) {
       if (line.type === 'run') [this.name, this.ending] = [line.name, line.ending];
       if (line.type === 'source') {
@@ -154,7 +182,7 @@ export class Spool {
   }
 
   private write(text: string): void {
-    const bytes = Buffer.from(text);
+    const bytes = this.convert(this.bytes, Buffer.from(text));
     const file = openSync(this.path, 'a', 0o600);
     try {
       if (this.isTorn) ftruncateSync(file, this.bytes);

@@ -1,9 +1,9 @@
 // One trace: which spans it has had, whether it is whole, and its spools. In the state folder, `traces-v1` holds
-// `open/<trace id>.<number>` for each spool, and `sealed/<trace id>` with what must outlast them.
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+// `open/<trace id>.<number>` for each spool, with `.hidden` after it for a hidden run's, and `sealed/<trace id>` with what must outlast them.
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { logger } from '#service';
-import { Spool, type Ending, type SpanHead, type SpooledSpan } from './spool.js';
+import { HIDDEN_SUFFIX, Spool, type Ending, type SpanHead, type SpooledSpan } from './spool.js';
 
 /** Of a trace's sealed spans, the latest so many are known if they come again. */
 const MAX_REMEMBERED_SPANS = 100_000;
@@ -17,7 +17,8 @@ interface SealedPart {
   readonly run: string;
   readonly hasRoot: boolean;
   readonly hasRemoteParent: boolean;
-  readonly spans: readonly (readonly [id: string, digest: number])[];
+  /** A hidden run's have no digest, since a guess of a span's content could be tested against it. */
+  readonly spans: readonly (readonly [id: string, digest: number | null])[];
 }
 
 export class Trace {
@@ -26,7 +27,7 @@ export class Trace {
   /** The run that has its earlier spans. */
   lastRun: string | undefined;
   /** By span id, oldest first. */
-  private readonly digests: Map<string, number>;
+  private readonly digests: Map<string, number | null>;
   /** Parents that are in a sender's own process, and so will come. */
   private readonly awaited = new Set<string>();
   private hasRoot: boolean;
@@ -36,6 +37,7 @@ export class Trace {
   constructor(
     readonly id: string,
     private readonly folders: TraceFolders,
+    private readonly hide: boolean,
   ) {
     const sealed = readSealed(join(folders.sealed, id));
     this.lastRun = sealed?.run;
@@ -54,11 +56,11 @@ export class Trace {
   }
 
   /** For each spool of an earlier process, in the order of their numbers. */
-  restore(number: number): void {
-    const spool = this.spoolAt(number);
+  restore(number: number, isHidden: boolean): void {
+    const spool = this.spoolAt(number, isHidden);
     spool.restore((span) => this.note(span));
     const isSealed = spool.name !== undefined && spool.name === this.lastRun;
-    if (spool.spans === 0 || isSealed) return rmSync(spool.path);
+    if (spool.spans === 0 || isSealed) return spool.remove();
     this.end('continued');
     this.spools.push(spool);
   }
@@ -68,9 +70,9 @@ export class Trace {
     const fresh = new Map<string, SpooledSpan>();
     let conflicts = 0;
     for (const span of spans) {
-      const earlier = this.digests.get(span.id) ?? fresh.get(span.id)?.digest;
+      const earlier = this.digests.has(span.id) ? this.digests.get(span.id) : fresh.get(span.id)?.digest;
       if (earlier === undefined) fresh.set(span.id, span);
-      else if (earlier !== span.digest) conflicts++;
+      else if (earlier !== null && earlier !== span.digest) conflicts++;
     }
     return { fresh: [...fresh.values()], conflicts };
   }
@@ -79,12 +81,13 @@ export class Trace {
   add(spans: readonly SpooledSpan[]): void {
     for (let left = spans; left.length > 0;) {
       const last = this.spools.at(-1);
-      const spool = last === undefined || last.ending ? this.spoolAt(this.nextSpool) : last;
+      const isHidden = this.hide || last?.isHidden === true;
+      const spool = last === undefined || last.ending ? this.spoolAt(this.nextSpool, isHidden) : last;
       let count: number;
       try {
         count = spool.append(left);
       } catch (error) {
-        if (spool !== last) rmSync(spool.path, { force: true });
+        if (spool !== last) spool.remove();
         throw error;
       }
       if (spool !== last) this.spools.push(spool);
@@ -108,24 +111,27 @@ export class Trace {
       if (this.digests.size <= kept) break;
       this.digests.delete(id);
     }
+    const spans = [...this.digests].slice(0, this.digests.size - (kept - MAX_REMEMBERED_SPANS));
+    const isHidden = this.hide || spool!.isHidden;
+    if (isHidden) for (const [id] of spans) this.digests.set(id, null);
     const sealed: SealedPart = {
       run: spool!.name!,
       hasRoot: this.hasRoot,
       // The parents that an abandoned run lacked are not saved, so only a root can make its trace whole.
       hasRemoteParent: this.hasRemoteParent && spool!.ending !== 'abandoned',
-      spans: [...this.digests].slice(0, this.digests.size - (kept - MAX_REMEMBERED_SPANS)),
+      spans: spans.map(([id, digest]) => [id, isHidden ? null : digest]),
     };
     const path = join(this.folders.sealed, this.id);
     writeFileSync(`${path}.tmp`, JSON.stringify(sealed), { mode: 0o600 });
     renameSync(`${path}.tmp`, path);
-    rmSync(spool!.path, { force: true });
+    spool!.remove();
     this.lastRun = sealed.run;
     this.spools.shift();
   }
 
-  private spoolAt(number: number): Spool {
+  private spoolAt(number: number, isHidden: boolean): Spool {
     this.nextSpool = number + 1;
-    return new Spool(join(this.folders.open, `${this.id}.${number}`));
+    return new Spool(join(this.folders.open, `${this.id}.${number}${isHidden ? HIDDEN_SUFFIX : ''}`));
   }
 
   private note({ id, parent, isParentRemote, digest }: SpanHead): void {

@@ -1,5 +1,5 @@
 // The open traces: what is accepted into them, and when each is sealed.
-import { mkdirSync, readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { opendir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
@@ -15,7 +15,7 @@ import { Settings } from '../recording/settings.js';
 import type { Batch } from './batch.js';
 import { forEachPaced } from './pace.js';
 import { RunBuilder } from './run-builder.js';
-import type { SpooledSpan } from './spool.js';
+import { HIDDEN_SUFFIX, KEY_SUFFIX, type SpooledSpan } from './spool.js';
 import { Trace, type TraceFolders } from './trace.js';
 
 /** Each costs about 80 bytes of memory. */
@@ -65,13 +65,22 @@ export class TracesService implements OnModuleInit, OnApplicationShutdown {
   /** Goes on with the traces of the last process. Their waits start anew, since exporters may be about to retry. */
   onModuleInit(): void {
     for (const folder of Object.values(this.folders)) mkdirSync(folder as string, { recursive: true });
-    const spools = readdirSync(this.folders.open)
-      .filter((name) => /^[\da-f]{32}\.\d+$/.test(name))
-      .map((name) => ({ id: name.slice(0, 32), number: Number(name.slice(33)) }));
-    for (const { id, number } of spools.toSorted((a, b) => a.number - b.number)) {
+    const names = new Set(readdirSync(this.folders.open));
+    for (const name of names)
+      if (name.endsWith(KEY_SUFFIX) && !names.has(name.slice(0, -KEY_SUFFIX.length)))
+        rmSync(join(this.folders.open, name));
+    const spools = [...names]
+      .filter((name) => /^[\da-f]{32}\.\d+(\.hidden)?$/.test(name))
+      .map((name) => ({
+        id: name.slice(0, 32),
+        number: Number.parseInt(name.slice(33), 10),
+        isHidden: name.endsWith(HIDDEN_SUFFIX),
+      }));
+    for (const { id, number, isHidden } of spools.toSorted((a, b) => a.number - b.number)) {
       const { trace } =
-        this.open.get(id) ?? this.track(new Trace(id, this.folders), this.openRuns.readmit('otlp'));
-      trace.restore(number);
+        this.open.get(id) ??
+        this.track(new Trace(id, this.folders, this.settings.hide), this.openRuns.readmit('otlp'));
+      trace.restore(number, isHidden);
     }
     for (const { trace } of this.open.values())
       for (const { name } of trace.spools) if (name !== undefined) this.names.hold(name);
@@ -116,7 +125,7 @@ export class TracesService implements OnModuleInit, OnApplicationShutdown {
     if (this.isStopping)
       throw new Problem('shutting_down', 'the collector is stopping; send the spans again');
     const known = this.open.get(id);
-    const trace = known?.trace ?? new Trace(id, this.folders);
+    const trace = known?.trace ?? new Trace(id, this.folders, this.settings.hide);
     const { fresh, conflicts } = trace.sift(spans);
     if (conflicts > 0)
       batch.reject(conflicts, 'a span has the id of an earlier one with other content, which stays');

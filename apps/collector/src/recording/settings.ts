@@ -14,6 +14,8 @@ export interface SettingValues {
   readonly abandonAfterMs: number;
   readonly maxOpenRuns: number;
   readonly sealsOnExit: boolean;
+  /** For the runs that start now. One that is open stays as it began. */
+  readonly hide: boolean;
 }
 
 const STATE_FOLDER = '.collector';
@@ -28,6 +30,7 @@ export class Settings implements SettingValues {
   declare readonly abandonAfterMs: number;
   declare readonly maxOpenRuns: number;
   declare sealsOnExit: boolean;
+  declare readonly hide: boolean;
   private readonly memory = { perRun: 128 * 2 ** 20, total: 512 * 2 ** 20, used: 0 };
 
   constructor(values: SettingValues) {

@@ -41,11 +41,13 @@ export class LiveRun {
     return this.requests > 0 ? 0 : performance.now() - this.usedAt;
   }
 
-  async start(options: Pick<ExternalStart, 'agent' | 'labels'>): Promise<void> {
+  async start({ hide, ...options }: Pick<ExternalStart, 'agent' | 'labels' | 'hide'>): Promise<void> {
     const { settings, store } = this.context;
     this.starting = this.run = store
       .create(this.idHash, this.record)
-      .then(() => ExternalRun.start({ ...settings.startOf(this.record.name), ...options }))
+      .then(() =>
+        ExternalRun.start({ ...settings.startOf(this.record.name), ...options, hide: hide || settings.hide }),
+      )
       .catch((error: unknown) => {
         this.forget();
         throw error;
@@ -67,8 +69,16 @@ export class LiveRun {
 
   /** After a restart: sends the marks that are missing, or finishes a seal that was cut off. */
   async resume(): Promise<void> {
-    if (this.isOpen && !this.context.sealer.hasBundle(this.record.name)) await this.opened();
-    else await this.seal();
+    const { sealer, settings } = this.context;
+    const { name, source } = this.record;
+    if (!this.isOpen || sealer.hasBundle(name)) {
+      await this.seal();
+      return;
+    }
+    const { isHidden } = await this.opened();
+    // A conversation goes on in a new run by itself.
+    if (settings.hide && !isHidden && source === 'api')
+      logger.warn({ run: name }, 'a run was started without --hide, and goes on in the clear');
   }
 
   /** The first call decides whether the run was abandoned. After a failure, the next call tries again. */

@@ -15,7 +15,7 @@ const LONGEST_SWEEP_MS = 5000;
 /** For names that the log has and this folder lacks. Each try is a request to the log. */
 const MAX_NAMES_TRIED = 50;
 
-export interface StartOptions extends RunRecord, Pick<ExternalStart, 'agent' | 'labels'> {
+export interface StartOptions extends RunRecord, Pick<ExternalStart, 'agent' | 'labels' | 'hide'> {
   /** If the name is taken, the run gets the first that is free of `<name>-2`, `<name>-3` and so on. */
   readonly takesNextName?: boolean;
 }
@@ -83,7 +83,8 @@ export class RunRegistry implements OnApplicationBootstrap, OnApplicationShutdow
       const run = earlier === undefined ? this.admit(idHash, options) : known;
       if (run === undefined) return earlier!.name;
       try {
-        if (known === undefined) await run.start({ agent: options.agent, labels: options.labels });
+        if (known === undefined)
+          await run.start({ agent: options.agent, labels: options.labels, hide: options.hide });
         // A record from before a crash may have no journal.
         else if (known.isOpen) await known.use(() => {});
         return run.record.name;

@@ -19,6 +19,7 @@ export interface CollectorFlags {
   readonly abandonAfter: number;
   readonly maxOpenRuns: number;
   readonly sealOnExit?: boolean;
+  readonly hide?: boolean;
   readonly approver?: string;
   readonly approverTimeout: number;
 }
@@ -54,6 +55,7 @@ export async function readSettings(flags: CollectorFlags, credentials: Credentia
     abandonAfterMs: flags.abandonAfter * 1000,
     maxOpenRuns: Math.floor(flags.maxOpenRuns),
     sealsOnExit: flags.sealOnExit ?? false,
+    hide: flags.hide ?? false,
   });
 }
 

@@ -23,6 +23,8 @@ export interface CollectorOptions {
   readonly agent: AgentName;
   readonly url: string;
   readonly token?: string;
+  /** A collector that cannot hide refuses the member, and so records nothing in the clear. */
+  readonly hide?: boolean;
 }
 
 interface Reply {
@@ -32,13 +34,18 @@ interface Reply {
 
 type Post = () => Promise<Reply>;
 
-export function collectorDestination({ agent, url: given, token }: CollectorOptions): Destination {
+export function collectorDestination({ agent, url: given, token, hide }: CollectorOptions): Destination {
   const base = collectorUrl(given);
   if (token !== undefined && !/^[!-~]+$/.test(token))
     throw new HookError('invalid_option', "the collector's token has a space, or a character outside ASCII");
   return async (event, deadline) => {
     const url = new URL(`${base}/hooks`);
-    const body = formatWireJson({ agent, secret: conversationSecret(agent, event.conversation), event });
+    const body = formatWireJson({
+      agent,
+      secret: conversationSecret(agent, event.conversation),
+      event,
+      hide,
+    });
     const headers = {
       'content-type': 'application/json',
       'idempotency-key': randomUUID(),

@@ -8,7 +8,14 @@ import { hasCode } from '#service/reason';
 import type { AgentName, RecordedEvent } from '../event.js';
 import type { Deadline, Destination } from '../hook.js';
 import { conversationKey, runLabels, runName } from '../names.js';
-import { nextRunNotice, recordEvent, whyRunMustEnd, type Recorded, type StepEvent } from '../record-event.js';
+import {
+  nextRunNotice,
+  recordEvent,
+  requireHiding,
+  whyRunMustEnd,
+  type Recorded,
+  type StepEvent,
+} from '../record-event.js';
 import { startBackground } from './background.js';
 import { inTurn } from './queue.js';
 import { hasRunsToFinish, sealRun } from './sealing.js';
@@ -26,6 +33,7 @@ export interface FolderOptions {
   readonly agent: AgentName;
   readonly out: string;
   readonly runPrefix?: string;
+  readonly hide?: boolean;
   /** Asked only to start or seal a run, since checking a trust file's keys is slow. */
   readonly log: () => LogOptions | undefined;
   /** As in the hook's command. It tells apart two hooks of one agent, such as a user's and a project's. */
@@ -75,7 +83,11 @@ class Conversation {
       return await this.options.policy();
     } catch (error) {
       const run = event.kind === 'request' ? undefined : await this.openRun({ marks: 'later' });
-      if (run) await recordEvent(run.held, event).finally(() => run.held.close());
+      try {
+        if (run && (run.held.isHidden || !this.options.hide)) await recordEvent(run.held, event);
+      } finally {
+        await run?.held.close();
+      }
       throw error;
     }
   }
@@ -91,6 +103,7 @@ class Conversation {
       if (run === undefined) continue;
       if (run.isNew) this.notices.push(...warnings);
       try {
+        requireHiding(run.held, this.options.hide);
         return { name: run.name, verdict: explained(await recordEvent(run.held, event)) };
       } catch (error) {
         this.cause = whyRunMustEnd(error);
@@ -153,7 +166,8 @@ class Conversation {
           out,
           name: options.runPrefix === undefined ? name : prefixedRunName(options.runPrefix, name),
           agent: options.agent,
-          labels: runLabels(event, isBeside ? undefined : previous),
+          hide: options.hide,
+          labels: runLabels(event, { previous: isBeside ? undefined : previous, hide: options.hide }),
         });
       });
       state.setLatestRun(key, { name, number, byPolicy: [...names.set(policyPath, name)] });

@@ -20,6 +20,7 @@ interface ExchangesOptions {
   /** Hands something to the receiver, after all that came before. */
   readonly deliver: (give: (receiver: Receiver) => Promise<void>) => Promise<void>;
   readonly warn: (message: string) => void;
+  readonly hide?: boolean;
 }
 
 /** Posts messages and reads the replies. The receiver hears of each request's end once: its answer, or that there is none. */
@@ -164,10 +165,10 @@ export class Exchanges {
   }
 
   #reportStray({ error }: Message): false {
-    const { endpoint, warn } = this.options;
+    const { endpoint, warn, hide } = this.options;
     const reason = (error as Message | null | undefined)?.message;
     warn(
-      `the server sent an answer to no open request${typeof reason === 'string' ? `: ${endpoint.quote(reason)}` : ''}`,
+      `the server sent an answer to no open request${typeof reason === 'string' && !hide ? `: ${endpoint.quote(reason)}` : ''}`,
     );
     return false;
   }

@@ -32,6 +32,8 @@ interface RemoteOptions {
   /** Has the address's secrets. */
   readonly capturer: Capturer;
   readonly warn: (message: string) => void;
+  /** A client keeps warnings in its logs, so they must not quote what the server said of a call. */
+  readonly hide?: boolean;
   /** How long a failure that may pass is tried again. */
   readonly retryMs?: number;
 }
@@ -66,13 +68,19 @@ export class RemoteServer implements Server {
     address: RemoteAddress,
     private readonly options: RemoteOptions,
   ) {
-    const { capturer, warn, retryMs } = options;
+    const { capturer, warn, retryMs, hide } = options;
     this.url = publicUrl(address.url);
     const endpoint = (this.#endpoint = new Endpoint(address, capturer, retryMs));
     const mirrored = (this.#mirrored = new MirroredHeaders((tool, fault) =>
       warn(`left the tool ${endpoint.quote(tool)} out of the server's list, because ${fault}`),
     ));
-    this.#exchanges = new Exchanges({ endpoint, mirrored, warn, deliver: (give) => this.#deliver(give) });
+    this.#exchanges = new Exchanges({
+      endpoint,
+      mirrored,
+      warn,
+      hide,
+      deliver: (give) => this.#deliver(give),
+    });
     const { href } = address.url;
     const hasCredentials =
       address.secrets.length > 0 || credentialsInUrl(href).length > 0 || capturer.name(href) !== href;
@@ -241,18 +249,20 @@ export class RemoteServer implements Server {
     // An older server refuses the probe, and the client then tries `initialize`.
     const isProbe = method === 'server/discover';
     const isFirst = isModern(params) && !isProbe && !this.#hasAnswered && failure.facts.isUntaken;
+    const { status } = failure.facts;
+    const isQuotable = !this.options.hide || method === 'initialize' || status === undefined;
+    const cause = isQuotable ? failure.message : `answered HTTP ${status}`;
     if (method === 'initialize' || isFirst) {
       // The others get the same cause: it is why they will not be answered either.
       const told = [...this.#posts.keys()].map((other) =>
         this.#exchanges.giveUp([...other.open], other === post ? failure : new HttpFailure(failure.message)),
       );
-      this.#end(failure.message);
+      this.#end(cause);
       await Promise.all(told);
       return;
     }
     const what = typeof method === 'string' ? this.#endpoint.quote(method) : 'a response';
-    if (!(isProbe && failure.facts.status === 400))
-      this.options.warn(`${what} failed: the server ${failure.message}`);
+    if (!(isProbe && status === 400)) this.options.warn(`${what} failed: the server ${cause}`);
     await this.#exchanges.giveUp([...post.open], failure);
   }
 

@@ -4,12 +4,14 @@ import {
   orderByIndex,
   transcriptOf,
   type Inspection,
+  type RunRecords,
   type Transcript,
 } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { Budget } from './align.js';
 import { compareTranscripts, type DriftIssue } from './compare.js';
 import { differencesBetween, type Difference, type DifferenceKind } from './differences.js';
+import { openRuns, WITHHELD } from './opened-runs.js';
 
 export interface ComparedRun extends Pick<Inspection, 'kind' | 'root' | 'events' | 'intact'> {
   readonly bundle: string;
@@ -18,7 +20,10 @@ export interface ComparedRun extends Pick<Inspection, 'kind' | 'root' | 'events'
 }
 
 export interface Drift {
-  readonly drifted: boolean;
+  /** Null if they are the same as far as can be seen, and the rest is withheld. */
+  readonly drifted: boolean | null;
+  /** How many hidden values are withheld or erased in either run, if any are. */
+  readonly withheld?: number;
   readonly a: ComparedRun;
   readonly b: ComparedRun;
   readonly settings: readonly Difference[];
@@ -36,21 +41,25 @@ export interface Drift {
 /** A bundle that fails its own checks is compared too, since that shows what was edited. */
 export async function compareBundles(pathOfA: string, pathOfB: string): Promise<Drift> {
   const [a, b] = [await read(pathOfA), await read(pathOfB)];
-  const drifted = a.root !== b.root;
+  const opened = openRuns(a.records!, b.records!);
   const settings: Difference[] = [];
   const counts: Drift['counts'] = {};
   let first: Difference | undefined;
   let firstInCalls: Difference | undefined;
   const budget = new Budget();
-  for (const difference of drifted ? differencesBetween(a.records!, b.records!, budget) : []) {
+  for (const difference of a.root === b.root ? [] : differencesBetween(opened.a, opened.b, budget)) {
+    if (!opened.isComparable && isOfWithheld(difference)) continue;
     counts[difference.kind] = (counts[difference.kind] ?? 0) + 1;
     if (difference.kind === 'setting') settings.push(difference);
     else first ??= difference;
     if (difference.call !== undefined) firstInCalls ??= difference;
   }
-  const issues = compareTranscripts(transcript(a), transcript(b));
+  const issues = compareTranscripts(transcript(a, opened.a), transcript(b, opened.b));
+  const isHidden = (a.hidden ?? b.hidden) !== undefined;
+  const differs = isHidden ? Object.keys(counts).length > 0 : a.root !== b.root;
   return {
-    drifted,
+    drifted: differs || (opened.isComparable ? false : null),
+    withheld: opened.withheld || undefined,
     a: summarise(pathOfA, a),
     b: summarise(pathOfB, b),
     settings,
@@ -60,6 +69,11 @@ export async function compareBundles(pathOfA: string, pathOfB: string): Promise<
     aligned: !budget.exhausted,
     issues,
   };
+}
+
+/** Where one run has further calls, what is withheld meets a value, which it may well equal. */
+function isOfWithheld({ before, after }: Difference): boolean {
+  return before !== null && after !== null && [before, after].includes(JSON.stringify(WITHHELD));
 }
 
 async function read(path: string): Promise<Inspection> {
@@ -72,7 +86,6 @@ function summarise(bundle: string, { kind, root, events, intact, findings }: Ins
   return { bundle, kind, root, events, intact, problem: intact ? undefined : findings[0]!.message };
 }
 
-function transcript({ agent = '', records }: Inspection): Transcript {
-  const { meta, steps } = records!;
+function transcript({ agent = '' }: Inspection, { meta, steps }: RunRecords): Transcript {
   return transcriptOf({ agent, meta }, orderByIndex(steps.flatMap(({ ops }) => ops)));
 }

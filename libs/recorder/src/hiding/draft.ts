@@ -16,10 +16,12 @@ import type { NewOpenings } from './openings-file.js';
 
 /** An opening's line without its value, with its line feed. */
 const FRAME_BYTES = formatOpening('0'.repeat(64), Buffer.alloc(SALT_BYTES).toString('base64'), '').length + 1;
+const FRAME_VALUES = 3;
 
 export class Draft implements NewOpenings {
   text = '';
   bytes = 0;
+  values = 0;
   readonly lines: NewOpenings['lines'][number][] = [];
 
   constructor(private readonly earlier: EarlierOpenings | undefined) {}
@@ -53,16 +55,16 @@ export class Draft implements NewOpenings {
     return { fault, outcome: { ...outcome, error: { ...outcome.error, message } } };
   }
 
-  private value(member: Member, call: number, { text, bytes }: Captured): Captured {
-    return new Captured(hiddenValue(this.commit(member, call, text, bytes)));
+  private value(member: Member, call: number, { text, bytes, values }: Captured): Captured {
+    return new Captured(hiddenValue(this.commit(member, call, text, bytes, values)));
   }
 
   private string(member: Member, at: number, text: string): string {
     const canonical = canonicalString(text);
-    return hiddenText(this.commit(member, at, canonical, Buffer.byteLength(canonical)));
+    return hiddenText(this.commit(member, at, canonical, Buffer.byteLength(canonical), 1));
   }
 
-  private commit(member: Member, at: number, canonical: string, valueBytes: number): string {
+  private commit(member: Member, at: number, canonical: string, valueBytes: number, values: number): string {
     let { salt, digest } = this.earlier?.(member, at) ?? {};
     // With another value, the old salt would let whoever holds the original's opening test guesses of this one.
     if (salt === undefined || hiddenDigest(Buffer.from(salt, 'base64'), canonical) !== digest) {
@@ -73,6 +75,7 @@ export class Draft implements NewOpenings {
     const [line, bytes] = [formatOpening(digest, salt, canonical), FRAME_BYTES + valueBytes];
     this.text = this.text === '' ? line : `${this.text}\n${line}`;
     this.bytes += bytes;
+    this.values += FRAME_VALUES + values;
     this.lines.push({ digest, bytes });
     return digest;
   }

@@ -80,7 +80,7 @@ test('equal values have salts of their own, and a call has one commitment for it
   const salts = openingsIn(folder).map(({ salt }) => Buffer.from(salt, 'base64').toString('hex'));
   expect(salts).toEqual(Array(4).fill(expect.stringMatching(/^\w{64}$/)));
   expect(new Set(salts).size).toBe(4);
-  expect(JSON.parse(steps[0].action).arguments).toEqual({ ...ops[0].request });
+  expect(JSON.parse(steps[0].action).arguments).toEqual(ops[0].request);
   expect(steps[2]).toMatchObject({ thought: '', action: '', tool_requests: [{ arguments: ops[0].request }] });
   expect(meta.witnessed.entropy_sources).toContain('holdfast:hidden');
   expect(statSync(join(folder, 'hidden_values.jsonl')).mode & 0o777).toBe(0o600);

@@ -3,9 +3,12 @@
 import { createHash } from 'node:crypto';
 import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, statSync, writeSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { BundleError, decodeUtf8, MAX_FILE_BYTES, parseOpening, type Opening } from '#bundle';
+import { BundleError, decodeUtf8, parseOpening, type Json, type Opening } from '#bundle';
 import { RecorderError } from '../errors.js';
 import { encodeLine, hashOfFile, LineReader } from '../journal/file-lines.js';
+import { parseLine } from '../journal/lines.js';
+import { SizeBudget, type Size } from '../journal/size-budget.js';
+import { Captured } from '../values/captured.js';
 
 /** A commitment in a journal's line, also inside a start or an approval, where its quotes are escaped. */
 const COMMITMENT = /\$holdfast:hidden(?:\\?":\\?"|:)([0-9a-f]{64})/g;
@@ -17,19 +20,22 @@ export interface NewOpenings {
   /** With no line feed at its end. */
   readonly text: string;
   readonly bytes: number;
+  /** How many JSON values they hold. */
+  readonly values: number;
   readonly lines: readonly { readonly digest: string; readonly bytes: number }[];
 }
 
 /** The file's length, and where the openings that are still needed lie. */
 export interface OpeningsSummary {
   readonly length: number;
+  readonly budget: Size;
   readonly offsets: readonly (readonly [digest: string, offset: number])[];
 }
 
 export class OpeningsFile {
+  /** It also counts the openings whose journal line waits for space on the disk. */
+  budget = new SizeBudget();
   private size = 0;
-  /** Of openings whose journal line waits for space on the disk. */
-  private waitingBytes = 0;
   /** The file may go on after `size`. That is left until the run does go on, in case its journal is what is wrong. */
   private hasRemains = false;
   /** By line. Numbers take a tenth of the memory that digests would. */
@@ -46,11 +52,6 @@ export class OpeningsFile {
     this.reader = new LineReader(this.fd);
   }
 
-  /** What is left of the size that a verifier reads. */
-  get room(): number {
-    return MAX_FILE_BYTES - 2 ** 20 - this.size - this.waitingBytes;
-  }
-
   /** Call it for each line of a journal that is read again, and then `load`. */
   noteNeeded(journalLine: string): void {
     for (const [, digest] of journalLine.matchAll(COMMITMENT)) this.needed.push(prefixOf(digest!));
@@ -59,15 +60,17 @@ export class OpeningsFile {
   /** Further lines follow the last opening that the journal needs. */
   load(): void {
     const needed = new Set(this.needed.splice(0));
-    let kept = 0;
+    let [kept, values, keptValues] = [0, 0, 0];
     for (let line, offset = 0; (line = this.reader.read(offset));) {
       const prefix = prefixOf(DIGEST_MEMBER.exec(line.toString('latin1', 0, HEAD_BYTES))?.[1] ?? '');
       this.prefixes.push(prefix);
       this.offsets.push(offset);
       offset += line.length + 1;
-      if (needed.has(prefix)) [kept, this.size] = [this.offsets.length, offset];
+      values += valuesIn(line);
+      if (needed.has(prefix)) [kept, keptValues, this.size] = [this.offsets.length, values, offset];
     }
     this.prefixes.length = this.offsets.length = kept;
+    this.budget.take(this.size, keptValues);
     hashOfFile(this.fd, this.written, this.size);
     this.hasRemains = fstatSync(this.fd).size > this.size;
   }
@@ -76,7 +79,7 @@ export class OpeningsFile {
     const offsets = digests.flatMap((digest) =>
       [...this.offsetsOf(digest)].map((offset) => [digest, offset] as const),
     );
-    return { length: this.size, offsets };
+    return { length: this.size, budget: this.budget.left, offsets };
   }
 
   fits({ length }: OpeningsSummary): boolean {
@@ -84,7 +87,8 @@ export class OpeningsFile {
   }
 
   /** In place of `load`. `checkUnchanged` then fails. */
-  restore({ length, offsets }: OpeningsSummary): void {
+  restore({ length, budget, offsets }: OpeningsSummary): void {
+    this.budget = new SizeBudget(...budget);
     this.size = length;
     for (const [digest, offset] of offsets) {
       this.prefixes.push(prefixOf(digest));
@@ -103,10 +107,6 @@ export class OpeningsFile {
       }
     }
     return undefined;
-  }
-
-  expect({ bytes }: NewOpenings, direction: 1 | -1): void {
-    this.waitingBytes += direction * bytes;
   }
 
   /** The openings count only if `writeLine` returns too. Otherwise they are cut off before anything else is done. */
@@ -154,6 +154,15 @@ export class OpeningsFile {
     const prefix = prefixOf(digest);
     for (let line = this.prefixes.length - 1; line >= 0; line--)
       if (this.prefixes[line] === prefix) yield this.offsets[line]!;
+  }
+}
+
+function valuesIn(line: Buffer): number {
+  try {
+    return new Captured(parseLine<Json>(decodeUtf8(line))).values;
+  } catch {
+    // It is cut off, or else `verify` names it.
+    return 0;
   }
 }
 

@@ -60,6 +60,7 @@ export class JournalFile {
     this.flush();
     const offset = this.size + this.prefix.length;
     this.size += this.write(this.prefix + text, this.size, openings);
+    if (openings) this.hiding!.openings.budget.take(openings.bytes, openings.values);
     this.prefix = '';
     return offset;
   }
@@ -86,7 +87,6 @@ export class JournalFile {
     if (this.broken) throw this.broken;
     for (const [offset, { text, openings }] of this.queued) {
       this.write(text, offset, openings);
-      if (openings) this.hiding!.openings.expect(openings, -1);
       this.queued.delete(offset);
     }
   }
@@ -125,7 +125,7 @@ export class JournalFile {
     for (const line of prefix.split('\n').slice(0, -1)) this.queue(line);
     const offset = this.size;
     this.queued.set(offset, { text, openings });
-    if (openings) this.hiding!.openings.expect(openings, 1);
+    if (openings) this.hiding!.openings.budget.take(openings.bytes, openings.values);
     this.size += Buffer.byteLength(text) + 1;
     return offset;
   }

@@ -26,7 +26,7 @@ const DISK_FULL = 'the disk was full';
 /** Set aside with each request, so that its op fits in the transcript at least as a failure. */
 const OP_FRAME = { bytes: 384, values: 16 } as const;
 /** Likewise among a hidden run's openings. */
-const FAILURE_OPENING_BYTES = 512;
+const FAILURE_OPENING = { bytes: 512, values: 8 } as const;
 /** A step without its texts and requests. */
 const STEP_FRAME = { bytes: 128, values: 7 } as const;
 const TWO_STEPS_VALUES = 2 * STEP_FRAME.values + 2;
@@ -134,7 +134,7 @@ export class StepWriter {
     const opBytes = requests.length && bytes + requests.length * OP_FRAME.bytes;
     const opValues = values + requests.length * OP_FRAME.values;
     if (!this.trace.has(bytes, values) || !this.transcript.has(opBytes, opValues)) throw runFull();
-    if (draft && !this.hasRoomToOpen(draft.bytes, requests.length)) throw openingsFull();
+    if (draft && !this.hasRoomToOpen(draft, requests.length)) throw openingsFull();
     const first = this.eventIndex.calls;
     if (key === undefined) this.eventIndex.write(record, line, draft);
     else this.eventIndex.write({ key, note: record }, `{"key":"${key}","note":${line}}`, draft);
@@ -151,7 +151,8 @@ export class StepWriter {
   /** Whether `begin` can take these arguments, and leave room for many a size and hash. */
   hasRoomFor({ args }: CapturedRequest): boolean {
     if (args.bytes <= SHORT_TEXT) return true;
-    if (this.hiding) return this.hasRoomToOpen(args.bytes + SPARE.bytes, 1);
+    if (this.hiding)
+      return this.hasRoomToOpen({ bytes: args.bytes + SPARE.bytes, values: args.values + SPARE.values }, 1);
     const [bytes, values] = [args.bytes, args.values + SPARE.values];
     return (
       this.trace.has(3 * bytes + SPARE.bytes, values) && this.transcript.has(bytes + SPARE.bytes, values)
@@ -174,7 +175,7 @@ export class StepWriter {
       this.transcript.has(bytes + OP_FRAME.bytes, args.values + OP_FRAME.values) &&
       eventIndex.nextStep + 2 * eventIndex.unplaced.size + 2 <= LAST_STEP;
     if (!fits) throw runFull();
-    if (draft && !this.hasRoomToOpen(draft.bytes, 1)) throw openingsFull();
+    if (draft && !this.hasRoomToOpen(draft, 1)) throw openingsFull();
     eventIndex.write(request, line, draft);
     this.setAside(bytes, args);
     if (eventIndex.unplaced.size > 1) this.start();
@@ -296,7 +297,7 @@ export class StepWriter {
     const bytes =
       Buffer.byteLength(line) - Buffer.byteLength(canonicalJson(attempt.request)) - OP_FRAME.bytes;
     const values = outputOf(answer)?.values ?? 0;
-    const fits = this.transcript.has(bytes, values) && (!draft || this.hasRoomToOpen(draft.bytes, -1));
+    const fits = this.transcript.has(bytes, values) && (!draft || this.hasRoomToOpen(draft, -1));
     return { op, line, draft, bytes, values, fits };
   }
 
@@ -305,9 +306,13 @@ export class StepWriter {
     this.eventIndex.writeOrQueue(op, line, draft);
   }
 
-  /** Whether so many bytes of openings leave room for each open call to fail, once there are `more` of those. */
-  private hasRoomToOpen(bytes: number, more: number): boolean {
-    return bytes + (this.eventIndex.openCalls + more) * FAILURE_OPENING_BYTES <= this.hiding!.openings.room;
+  /** Whether these openings leave room for each open call to fail, once there are `more` of those. */
+  private hasRoomToOpen({ bytes, values }: Pick<Draft, 'bytes' | 'values'>, more: number): boolean {
+    const calls = this.eventIndex.openCalls + more;
+    return this.hiding!.openings.budget.has(
+      bytes + calls * FAILURE_OPENING.bytes,
+      values + calls * FAILURE_OPENING.values,
+    );
   }
 
   /** Room for a call's start step, its own step and its op. */
@@ -320,7 +325,8 @@ export class StepWriter {
 
 const tooLarge = (): Answer => unrecordable(`the run is full: ${LIMITS}`);
 
-const openingsFull = (): RecorderError => runFull(`${OPENINGS_FILE} holds ${MAX_FILE_BYTES / 2 ** 20} MiB`);
+const openingsFull = (): RecorderError =>
+  runFull(`${OPENINGS_FILE} holds ${MAX_FILE_BYTES / 2 ** 20} MiB and ${MAX_JSON_VALUES} JSON values`);
 
 function runFull(limit = LIMITS): RecorderError {
   return new RecorderError(

@@ -1,7 +1,8 @@
 // Judges a recorded run's calls again, and compares that with what the recording says was done with them.
-import { inspectBundle, isCall, isDrop, matchRecorderSteps, type Approval, type Op } from '#bundle';
+import { inspectBundle, isCall, isDrop, matchRecorderSteps, skipped, type Approval, type Op } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { NO_RESULT } from '../calls/tool-answer.js';
+import { openedSteps } from '../hiding/opened-steps.js';
 import { SECRET_MARKER } from '../values/secrets.js';
 import { HIDDEN_MEMBER } from './condition.js';
 import { BY_DEFAULT, PolicyGate, wasLeftUndecided, type Ruling } from './gate.js';
@@ -54,9 +55,14 @@ export async function checkPolicy(policy: Policy, path: string): Promise<PolicyC
   if (!intact) return { problem: findings[0]!.message };
 
   const samePolicy = policyDigest === policy.digest;
-  const { started } = matchRecorderSteps(records!.steps);
+  const lacksMessage = new Set<number>();
+  const steps = openedSteps(records!, (_, member, call) => {
+    if (member === 'message') lacksMessage.add(call);
+    return member === 'arguments' ? skipped('size') : '';
+  });
+  const { started } = matchRecorderSteps(steps);
   // The history is in the order in which calls started, which is not the chain's.
-  const ops = records!.steps.flatMap((step) => step.ops).sort((a, b) => a.tool_call_idx - b.tool_call_idx);
+  const ops = steps.flatMap((step) => step.ops).sort((a, b) => a.tool_call_idx - b.tool_call_idx);
   const gate = new PolicyGate(policy);
   const differences: CheckedCall[] = [];
   const undecided: CheckedCall[] = [];
@@ -70,7 +76,9 @@ export async function checkPolicy(policy: Policy, path: string): Promise<PolicyC
     const { ruling, needsWithheld } = gate.judge({ tool, args: () => op.request, isRecorded: true });
     const isNameKnown = !tool.includes(SECRET_MARKER);
     const hadHiddenMember = hasConditions && !isCall(op) && op.reason.endsWith(HIDDEN_MEMBER);
-    if (needsWithheld || hadHiddenMember || !isNameKnown || !isHistoryKnown) {
+    // Only its message tells a call that nobody reported on from one whose tool ran, which may have been refused.
+    const mayBeUnreported = isDrop(op) && lacksMessage.has(call) && !agree(ruling, recorded, samePolicy, op);
+    if (needsWithheld || hadHiddenMember || mayBeUnreported || !isNameKnown || !isHistoryKnown) {
       undecided.push({ call, step, tool, recorded });
     } else if (!agree(ruling, recorded, samePolicy, op)) {
       const judged = ruling ?? { verdict: 'allow' };
