@@ -126,6 +126,11 @@ Of 1 bundle: 1 OK.
     expect(stdout).not.toMatch(/[^\n -~]|^.{81}/m);
   });
 
+  it('does not call an MCP result ok that reports an error', async () => {
+    const { stdout } = await oneCall({ output: { content: [], isError: true } }).show('runs/a');
+    expect(stdout).toContain('call 0  t  ERROR (its output says so)');
+  });
+
   it('gives exact numbers in JSON, and a tag that an agent wrote stays escaped', async () => {
     const mimic = { '$holdfast:object': [['$holdfast:number', '1']] };
     const { stdout, json } = await oneCall({
@@ -186,7 +191,7 @@ describe('CSV', () => {
     const texts = ['=1+1', '+1', '-1', '@a', ' =1', '\t=1', '\r=1', 'a\n=1', 'a;=1', 'a;"=1', '＝1', '=א'];
     const calls = texts.map((text) => ({
       tool: text,
-      args: [text, -1, 'x'.repeat(300)],
+      args: { ' ': [text, -1, 'x'.repeat(300)], [text.replace(/[\t-\r]/, '')]: 1 },
       blocked: text,
       rule: text,
     }));

@@ -18,8 +18,8 @@ const MAX_CELL = 30_000;
 const WIDTH = 200;
 /** A spreadsheet may trim a cell before it looks for a formula. */
 const FORMULA = /^(?=[\s\u200e]*[=+\-@＝＋－＠])/;
-/** In much of Europe a semicolon parts cells, whatever the quotes say. */
-const AFTER_SEMICOLON = /;(?="*[=+\-@＝＋－＠])/g;
+/** In much of Europe a semicolon parts cells. Our quotes then count for nothing, so a line end does too. */
+const AFTER_SEPARATOR = /[;\n](?="*[=+\-@＝＋－＠])/g;
 
 type Row = Partial<Record<string, string | number>>;
 
@@ -58,6 +58,7 @@ function itemRow(item: Item): Row {
   const { call, tool, outcome, started, ended, error, refusal, approval, fault, observed, openUntil } = item;
   const remarks = [
     error && error.kind !== 'tool_error' && `error kind: ${error.kind}`,
+    item.isError && 'its output reports an error',
     fault && `injected fault: ${fault}`,
     observed && 'observed, not gated',
     openUntil && `ended after ${overlapName(openUntil)} had begun`,
@@ -100,7 +101,7 @@ function cell(spans: readonly Span[], isBlock = false): string {
 
 /** One record, or several if a cell is too long for one. */
 function* records(row: Row): Generator<string> {
-  const cells = COLUMNS.map((name) => String(row[name] ?? '').replace(AFTER_SEMICOLON, ";'"));
+  const cells = COLUMNS.map((name) => String(row[name] ?? '').replace(AFTER_SEPARATOR, "$&'"));
   const starts = cells.map(() => 0);
   for (let part = 1; part === 1 || cells.some((text, i) => starts[i]! < text.length); part++) {
     const record = cells.map((text, i) => {

@@ -68,6 +68,7 @@ export class TextFormat implements Format {
 
   *#body(item: Item): Generator<string> {
     const call = item.kind === 'call' ? item : undefined;
+    if (item.kind === 'line') yield* this.#rows([field('case', ...nameSpans(item.case))]);
     if (call) yield* this.#rows(circumstances(call));
     for (const [name, content] of contentsOf(item)) {
       const decision = call?.approval?.approved ? 'approved by' : 'DENIED by';
@@ -129,14 +130,14 @@ export function labelSpans({ labels }: Activity): Span[] {
 
 function heading(item: Item): Span[] {
   const name = `${itemName(item)}  `;
-  if (item.kind === 'line') return [name, ...nameSpans(item.role), '  case ', ...nameSpans(item.case)];
+  if (item.kind === 'line') return [name, ...nameSpans(item.role)];
   if (item.kind === 'step') return [name, ...nameSpans(item.role), item.final ? '  (final)' : ''];
   const { tool, outcome, error, observed } = item;
   const kind = outcome === 'error' && error!.kind !== 'tool_error' ? ` (${error!.kind})` : '';
   return [
     name,
     ...nameSpans(tool),
-    `  ${OUTCOMES[outcome]}${kind}`,
+    `  ${item.isError ? 'ERROR (its output says so)' : OUTCOMES[outcome]}${kind}`,
     observed ? '  (observed, not gated)' : '',
   ];
 }

@@ -28,6 +28,8 @@ export interface CallItem extends Placed {
   /** `dropped`: the answer is lost, and the tool may have run. `blocked` and `phantom`: it did not run. */
   readonly outcome: 'ok' | 'error' | 'dropped' | 'blocked' | 'phantom';
   readonly output?: Content;
+  /** The output has `isError: true`, which is how an MCP tool reports that it failed. */
+  readonly isError?: true;
   readonly error?: { readonly kind: ToolError['error_kind']; readonly message?: Content };
   /** Injected by the recorder. */
   readonly fault?: Fault['kind'];

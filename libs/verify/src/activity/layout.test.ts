@@ -63,6 +63,17 @@ it.each([
   expect(await answerOf(() => value)).toBe(expected);
 });
 
+it('what does not fit on a line is indented', () => {
+  const messages = [{ content: 'Be kind.\r\nBe brief.', role: 'system' }, { role: 'user' }];
+  expect(stored({ messages })).toBe(`
+  messages:
+    - content:
+        | Be kind.
+        | Be brief.
+      role: "system"
+    - {role: "user"}`);
+});
+
 it('a stream is listed, and then joined', async () => {
   const text = await answerOf(function* () {
     yield* ['Dear A', 'nna'];

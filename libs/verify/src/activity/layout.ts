@@ -20,6 +20,7 @@ const LONG_NUMBER = /[:,[]\s*-?(?:(?=\d*\.)[\d.]{24}|\d{17,}[.e]|[\d.]+e[+-]?\d{
 /** Where models' streams have the pieces of an answer. */
 const SPELLED =
   /(?:^|\.)(?:content|text|delta|arguments|partial_json|thinking|reasoning\w*|response|token)$/i;
+const DASH: readonly Span[] = ['- '];
 const BARE_NAME = /^[A-Za-z_$][\w$./-]{0,63}$/;
 
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
@@ -70,11 +71,19 @@ function* linesOf(value: Value, lead: readonly Span[], depth: number, frame: Fra
   }
   const { length } = value.kind === 'list' ? value.items : value.members;
   if (length === 0) return yield { depth, spans: [...lead, value.kind === 'list' ? '[]' : '{}'] };
-  yield { depth, spans: lead };
-  if (value.kind === 'list') for (const item of value.items) yield* linesOf(item, ['- '], depth + 1, frame);
-  else
-    for (const [name, member] of value.members)
-      yield* linesOf(member, [...nameSpans(name), ': '], depth + 1, frame);
+  // As in YAML, a record's first member shares the line of its dash.
+  let isBesideDash = value.kind === 'record' && lead === DASH;
+  if (!isBesideDash) yield { depth, spans: lead };
+  if (value.kind === 'list') {
+    for (const item of value.items) yield* linesOf(item, DASH, depth + 1, frame);
+    return;
+  }
+  for (const [name, member] of value.members) {
+    for (const line of linesOf(member, [...nameSpans(name), ': '], depth + 1, frame)) {
+      yield isBesideDash ? { depth, spans: [...DASH, ...line.spans] } : line;
+      isBesideDash = false;
+    }
+  }
 }
 
 function* textLines(text: string, lead: readonly Span[], depth: number, frame: Frame): Generator<Line> {

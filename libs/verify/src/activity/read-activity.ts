@@ -166,6 +166,8 @@ class ItemList {
         item.outcome = isDrop(op) ? 'dropped' : 'error';
         item.error = { kind, ...(message !== undefined && { message: this.#text(message, storedMessage) }) };
       }
+      const output = item.output?.state === 'shown' ? item.output.value : undefined;
+      if (isJsonObject(output) && output.isError === true) item.isError = true;
       if (fault) item.fault = fault.kind;
       if (this.isObserved || role === OBSERVED_ROLE) item.observed = true;
     } else {
