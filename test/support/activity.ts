@@ -25,7 +25,7 @@ export const activityOf = (files, erased) => read(memoryFiles(files), erased);
  * A hidden run in memory, of steps `{thought, calls: [{tool, args, output}]}`, without the openings of the values in
  * `without`. `digests` gives each value's digest.
  */
-export function hiddenBundle(given, without = []) {
+export function hiddenSteps(given, without = []) {
   const [digests, lines, ops] = [new Map(), [], []];
   const hide = (value = null) => {
     const salt = Buffer.alloc(32, digests.size);

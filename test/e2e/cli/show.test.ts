@@ -1,9 +1,10 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { hiddenBundle } from '../../support/activity.js';
+import { hiddenSteps } from '../../support/activity.js';
 import { recordApprovalRun } from '../../support/approval-run.js';
 import { holdfast, temporaryFolder } from '../../support/cli.js';
+import { erasureBundle, hiddenBundle } from '../../support/hidden-scene.js';
 import { buildBundle } from '../../support/make-bundle.js';
 import { MemoryLog, witnessKey } from '../../support/memory-log.js';
 
@@ -126,6 +127,17 @@ Of 1 bundle: 1 OK.
     expect(stdout).not.toMatch(/[^\n -~]|^.{81}/m);
   });
 
+  it('tells an erased value from a withheld one, also in an exported zip', async () => {
+    const run = hiddenBundle();
+    const { cwd, show } = workspace({ a: run.without(1, 3), 'a.erasure-1': erasureBundle(run, [1]) });
+    await holdfast(['export', 'runs', '--out', 'all.zip', '--trust', 'trust.txt'], { cwd });
+    for (const path of ['runs/a', 'all.zip']) {
+      const { status, stdout } = await show(path, '--tool', 'customers.*');
+      expect([status, stdout.match(/<\w+>/g)]).toEqual([0, ['<erased>', '<withheld>']]);
+      expect(stdout).toMatch(/erasure +1 value at .*, for the reason "request 17"/);
+    }
+  });
+
   it('does not call an MCP result ok that reports an error', async () => {
     const { stdout } = await oneCall({ output: { content: [], isError: true } }).show('runs/a');
     expect(stdout).toContain('call 0  t  ERROR (its output says so)');
@@ -171,7 +183,7 @@ describe('a search', () => {
 
   it('names the values that it could not look at', async () => {
     const steps = [{ thought: 'Next', calls: [{ tool: 'pay', args: 'Carol', output: 'withheld' }] }];
-    const { show } = workspace({ a: hiddenBundle(steps, ['Carol']), b: buildBundle() });
+    const { show } = workspace({ a: hiddenSteps(steps, ['Carol']), b: buildBundle() });
     expect((await show('runs/a')).stdout).toMatch(/arguments +<withheld>\n +output +"withheld"/);
     const { json } = await show('runs', '--match', 'carol', '--json');
     expect(json.results).toMatchObject([{ status: 'ok_in_part', items: [], unsearched: [{ call: 0 }] }]);

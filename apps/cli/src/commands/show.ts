@@ -1,16 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import {
-  examples,
-  jsonOption,
-  logOrMirrorOption,
-  readTimeoutOption,
-  receiptOption,
-  receiptsOption,
-  recorderKeyOption,
-  trustOption,
-  RepeatableOption,
-} from '../flags/options.js';
+import { examples, jsonOption, readTimeoutOption, RepeatableOption } from '../flags/options.js';
 import type { ShowFlags } from '../show/run.js';
+import { addVerdictOptions } from './verify.js';
 
 export function addShow(program: Command): void {
   const command = program
@@ -41,30 +32,6 @@ export function addShow(program: Command): void {
       ),
     )
     .action(async (paths: string[], flags: ShowFlags) => (await import('../show/run.js')).show(paths, flags));
-}
-
-function addVerdictOptions(command: Command): Command {
-  return command
-    .optionsGroup('Evidence:')
-    .addOption(trustOption())
-    .addOption(receiptOption())
-    .addOption(receiptsOption())
-    .addOption(logOrMirrorOption())
-    .option('--offline', 'never ask the log; marks go unchecked unless their proofs were exported')
-    .optionsGroup('Demands:')
-    .option('--recorder <name>', 'the seal is by this recorder')
-    .option('--run <name>', 'the seal is of this run; needs --recorder')
-    .option('--origin <origin>', 'the seal is in this one of the trusted logs')
-    .addOption(recorderKeyOption('the seal'))
-    .option('--before <time>', 'the seal is older than this, as in 2026-12-25T16:00:00Z')
-    .option('--policy <toml>', "the root covers this policy file's digest")
-    .option('--require-manifest', 'the seal covers the files, not only the root')
-    .option('--require-marks', 'no mark goes unchecked; otherwise exit with 3')
-    .option('--require-values', 'no hidden value is withheld; one that is erased is not')
-    .option('--expect <root>', 'the root is this one; needs no trust file')
-    .optionsGroup('Asking for less:')
-    .option('--root-only', 'skip the file hashes and the manifest, for a reformatted bundle')
-    .option('--unanchored', 'check the bundle against itself only');
 }
 
 function repeated<T>(flags: string, description: string, parse: (value: string) => T): Option {

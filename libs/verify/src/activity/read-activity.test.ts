@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { hiddenText, hiddenValue, inspectBundle, memoryFiles } from '#bundle';
 import { folderFiles } from '#bundle/node';
-import { activityIn, activityOf, hiddenBundle } from '../../../../test/support/activity.js';
+import { activityIn, activityOf, hiddenSteps } from '../../../../test/support/activity.js';
 import { recordApprovalRun } from '../../../../test/support/approval-run.js';
 import { buildBundle } from '../../../../test/support/make-bundle.js';
 import { record } from '../../../../test/support/recorded-run.js';
@@ -79,7 +79,7 @@ describe('hidden values', () => {
   const steps = [{ thought: 'withheld', calls: [{ tool: 'a', args: 'gone', output: 'kept back' }] }];
 
   it('are shown, withheld or erased, and each item has its digests', async () => {
-    const { files, digests } = hiddenBundle(steps, ['gone', 'kept back']);
+    const { files, digests } = hiddenSteps(steps, ['gone', 'kept back']);
     const erased = new Set([digests.get('gone'), digests.get('withheld')]);
     const [step, call] = (await activityOf(files, erased)).items;
     expect(step.thought).toEqual({ ...shown('withheld'), digest: digests.get('withheld') });
@@ -91,7 +91,7 @@ describe('hidden values', () => {
   it('what merely looks like a commitment stays a value, in any run', async () => {
     const [text, value] = [hiddenText('ab'.repeat(32)), hiddenValue('ab'.repeat(32))];
     const lookalikes = [{ thought: text, calls: [{ tool: 'a', args: value }] }];
-    for (const { files } of [buildBundle({ steps: lookalikes }), hiddenBundle(lookalikes)]) {
+    for (const { files } of [buildBundle({ steps: lookalikes }), hiddenSteps(lookalikes)]) {
       const [step, call] = (await activityOf(files)).items;
       expect([step.thought, call.arguments]).toMatchObject([shown(text), shown(value)]);
     }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { activityIn, activityOf, hiddenBundle } from '../../../../test/support/activity.js';
+import { activityIn, activityOf, hiddenSteps } from '../../../../test/support/activity.js';
 import { buildBundle } from '../../../../test/support/make-bundle.js';
 import { record } from '../../../../test/support/recorded-run.js';
 import { itemName, selectAll, selectAny } from '../index.js';
@@ -109,7 +109,7 @@ describe('a selection', () => {
   ];
 
   it('adds up for an erasure, and narrows for a reader', async () => {
-    const activity = await activityOf(hiddenBundle(steps).files);
+    const activity = await activityOf(hiddenSteps(steps).files);
     const selectors = { tools: [' PAY.* '], matches: ['anna'] };
     expect(names(selectAny(activity, selectors))).toEqual(['step 0', 'call 0', 'call 1']);
     expect(names(selectAll(activity, selectors))).toEqual([]);
@@ -119,7 +119,7 @@ describe('a selection', () => {
   });
 
   it('says where it could not look, and where no opening holds the text', async () => {
-    const activity = await activityOf(hiddenBundle(steps, ['paid', 'for Bob']).files);
+    const activity = await activityOf(hiddenSteps(steps, ['paid', 'for Bob']).files);
     const { unsearched, plain } = selectAny(
       { ...activity, labels: [['for', 'Anna']] },
       { matches: ['anna'] },
