@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { formatEntry, parseReceipt, verifyReceipt } from '#anchor';
 import {
@@ -12,6 +13,7 @@ import {
   toBase64,
   verifyCheckpoint,
 } from '#tlog';
+import { holdfast, temporaryFolder } from '../support/cli.js';
 import { download, expectAccessible, expectText, panel, PHONE, scene, useBrowser } from './browser.ts';
 
 const { url, token, trustPath, plain, refund } = scene;
@@ -20,7 +22,7 @@ const open = useBrowser();
 
 async function search(page, text) {
   await page.getByRole('searchbox').fill(text);
-  await page.keyboard.press('Enter');
+  await page.getByRole('searchbox').press('Enter');
   await expectText(page.getByRole('main'), 'Open an entry to have it proved');
 }
 
@@ -70,7 +72,7 @@ it('shows the log at a glance, and tells what it verified from what it was told'
 
   await page.clock.setFixedTime(Date.now() + 3.5 * 3_600_000);
   await page.reload();
-  await expectText(panel(page, 'Witnesses'), 'audit-office stale: cosigned 3 hours ago');
+  await expectText(panel(page, 'Witnesses'), 'audit-office cosigned the newest checkpoint 3 hours ago');
 });
 
 it('finds a root, a recorder, a run and an entry as people paste them', async () => {
@@ -80,7 +82,7 @@ it('finds a root, a recorder, a run and an entry as people paste them', async ()
     [` ${spaced}`, 'Entries with this root', `${plain.index}`],
     ['CI-Prod ', 'Recorder ci-prod', '30 31 32 33 34 35'],
     ['ci-prod/refund/4711', 'Run refund/4711 of ci-prod', '32 33 34 35'],
-    ['DEPLOY/plain-1', 'Run deploy/Plain-1 of ci-prod', `${plain.index}`],
+    ['DEPLOY/plain-1', 'Runs named deploy/Plain-1', `${plain.index}`],
     ['Local  Nightly/7', 'Run nightly/7 of local', '7'],
     ['#12', 'The entry with this number', '12'],
   ]) {
@@ -122,6 +124,23 @@ it('proves an entry at its own address, draws its path and marks, and gives its 
   await page.getByRole('link', { name: 'Log', exact: true }).click();
   await panel(page, 'Recent entries').waitFor();
   await expectAccessible(page);
+});
+
+it("a seal's receipt that is saved beside its bundle verifies it offline, and a mark's does not", async () => {
+  const folder = temporaryFolder();
+  cpSync(refund.path, join(folder, 'run'), { recursive: true });
+  const page = await open();
+  const saveAndVerify = async (index, name) => {
+    await page.goto(`${url}/#/entries/${index}`);
+    await expectText(page.getByRole('heading', { level: 1 }), `Entry ${index}`);
+    const saved = await download(page, 'Download the receipt');
+    writeFileSync(join(folder, name ?? saved.suggestedFilename()), readFileSync(await saved.path()));
+    return holdfast(['verify', 'run', '--offline', '--trust', trustPath], { cwd: folder });
+  };
+  // The last mark's, first under its own name and then under the seal's.
+  expect((await saveAndVerify(refund.index - 1)).status).toBe(3);
+  expect((await saveAndVerify(refund.index - 1, `${refund.root}.tlog-proof`)).status).toBe(3);
+  expect(await saveAndVerify(refund.index)).toMatchObject({ status: 0 });
 });
 
 it('shows nothing as verified when a proof is false, and warns while witnesses have not cosigned', async () => {
@@ -179,7 +198,7 @@ it('follows an empty log to ten million entries in few requests, and keeps a for
   for (const tree of ['forked', 'large']) {
     head.hash = sha256(tree);
     await Promise.all([page.waitForResponse('**/checkpoint/latest'), page.clock.fastForward(10_000)]);
-    await expectText(page.getByRole('main'), /^The log The reply .* failed verification/);
+    await expectText(page.getByRole('main'), /^The log has forked It signed two different trees/);
   }
 });
 

@@ -1,13 +1,17 @@
 // The page that a log serves.
 import { render, type VNode } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { HttpLogReader, normaliseLogUrl } from '#client';
-import { LOG_ADDRESS, placeOf, VERIFY_ADDRESS, type Place } from './address.js';
+import type { SignedCheckpoint } from '#tlog';
+import { LOG_ADDRESS, placeOf, searchAddress, VERIFY_ADDRESS, type Place } from './address.js';
 import { EntryView } from './entry/entry-view.js';
+import { ForkNotice, LogFailure } from './log/history-notice.js';
+import { KeptHistory } from './log/kept-history.js';
 import { Overview } from './log/overview.js';
-import { ServedLog } from './log/served-log.js';
+import { HistoryError, ServedLog } from './log/served-log.js';
+import { useTick } from './log/use-tick.js';
 import { Frame, Heading } from './parts/frame.js';
-import { Pending, useLoad } from './parts/loading.js';
+import { Pending, useLoad, type Load } from './parts/loading.js';
 import { SearchBox } from './search/search-box.js';
 import { SearchView } from './search/search-view.js';
 import { readTrust, useKeptTrust } from './trust/trust.js';
@@ -16,10 +20,16 @@ import { VerifyView } from './verify/verify-view.js';
 
 // The page is the log's own root, wherever a proxy has mounted that.
 const url = normaliseLogUrl(location.origin + location.pathname);
+const history = new KeptHistory(url);
 
 function Page(): VNode {
-  const place = usePlace();
-  const proposed = useLoad(async () => readTrust(await new HttpLogReader(url).readTrustFile()), []);
+  const { place, fragment, searches, search } = usePlace();
+  const [, setChanges] = useState(0);
+  history.onChange = () => setChanges((count) => count + 1);
+  const proposed = useLoad(
+    async () => readTrust(await new HttpLogReader(url, { timeoutMs: 0 }).readTrustFile()),
+    [],
+  );
   const [chosen, choose] = useKeptTrust(url);
   const trust = useMemo(
     () => (chosen.length > 0 || !proposed.value ? chosen : [proposed.value]),
@@ -33,9 +43,22 @@ function Page(): VNode {
         : new ServedLog(
             url,
             trust.map(({ file }) => file),
+            history,
           ),
-    [trust],
+    [trust, history.generation],
   );
+  const tick = useTick();
+  // The verifier lists every request that a verdict took, so the page makes none beside it.
+  const isBrowsing = place.view !== 'verify' && place.view !== 'unknown';
+  const latest = useLoad(
+    async () => (isBrowsing ? log?.latestCheckpoint() : undefined),
+    [log, isBrowsing],
+    `${tick} ${searches} ${fragment}`,
+  );
+  const fork = history.fork();
+  // A log that gives no trust file leaves the verifier to work with the user's.
+  const hasAsked = useRef(false);
+  hasAsked.current ||= log !== undefined || proposed.error !== undefined;
   const link = (address: string, view: Place['view'], text: string): VNode => (
     <a href={address} aria-current={place.view === view ? 'page' : undefined}>
       {text}
@@ -50,10 +73,12 @@ function Page(): VNode {
             {link(LOG_ADDRESS, 'log', 'Log')}
             {link(VERIFY_ADDRESS, 'verify', 'Verify a bundle')}
           </nav>
-          <SearchBox searched={place.view === 'search' ? place.text : ''} />
+          <SearchBox searched={place.view === 'search' ? place.text : ''} onSearch={search} />
         </>
       }
-      trust={<TrustBar trust={trust} proposed={proposed.value} onChoose={choose} />}
+      trust={
+        <TrustBar trust={trust} proposed={proposed.value} used={latest.value?.log.key} onChoose={choose} />
+      }
       footer={
         <>
           <p>
@@ -69,32 +94,73 @@ function Page(): VNode {
         </>
       }
     >
-      {log === undefined ? (
-        <>
-          <Heading title="Holdfast" />
-          <Pending load={proposed} />
-        </>
+      {fork && <ForkNotice history={history} fork={fork} />}
+      {log ? (
+        <View key={searches} place={place} log={log} latest={latest} tick={tick} />
       ) : (
         <>
-          <View place={place} log={log} />
-          {/* Kept while other views show, so that a look at an entry does not lose the verdict. */}
-          <VerifyView
-            trust={trust}
-            log={{ url, origin }}
-            hidden={place.view !== 'verify'}
-            onDrop={() => (location.hash = VERIFY_ADDRESS)}
-          />
+          {!(hasAsked.current && place.view === 'verify') && <Heading title="Holdfast" />}
+          {!fork && <Unverified load={proposed} />}
         </>
+      )}
+      {/* Kept while other views show, so that a look at an entry does not lose the verdict. */}
+      {hasAsked.current && (
+        <VerifyView
+          trust={trust}
+          log={{ url, origin }}
+          hidden={place.view !== 'verify'}
+          onDrop={() => (location.hash = VERIFY_ADDRESS)}
+        />
       )}
     </Frame>
   );
 }
 
-function View({ place, log }: { place: Place; log: ServedLog }): VNode | null {
-  if (place.view === 'log') return <Overview log={log} />;
-  if (place.view === 'entry') return <EntryView key={place.index} log={log} index={place.index} />;
-  if (place.view === 'search') return <SearchView key={place.text} log={log} text={place.text} />;
+interface ViewProps {
+  readonly place: Place;
+  readonly log: ServedLog;
+  readonly latest: Load<SignedCheckpoint | undefined>;
+  readonly tick: number;
+}
+
+function View({ place, log, latest, tick }: ViewProps): VNode | null {
   if (place.view === 'verify') return null;
+  if (place.view === 'unknown') return <NoSuchPage />;
+  const hasForked = history.fork() !== undefined;
+  // A search claims nothing as verified, and helps to see what a log in trouble holds.
+  if (place.view === 'search') {
+    return (
+      <>
+        {!hasForked && latest.error instanceof HistoryError && <Unverified load={latest} />}
+        <SearchView key={place.text} log={log} place={place} />
+      </>
+    );
+  }
+  if (hasForked || latest.value === undefined) {
+    return (
+      <>
+        <Heading title={place.view === 'entry' ? `Entry ${place.index}` : 'The log'} />
+        {hasForked ? (
+          <p class="lead">Nothing from this log is shown as verified.</p>
+        ) : (
+          <Unverified load={latest} />
+        )}
+      </>
+    );
+  }
+  if (place.view === 'entry') return <EntryView key={place.index} log={log} index={place.index} />;
+  return <Overview log={log} checkpoint={latest.value} tick={tick} />;
+}
+
+function Unverified({ load }: { load: Load<unknown> }): VNode {
+  return load.error ? (
+    <LogFailure history={history} error={load.error} onRetry={load.retry} />
+  ) : (
+    <Pending load={load} />
+  );
+}
+
+function NoSuchPage(): VNode {
   return (
     <>
       <Heading title="No such page" />
@@ -105,20 +171,29 @@ function View({ place, log }: { place: Place; log: ServedLog }): VNode | null {
   );
 }
 
-function usePlace(): Place {
-  const [fragment, setFragment] = useState(location.hash);
+/** `searches` counts those that were asked for, since the same one again leaves the address as it is. */
+function usePlace(): { place: Place; fragment: string; searches: number; search: (text: string) => void } {
+  const [{ fragment, searches }, setState] = useState({ fragment: location.hash, searches: 0 });
   useEffect(() => {
-    const follow = (): void => {
-      setFragment(location.hash);
+    const update = (): void => setState((state) => ({ ...state, fragment: location.hash }));
+    const follow = ({ oldURL }: HashChangeEvent): void => {
+      update();
+      const [from, to] = [placeOf(new URL(oldURL).hash), placeOf(location.hash)];
+      if (from.view === 'search' && to.view === 'search' && from.text === to.text) return;
       // As after a real navigation, the keyboard and a screen reader go on from the top of what is new.
       document.querySelector('main')?.focus({ preventScroll: true });
       scrollTo(0, 0);
     };
-    setFragment(location.hash);
+    update();
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);
   }, []);
-  return placeOf(fragment);
+  const place = placeOf(fragment);
+  const search = (text: string): void => {
+    location.hash = searchAddress(text, place.view === 'search' ? place.order : undefined);
+    setState((state) => ({ fragment: location.hash, searches: state.searches + 1 }));
+  };
+  return { place, fragment, searches, search };
 }
 
 render(<Page />, document.getElementById('page')!);

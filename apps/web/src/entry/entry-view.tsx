@@ -3,6 +3,7 @@ import { formatReceipt, isMark, RECEIPT_EXTENSION } from '#anchor';
 import { meetsQuorum } from '#tlog';
 import { dateProblem } from '#verify';
 import { searchAddress } from '../address.js';
+import { basisOf } from '../log/basis.js';
 import { describeKind } from '../log/entry-table.js';
 import type { EntryProof, ServedLog } from '../log/served-log.js';
 import { SaveButton } from '../parts/files.js';
@@ -41,7 +42,7 @@ export function EntryView({ log, index }: { log: ServedLog; index: number }): VN
           )}
           {misdated && <p class="notice warn">{sentence(misdated.message)}</p>}
           <div class="pair uneven">
-            <Contents proof={proof} sound={!misdated && meetsQuorum(proof.checkpoint)} />
+            <Contents proof={proof} sound={!misdated} />
             <InclusionPath proof={proof} />
           </div>
           {proof.entry.run !== undefined && <RunTimeline log={log} shown={proof} />}
@@ -61,7 +62,7 @@ function Contents({
   const { recorder, run, root, manifest, time } = entry;
   const text = formatReceipt(receipt);
   return (
-    <Panel title="In the log" basis={sound ? 'proved' : undefined}>
+    <Panel title="In the log" basis={sound ? basisOf(checkpoint) : undefined}>
       <dl class="facts">
         <Fact name="Kind">{describeKind(entry)}</Fact>
         <Fact name="Recorder" basis="log">
@@ -91,14 +92,23 @@ function Contents({
         )}
       </dl>
       <p>
-        {/* A seal's receipt has the name under which `holdfast verify` looks for it. */}
+        {/* A seal's receipt has the name under which `holdfast verify` looks for it. A mark may have the same root. */}
         <SaveButton
           primary
           name={`${isMark(entry) ? `mark-${index}` : root}${RECEIPT_EXTENSION}`}
           text={text}
         >
-          Download the receipt
+          {isMark(entry) ? 'Download the receipt of this mark' : 'Download the receipt'}
         </SaveButton>
+      </p>
+      <p class="hint">
+        {isMark(entry) ? (
+          'To verify a bundle you need the receipt of its seal, not this one.'
+        ) : (
+          <>
+            Put it beside the bundle’s folder, under this name, for <code>holdfast verify --offline</code>.
+          </>
+        )}
       </p>
       <details>
         <summary>The receipt as text</summary>

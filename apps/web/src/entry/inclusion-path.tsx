@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { formatEntry } from '#anchor';
 import { inclusionSpans, leafHash, nodeHash, toBase64 } from '#tlog';
+import { basisOf } from '../log/basis.js';
 import type { EntryProof } from '../log/served-log.js';
 import { counted, formatCount } from '../parts/format.js';
 import { Panel } from '../parts/panel.js';
@@ -25,7 +26,7 @@ export function InclusionPath({
     );
   });
   return (
-    <Panel title="Inclusion path" basis="proved">
+    <Panel title="Inclusion path" basis={basisOf(checkpoint)}>
       <ol class="path">
         <li>
           <Node kind="end" hash={hash} label={`tree of ${formatCount(checkpoint.size)}`} />

@@ -1,32 +1,39 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
 import { formatVerifierKey, toBase64, type SignedCheckpoint } from '#tlog';
+import { searchAddress } from '../address.js';
 import { formatCount } from '../parts/format.js';
 import { Heading } from '../parts/frame.js';
 import { Pending, useLoad } from '../parts/loading.js';
-import { Fact, Panel } from '../parts/panel.js';
+import { Fact, Panel, type Basis } from '../parts/panel.js';
 import { Text } from '../parts/text.js';
+import { basisOf } from './basis.js';
 import { EntryTable } from './entry-table.js';
 import { Growth } from './growth.js';
+import { KeptCheckpoint } from './history-notice.js';
 import type { ServedLog } from './served-log.js';
-import { Witnesses } from './witnesses.js';
+import { NoWitnesses, Witnesses } from './witnesses.js';
 
-/** As often as an idle log's cosignatures are renewed. */
-const REFRESH_MS = 10_000;
 const RECENT = 10;
 
-export function Overview({ log }: { log: ServedLog }): VNode {
-  const tick = useTick();
-  const latest = useLoad(() => log.latestCheckpoint(), [log], tick);
-  const checkpoint = latest.value;
-  if (checkpoint === undefined) {
-    return (
-      <>
-        <Heading title="The log" />
-        <Pending load={latest} />
-      </>
-    );
-  }
+interface OverviewProps {
+  readonly log: ServedLog;
+  /** The latest. */
+  readonly checkpoint: SignedCheckpoint;
+  readonly tick: number;
+}
+
+export function Overview({ log, checkpoint, tick }: OverviewProps): VNode {
+  const hasWitnesses = log.trust.some(
+    ({ logs, witnesses }) => witnesses.length > 0 && logs.some(({ key }) => key.name === checkpoint.origin),
+  );
+  const witnessed = useLoad(
+    async () => (hasWitnesses ? log.witnessedCheckpoint() : checkpoint),
+    [log],
+    `${tick} ${checkpoint.size}`,
+  );
+  // The latest comes without cosignatures. The two are proved consistent, so one that is as large covers it.
+  const covering = witnessed.value && witnessed.value.size >= checkpoint.size ? witnessed.value : checkpoint;
+  const isKnown = !hasWitnesses || (witnessed.value ?? witnessed.error) !== undefined;
   return (
     <>
       <Heading title="The log">
@@ -39,8 +46,8 @@ export function Overview({ log }: { log: ServedLog }): VNode {
       </Heading>
       <p class="lead">A log of agent runs that can only be added to. Each entry pins a run to its root.</p>
       <div class="pair">
-        <Latest checkpoint={checkpoint} />
-        <Witnesses log={log} origin={checkpoint.origin} size={checkpoint.size} tick={tick} />
+        <Latest log={log} checkpoint={checkpoint} basis={isKnown ? basisOf(covering) : undefined} />
+        {hasWitnesses ? <Witnesses witnessed={witnessed} size={checkpoint.size} /> : <NoWitnesses />}
       </div>
       {checkpoint.size === 0 ? (
         <Panel title="No entries yet">
@@ -58,9 +65,10 @@ export function Overview({ log }: { log: ServedLog }): VNode {
   );
 }
 
-function Latest({ checkpoint: { size, hash, log, note } }: { checkpoint: SignedCheckpoint }): VNode {
+function Latest(props: { log: ServedLog; checkpoint: SignedCheckpoint; basis?: Basis }): VNode {
+  const { size, hash, log, note } = props.checkpoint;
   return (
-    <Panel title="Latest checkpoint" basis="proved">
+    <Panel title="Latest checkpoint" basis={props.basis}>
       <p class="figure">
         <strong>{formatCount(size)}</strong> {size === 1 ? 'entry' : 'entries'}
       </p>
@@ -80,6 +88,7 @@ function Latest({ checkpoint: { size, hash, log, note } }: { checkpoint: SignedC
           <Text>{note}</Text>
         </pre>
       </details>
+      <KeptCheckpoint history={props.log.history} />
     </Panel>
   );
 }
@@ -90,21 +99,11 @@ function Recent({ log, size }: { log: ServedLog; size: number }): VNode {
   return (
     <Panel title="Recent entries" basis="log">
       {recent.value ? <EntryTable entries={recent.value.toReversed()} /> : <Pending load={recent} />}
+      {size > RECENT && (
+        <p>
+          <a href={searchAddress('', 'newest')}>All entries</a>
+        </p>
+      )}
     </Panel>
   );
-}
-
-/** Counts up while the tab is in sight, and when it comes back. */
-function useTick(): number {
-  const [tick, setTick] = useState(0);
-  useEffect(() => {
-    const advance = (): void => setTick((count) => (document.hidden ? count : count + 1));
-    const timer = setInterval(advance, REFRESH_MS);
-    document.addEventListener('visibilitychange', advance);
-    return () => {
-      clearInterval(timer);
-      document.removeEventListener('visibilitychange', advance);
-    };
-  }, []);
-  return tick;
 }

@@ -1,15 +1,29 @@
 import { proveEntry, type ListedEntry, type ProvedEntry, type Receipt } from '#anchor';
-import { ClientError, HttpLogReader, LogClient } from '#client';
+import { HttpLogReader, LogClient } from '#client';
 import {
+  formatVerifierKey,
   TlogError,
   verifyCheckpointSignatures,
+  verifyConsistency,
   withStrictestQuorums,
   type SignedCheckpoint,
   type TrustFile,
 } from '#tlog';
+import type { KeptHistory } from './kept-history.js';
 
 export interface EntryProof extends ProvedEntry<SignedCheckpoint> {
   readonly receipt: Receipt;
+}
+
+/** The log shows fewer entries than it had signed, or signs with another key. Either may pass, unlike a fork. */
+export class HistoryError extends Error {
+  constructor(
+    readonly kind: 'shrunk' | 'replaced',
+    readonly kept: SignedCheckpoint,
+    readonly shown: SignedCheckpoint,
+  ) {
+    super(kind === 'shrunk' ? 'the log has shrunk' : 'another log is at this address');
+  }
 }
 
 /** The log that serves the page, checked by the trust files. What `reader` gives is only the log's word. */
@@ -18,10 +32,14 @@ export class ServedLog {
   readonly reader: HttpLogReader;
   private readonly client: LogClient;
   private readonly listed = new Map<number, ListedEntry>();
-  private largest?: SignedCheckpoint;
-  private fork?: ClientError;
+  private readonly generation: number;
 
-  constructor(url: string, trust: readonly TrustFile[]) {
+  constructor(
+    url: string,
+    trust: readonly TrustFile[],
+    readonly history: KeptHistory,
+  ) {
+    this.generation = history.generation;
     this.trust = withStrictestQuorums(trust);
     // The page has a button for trying again, so it does not wait for a busy log.
     this.reader = new HttpLogReader(url, { timeoutMs: 0 });
@@ -29,7 +47,13 @@ export class ServedLog {
   }
 
   async latestCheckpoint(): Promise<SignedCheckpoint> {
-    return this.link(await this.client.latestCheckpoint());
+    // Read first: a larger one that arrives while this reply is on its way does not show that the log has shrunk.
+    const [kept] = this.history.checkpoints();
+    const latest = await this.client.latestCheckpoint();
+    if (kept === undefined || latest.size >= kept.size || !haveOneKey(kept, latest)) return this.link(latest);
+    // It may have forked as well, which that keeps. Without a proof, it has shrunk all the same.
+    await this.link(latest).catch(() => {});
+    throw new HistoryError('shrunk', kept, latest);
   }
 
   /** The newest that met the log's own quorum, which need not be the trust file's. */
@@ -43,7 +67,9 @@ export class ServedLog {
     if (receipt === undefined) return null;
     if (receipt.index !== index) throw new Error(`asked for entry ${index}, the log gave ${receipt.index}`);
     try {
-      return { ...proveEntry(receipt, verifyCheckpointSignatures(receipt.checkpoint, this.trust)), receipt };
+      const proved = proveEntry(receipt, verifyCheckpointSignatures(receipt.checkpoint, this.trust));
+      await this.link(proved.checkpoint);
+      return { ...proved, receipt };
     } catch (error) {
       throw error instanceof TlogError
         ? new Error(`the log's proof is not accepted: ${error.message}`)
@@ -65,16 +91,46 @@ export class ServedLog {
     return listed;
   }
 
-  /** Compares each checkpoint with the largest seen. A fork is never forgotten, whatever the log says next. */
+  /** Proves a checkpoint consistent with all that is kept, and then keeps it. */
   private async link(checkpoint: SignedCheckpoint): Promise<SignedCheckpoint> {
-    if (this.fork) throw this.fork;
-    try {
-      if (this.largest) await this.client.checkConsistency(this.largest, checkpoint);
-    } catch (error) {
-      if (error instanceof ClientError && error.kind === 'evidence') this.fork = error;
-      throw error;
+    const compared = new Set<string>();
+    // Another request or tab may keep a larger one while a proof is on its way.
+    for (;;) {
+      this.checkNotForgotten();
+      if (this.history.fork()) throw new Error('the log has forked');
+      const kept = this.history.checkpoints().find(({ note }) => !compared.has(note));
+      if (kept === undefined) break;
+      await this.compare(kept, checkpoint);
+      compared.add(kept.note);
     }
-    if (checkpoint.size >= (this.largest?.size ?? 0)) this.largest = checkpoint;
+    this.history.keep(checkpoint);
     return checkpoint;
   }
+
+  private async compare(kept: SignedCheckpoint, shown: SignedCheckpoint): Promise<void> {
+    if (!haveOneKey(kept, shown)) throw new HistoryError('replaced', kept, shown);
+    const [older, newer] = kept.size <= shown.size ? [kept, shown] : [shown, kept];
+    const needsProof = older.size > 0 && older.size < newer.size;
+    const proof = needsProof ? await this.reader.readConsistency(older.size, newer.size) : [];
+    if (proof === undefined)
+      throw new Error(
+        `the log gives no proof that its tree of size ${newer.size} extends the one of size ${older.size}`,
+      );
+    this.checkNotForgotten();
+    try {
+      verifyConsistency(older, newer, proof);
+    } catch (error) {
+      if (!(error instanceof TlogError)) throw error;
+      this.history.keepFork([older, newer], proof);
+      throw new Error('the log has forked', { cause: error });
+    }
+  }
+
+  private checkNotForgotten(): void {
+    if (this.history.generation !== this.generation) throw new Error('the log was forgotten meanwhile');
+  }
+}
+
+function haveOneKey(one: SignedCheckpoint, other: SignedCheckpoint): boolean {
+  return formatVerifierKey(one.log.key) === formatVerifierKey(other.log.key);
 }

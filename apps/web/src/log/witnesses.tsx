@@ -1,24 +1,17 @@
 import type { VNode } from 'preact';
 import { demandsWitnesses, type SignedCheckpoint } from '#tlog';
 import { counted, formatCount, formatDuration, formatMoment } from '../parts/format.js';
-import { Pending, useLoad } from '../parts/loading.js';
+import { Pending, type Load } from '../parts/loading.js';
 import { Panel } from '../parts/panel.js';
 import { Text } from '../parts/text.js';
-import type { ServedLog } from './served-log.js';
+import { basisOf } from './basis.js';
 
-/** Cosignatures are renewed every 10 s, so this leaves room for retries and for clocks that differ. */
+/** By default cosignatures are renewed every 10 s, so this leaves room for retries and for clocks that differ. */
 const FRESH_MS = 5 * 60_000;
+/** At the lowest rate that a log takes, a witness is asked about once an hour. */
+const OVERDUE_MS = 2 * 3_600_000;
 
-interface WitnessesProps {
-  readonly log: ServedLog;
-  readonly origin: string;
-  readonly size: number;
-  readonly tick: number;
-}
-
-export function Witnesses(props: WitnessesProps): VNode {
-  const files = props.log.trust.filter(({ logs }) => logs.some(({ key }) => key.name === props.origin));
-  if (files.some(({ witnesses }) => witnesses.length > 0)) return <Cosignatures {...props} />;
+export function NoWitnesses(): VNode {
   return (
     <Panel title="Witnesses">
       <p class="figure">
@@ -32,11 +25,10 @@ export function Witnesses(props: WitnessesProps): VNode {
   );
 }
 
-function Cosignatures({ log, size, tick }: WitnessesProps): VNode {
-  const witnessed = useLoad(() => log.witnessedCheckpoint(), [log], tick);
+export function Witnesses({ witnessed, size }: { witnessed: Load<SignedCheckpoint>; size: number }): VNode {
   const checkpoint = witnessed.value;
   return (
-    <Panel title="Witnesses" basis={checkpoint && 'proved'}>
+    <Panel title="Witnesses" basis={checkpoint && basisOf(checkpoint) === 'proved' ? 'proved' : undefined}>
       {checkpoint ? (
         <>
           <Quorum checkpoint={checkpoint} size={size} demanded={demandsWitnesses(checkpoint.trust)} />
@@ -44,7 +36,10 @@ function Cosignatures({ log, size, tick }: WitnessesProps): VNode {
             {checkpoint.trust.witnesses.map(({ name }) => (
               <li key={name}>
                 <Text>{name}</Text>
-                <Freshness seconds={checkpoint.cosigned.find(({ witness }) => witness === name)?.time} />
+                <Freshness
+                  seconds={checkpoint.cosigned.find(({ witness }) => witness === name)?.time}
+                  isNewest={checkpoint.size >= size}
+                />
               </li>
             ))}
           </ul>
@@ -60,7 +55,7 @@ function Quorum(props: { checkpoint: SignedCheckpoint; size: number; demanded: b
   const { size, witnessedAt } = props.checkpoint;
   if (witnessedAt === undefined) {
     return props.demanded ? (
-      <p class="notice warn">These cosignatures do not meet the trust file’s quorum.</p>
+      <p class="notice warn">The trust file’s quorum has not cosigned.</p>
     ) : (
       <p class="muted">The trust file demands no quorum.</p>
     );
@@ -73,15 +68,26 @@ function Quorum(props: { checkpoint: SignedCheckpoint; size: number; demanded: b
   );
 }
 
-function Freshness({ seconds }: { seconds?: number }): VNode {
+function Freshness({ seconds, isNewest }: { seconds?: number; isNewest: boolean }): VNode {
   if (seconds === undefined) return <span class="tag warn">has not cosigned this checkpoint</span>;
-  const age = Date.now() - seconds * 1000;
-  const fresh = Math.abs(age) < FRESH_MS;
-  const ahead = `dated ${formatDuration(-age)} ahead of your clock`;
-  const ago = `cosigned ${formatDuration(Math.max(age, 0))} ago`;
+  const [look, text] = describeAge(Date.now() - seconds * 1000, isNewest);
   return (
-    <span class={fresh ? 'tag good' : 'tag warn'} title={formatMoment(seconds * 1000)}>
-      {fresh ? ago : age < 0 ? ahead : `stale: ${ago}`}
+    <span class={look} title={formatMoment(seconds * 1000)}>
+      {text}
     </span>
   );
+}
+
+/** On a quiet log an old cosignature still covers every entry. But a log that hides its growth looks the same. */
+function describeAge(age: number, isNewest: boolean): [look: string, text: string] {
+  if (age <= -FRESH_MS) return ['tag warn', `dated ${formatDuration(-age)} ahead of your clock`];
+  const ago = `${formatDuration(Math.max(age, 0))} ago`;
+  if (age < FRESH_MS) return ['tag good', `cosigned ${ago}`];
+  if (!isNewest)
+    return [
+      'tag warn',
+      age < OVERDUE_MS ? `cosigned ${ago}, before the newest entries` : `stale: cosigned ${ago}`,
+    ];
+  const newest = `cosigned the newest checkpoint ${ago}`;
+  return age < OVERDUE_MS ? ['tag', newest] : ['tag warn', `${newest}, and not since`];
 }

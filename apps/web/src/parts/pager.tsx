@@ -4,12 +4,14 @@ interface PagerProps {
   readonly position: string;
   readonly onBack?: () => void;
   readonly onNext?: () => void;
+  /** Shown even with nowhere to go, as while a page is on its way. */
+  readonly always?: boolean;
   readonly children?: ComponentChildren;
 }
 
 /** A button with nowhere to go is not `disabled`, which would drop the keyboard's place. */
-export function Pager({ position, onBack, onNext, children }: PagerProps): VNode | null {
-  if (!onBack && !onNext) return null;
+export function Pager({ position, onBack, onNext, always, children }: PagerProps): VNode | null {
+  if (!onBack && !onNext && !always) return null;
   return (
     <div class="pager">
       <span class="muted" aria-live="polite">

@@ -4,15 +4,17 @@ import { Icon } from './icon.js';
 /** On whose authority something is shown. */
 const BASES = {
   proved: 'Verified in this browser',
+  unwitnessed: 'Verified in this browser, with no cosignature',
+  signed: 'Signed by the log, not cosigned',
   log: 'The log’s word',
   bundle: 'The bundle’s word',
 };
 
-type Basis = keyof typeof BASES;
+export type Basis = keyof typeof BASES;
 
 function BasisTag({ basis }: { basis: Basis }): VNode {
   return (
-    <span class={basis === 'proved' ? 'tag good' : 'tag'}>
+    <span class={basis === 'proved' ? 'tag good' : basis === 'signed' ? 'tag warn' : 'tag'}>
       {basis === 'proved' && <Icon name="tick" />}
       {BASES[basis]}
     </span>

@@ -1,15 +1,20 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { maskTokens } from '#anchor';
-import { searchAddress } from '../address.js';
 
-export function SearchBox({ searched }: { searched: string }): VNode {
+export function SearchBox({
+  searched,
+  onSearch,
+}: {
+  searched: string;
+  onSearch: (text: string) => void;
+}): VNode {
   const [text, setText] = useState(searched);
   useEffect(() => setText(searched), [searched]);
   const search = (event: Event): void => {
     event.preventDefault();
     // A token pasted by mistake must reach neither the browser's history nor the log.
-    if (text.trim() !== '') location.hash = searchAddress(maskTokens(text.trim()));
+    onSearch(maskTokens(text.trim()));
   };
   return (
     <form role="search" onSubmit={search}>

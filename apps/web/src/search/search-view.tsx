@@ -1,70 +1,116 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import type { EntryQuery } from '#anchor';
+import { searchAddress, type Cursor, type Order, type SearchPlace } from '../address.js';
 import { EntryTable } from '../log/entry-table.js';
 import type { ServedLog } from '../log/served-log.js';
 import { Heading } from '../parts/frame.js';
-import { Pending, useLoad } from '../parts/loading.js';
+import { Busy, Pending, useLoad } from '../parts/loading.js';
 import { Pager } from '../parts/pager.js';
 import { Panel } from '../parts/panel.js';
 import { Text } from '../parts/text.js';
-import { PAGE_LENGTH, search, type Match } from './search.js';
+import { queryId } from './queries.js';
+import { readPage, search, type Match, type ResultPage } from './search.js';
 
-export function SearchView({ log, text }: { log: ServedLog; text: string }): VNode {
-  const load = useLoad(() => search(log, text), [log, text]);
+const ORDERS: [Order, string][] = [
+  ['oldest', 'Oldest first'],
+  ['newest', 'Newest first'],
+];
+
+export function SearchView({ log, place }: { log: ServedLog; place: SearchPlace }): VNode {
+  const { text, order } = place;
+  const load = useLoad(() => search(log, text, order), [log, text, order]);
   return (
     <>
-      <Heading title="Search" />
+      <Heading title={text === '' ? 'Entries' : 'Search'} />
       <p class="lead">
-        For “<Text>{text}</Text>”. Open an entry to have it proved.
+        {text !== '' && (
+          <>
+            For “<Text>{text}</Text>”.{' '}
+          </>
+        )}
+        Open an entry to have it proved.
       </p>
-      {load.value?.map((match) => <Matches log={log} match={match} />) ?? <Pending load={load} />}
+      <div class="actions" role="group" aria-label="Order">
+        {ORDERS.map(([value, name]) => (
+          <button aria-pressed={value === order} onClick={() => (location.hash = searchAddress(text, value))}>
+            {name}
+          </button>
+        ))}
+      </div>
+      {load.value?.map((match) => <Matches log={log} match={match} place={place} />) ?? (
+        <Pending load={load} />
+      )}
       {load.value?.length === 0 && (
         <Panel title="Nothing found" basis="log">
           <ul class="muted">
             <li>A root needs all its 64 hex digits.</li>
-            <li>
-              A run’s name alone is looked for only among the recorders of the latest entries. Put its
-              recorder in front, as in <code>ci-prod deploy/4711</code>.
-            </li>
+            <li>A run or a recorder needs its whole name.</li>
             <li>If a run’s name has capitals, give them as they are.</li>
           </ul>
         </Panel>
+      )}
+      {load.value?.some(({ query }) => query?.run !== undefined) && (
+        <p class="hint below">Runs whose names are longer, or have other capitals, are not listed.</p>
       )}
     </>
   );
 }
 
-function Matches({ log, match: { query, page: first } }: { log: ServedLog; match: Match }): VNode {
-  // The `after` of each page that was turned to.
-  const [turned, setTurned] = useState<readonly number[]>([]);
-  const after = turned.at(-1);
+function Matches({ log, match, place }: { log: ServedLog; match: Match; place: SearchPlace }): VNode {
+  const { query, page: first } = match;
+  const { text, order, turned } = place;
+  const list = query && queryId(query);
+  const cursor = turned?.list === list ? turned?.cursor : undefined;
+  const wanted = JSON.stringify(cursor);
   const load = useLoad(
-    async () => ({
-      after,
-      ...(after === undefined
-        ? first
-        : await log.reader.listEntries({ ...query, after, limit: PAGE_LENGTH })),
-    }),
+    async () => ({ wanted, page: query && cursor ? await readPage(log, query, order, cursor) : first }),
     [first],
-    after,
+    wanted,
   );
-  const { entries, next } = load.value ?? first;
-  const arrived = load.value?.after === after;
+  const page = load.value?.page ?? first;
+  const arrived = !load.error && (load.value?.wanted === wanted || (!cursor && page === first));
+  const turn = (to?: Cursor): (() => void) | undefined =>
+    arrived && to
+      ? () => (location.hash = searchAddress(text, order, { list: list!, cursor: to }))
+      : undefined;
   return (
     <Panel title={describe(query)} basis="log">
-      {load.error ? <Pending load={load} /> : <EntryTable entries={entries} />}
-      <Pager
-        position={`Page ${turned.length + 1}, oldest first`}
-        onBack={after === undefined ? undefined : () => setTurned(turned.slice(0, -1))}
-        onNext={next === undefined ? undefined : () => arrived && setTurned([...turned, next])}
-      />
+      {load.error ? (
+        <Pending load={load} />
+      ) : (
+        // The last page's rows hold the room unseen, so that the buttons stay under the pointer.
+        <div class={arrived ? undefined : 'awaited'}>
+          {!arrived && <Busy>Asking the log…</Busy>}
+          {page.entries.length > 0 ? (
+            <EntryTable entries={page.entries} />
+          ) : (
+            <p>
+              This page has no entries. <a href={searchAddress(text, order)}>Go to the first.</a>
+            </p>
+          )}
+        </div>
+      )}
+      {(page.previous ?? page.next) && (
+        <Pager
+          always
+          position={arrived ? position(page, order) : ''}
+          onBack={turn(page.previous)}
+          onNext={turn(page.next)}
+        />
+      )}
     </Panel>
   );
 }
 
+function position({ entries, next }: ResultPage, order: Order): string {
+  const range = `Entries ${entries[0]?.index} to ${entries.at(-1)?.index}`;
+  return `${range}, ${order} first; ${next ? 'more follow' : 'these are the last'}`;
+}
+
 function describe(query?: EntryQuery): string {
   if (query === undefined) return 'The entry with this number';
-  if (query.root !== undefined) return 'Entries with this root';
-  return query.run === undefined ? `Recorder ${query.recorder}` : `Run ${query.run} of ${query.recorder}`;
+  const { root, recorder, run } = query;
+  if (root !== undefined) return 'Entries with this root';
+  if (recorder === undefined) return run === undefined ? 'All entries' : `Runs named ${run}`;
+  return run === undefined ? `Recorder ${recorder}` : `Run ${run} of ${recorder}`;
 }

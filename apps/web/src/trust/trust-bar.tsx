@@ -1,6 +1,12 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { equalBytes, formatTrustFile, MAX_TRUST_FILE_LENGTH } from '#tlog';
+import {
+  formatTrustFile,
+  formatVerifierKey,
+  MAX_TRUST_FILE_LENGTH,
+  type TrustFile,
+  type VerifierKey,
+} from '#tlog';
 import { Picker, SaveButton } from '../parts/files.js';
 import { counted } from '../parts/format.js';
 import { Icon } from '../parts/icon.js';
@@ -9,14 +15,19 @@ import { readText } from '../parts/read-text.js';
 import { Text } from '../parts/text.js';
 import { readTrust, type Trust } from './trust.js';
 
+/** Of a file with more, the bar gives only the number. */
+const MAX_NAMED_KEYS = 3;
+
 interface TrustBarProps {
   readonly trust: readonly Trust[];
   /** What the log that serves the page proposes. */
   readonly proposed?: Trust;
+  /** The key that signed what the page shows. Without it any may be used, so none is singled out. */
+  readonly used?: VerifierKey;
   readonly onChoose: (trust: readonly Trust[]) => void;
 }
 
-export function TrustBar({ trust, proposed, onChoose }: TrustBarProps): VNode {
+export function TrustBar({ trust, proposed, used, onChoose }: TrustBarProps): VNode {
   const [error, setError] = useState<Error>();
   const chosen = trust.filter(({ name }) => name !== undefined);
   const choose = async (files: readonly File[], kept: readonly Trust[]): Promise<void> => {
@@ -34,9 +45,7 @@ export function TrustBar({ trust, proposed, onChoose }: TrustBarProps): VNode {
     setError(undefined);
   };
   const served = proposed?.file.logs[0]?.key;
-  const listed =
-    served &&
-    trust.some(({ file }) => file.logs.some(({ key }) => equalBytes(key.publicKey, served.publicKey)));
+  const listed = served && trust.some(({ file }) => lists(file, served));
 
   return (
     <aside class="trust" aria-label="Trust">
@@ -45,7 +54,7 @@ export function TrustBar({ trust, proposed, onChoose }: TrustBarProps): VNode {
         <div class="keys">
           {trust.length === 0 && <p>No key is trusted yet.</p>}
           {trust.map((one) => (
-            <Keys trust={one} />
+            <Keys trust={one} used={used} />
           ))}
         </div>
         <div class="actions">
@@ -72,16 +81,39 @@ export function TrustBar({ trust, proposed, onChoose }: TrustBarProps): VNode {
   );
 }
 
-function Keys({ trust: { file, name, text } }: { trust: Trust }): VNode {
-  const { key } = file.logs[0]!;
+function lists({ logs }: TrustFile, wanted: VerifierKey): boolean {
+  return logs.some(({ key }) => formatVerifierKey(key) === formatVerifierKey(wanted));
+}
+
+export function KeyName({ of: { name, id } }: { of: VerifierKey }): VNode {
+  return (
+    <code>
+      <Text>{`${name}+${id}`}</Text>
+    </code>
+  );
+}
+
+function Keys({ trust: { file, name, text }, used }: { trust: Trust; used?: VerifierKey }): VNode {
+  const all = file.logs.map(({ key }) => key);
+  const isUsed = used && lists(file, used);
+  const named = isUsed ? [used] : all;
   return (
     <details>
       <summary>
-        Trusting key{' '}
-        <code>
-          <Text>{`${key.name}+${key.id}`}</Text>
-        </code>
-        {file.logs.length > 1 && ` and ${counted(file.logs.length - 1, 'other')}`}, from{' '}
+        {named.length > MAX_NAMED_KEYS ? (
+          `Trusting ${counted(named.length, 'key')}`
+        ) : (
+          <>
+            Trusting {named.length === 1 ? 'key' : 'keys'}{' '}
+            {named.map((key, i) => (
+              <>
+                {i > 0 && ', '}
+                <KeyName of={key} />
+              </>
+            ))}
+          </>
+        )}
+        {named.length < all.length && ` and ${counted(all.length - 1, 'other')}`}, from{' '}
         <strong>
           {name === undefined ? (
             'the log itself'
@@ -91,6 +123,7 @@ function Keys({ trust: { file, name, text } }: { trust: Trust }): VNode {
             </>
           )}
         </strong>
+        {isUsed === false && ' (not used for this log)'}
       </summary>
       <p>
         {name === undefined

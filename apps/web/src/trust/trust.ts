@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
 import { parseTrustFile, type TrustFile } from '#tlog';
+import { ifStorageWorks } from '../parts/storage.js';
 
 export interface Trust {
   readonly text: string;
@@ -29,6 +30,7 @@ export function useKeptTrust(logUrl: string): [readonly Trust[], (trust: readonl
   );
   const choose = (chosen: readonly Trust[]): void => {
     setTrust(chosen);
+    // If this fails the choice lasts until a reload, and the page then says whose key it has.
     ifStorageWorks(() => {
       localStorage.removeItem(key);
       if (chosen.length > 0)
@@ -36,13 +38,4 @@ export function useKeptTrust(logUrl: string): [readonly Trust[], (trust: readonl
     });
   };
   return [trust, choose];
-}
-
-/** A browser may forbid storage. The choice then lasts until a reload, and the page says whose key it has. */
-function ifStorageWorks<Value>(use: () => Value): Value | undefined {
-  try {
-    return use();
-  } catch {
-    return undefined;
-  }
 }
