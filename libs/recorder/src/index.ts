@@ -23,3 +23,7 @@ export { ExternalRunError } from './external/errors.js';
 export { finishSeal } from './external/finish-seal.js';
 export { markLater } from './external/summary.js';
 export { isCredentialName, credentialsInUrl } from './fetch/credentials.js';
+export { discloseValues, type Disclosure } from './erasure/disclose.js';
+export { eraseValues } from './erasure/erase.js';
+export { ErasureError, type ErasedRun, type EraseReport, type Remainder } from './erasure/request.js';
+export { writeFolder } from './erasure/write-folder.js';

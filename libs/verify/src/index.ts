@@ -10,6 +10,7 @@ export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
 export { commonChange } from './changed-files.js';
 export { bareBundle, BesideFinder, type FoundBundle } from './evidence/beside.js';
+export { sealOf } from './evidence/claims.js';
 export { findDropped, type DroppedEvidence, type PassedOver } from './evidence/dropped.js';
 export { isEvidenceName, isProofName } from './evidence/names.js';
 export { packRun, type Omission, type PackedBundle } from './evidence/pack.js';

@@ -4,7 +4,9 @@ import { addAnchor } from './anchor.js';
 import { addAudit } from './audit.js';
 import { addCollect } from './collect.js';
 import { addDemo } from './demo.js';
+import { addDisclose } from './disclose.js';
 import { addDrift } from './drift.js';
+import { addErase } from './erase.js';
 import { addExport } from './export.js';
 import { addHook } from './hook.js';
 import { addInit } from './init.js';
@@ -35,6 +37,8 @@ export const commands: readonly ((program: Command) => void)[] = [
   addVerify,
   addShow,
   addExport,
+  addDisclose,
+  addErase,
   addDrift,
   addPolicy,
   addAudit,

@@ -1,0 +1,128 @@
+// The output of `erase` may be kept as proof that a request was met, so it never quotes the text or a value.
+import { maskTokens } from '#anchor';
+import type { ErasedRun, EraseReport, Remainder } from '#recorder';
+import { ExitStatus, worstExitStatus, type Failure } from '../output/failure.js';
+import { but, count, type Outcome } from '../output/print.js';
+import { failureOf } from './failure.js';
+
+const NOT_REACHED = 'Copies and backups are not reached, nor are exports and disclosures that lie elsewhere.';
+const LISTED_ITEMS = 8;
+const LISTED_PLACES = 50;
+
+const inPlain = (where: string) => () => `the text is in ${where}, which no run hides`;
+
+const PLACES: Record<Remainder['kind'], (place: Remainder) => string> = {
+  not_hidden: () => 'its values are not hidden, so they go only if the whole bundle is deleted',
+  label: inPlain('a label'),
+  agent: inPlain("the agent's name"),
+  server: inPlain("the MCP server's identity"),
+  role: inPlain('a role'),
+  tool: inPlain("a tool's name"),
+  rule: inPlain("a rule's id"),
+  reason: inPlain('the reason for a refusal'),
+  id: inPlain("a call's id"),
+  case: inPlain("a case's id"),
+  metadata: inPlain("the bundle's metadata"),
+  name: () => "the text is in the name of the folder or of the run; a run's name stays in the log for ever",
+  erasure_reason: () => "the text is in this erasure's reason",
+  unsealed: () => 'the run is not sealed; erase again once it is sealed or recovered',
+  file: ({ isCertain, detail }) =>
+    `${isCertain ? 'the text is in this file' : detail}, and no manifest covers it; look at it, or delete it`,
+  zip: () => 'a zip is never changed; delete it, and export again',
+  hard_link: ({ detail }) =>
+    `its old openings have another name, which keeps them; look for that hard link with "find -inum ${detail}"`,
+  failed: ({ detail }) => `it fails its own checks, so it was neither searched nor changed: ${detail}`,
+};
+
+export function describeErase(report: EraseReport, dryRun: boolean): Outcome {
+  const failed = report.failed.map(({ bundle, error }) => ({ bundle, ...failureOf(error) }));
+  const remains = report.remains
+    .toSorted((a, b) => Number(b.isCertain) - Number(a.isCertain))
+    .map((place) => ({
+      path: place.path,
+      kind: place.kind,
+      certain: place.isCertain,
+      message: PLACES[place.kind](place),
+    }));
+  const failures: Failure[] = [
+    ...failed.map((failure) => ({
+      ...failure,
+      message: maskTokens(`${failure.bundle}: ${failure.message}`),
+    })),
+    ...remains.map(({ path, kind, certain, message }) => ({
+      ...failureAt(kind, certain),
+      message: `${path}: ${message}`,
+    })),
+  ];
+  const exitStatus = worstExitStatus(failures.map((failure) => failure.exitStatus));
+  const { code, message } = failures.find((failure) => failure.exitStatus === exitStatus) ?? {};
+
+  const certain = remains.filter((place) => place.certain).length;
+  const open = [
+    failed.length > 0 && `${count(failed.length, 'run')} could not be erased from`,
+    certain > 0 && `what was selected remains in ${count(certain, 'place')}`,
+    remains.length > certain && `${count(remains.length - certain, 'place')} could not be searched`,
+  ].filter((clause) => clause !== false);
+  const places = failures.map(({ message }, i) => {
+    const word =
+      i < failed.length ? 'NOT ERASED' : remains[i - failed.length]!.certain ? 'REMAINS' : 'MAY REMAIN';
+    return `  ${word.padEnd(10)}  ${message}`;
+  });
+  const details = [
+    ...report.erased.flatMap((run) => describeRun(run, dryRun)),
+    ...places.slice(0, LISTED_PLACES),
+    ...(places.length > LISTED_PLACES ? ['  … (--json lists them all)'] : []),
+  ];
+  return {
+    exitStatus,
+    json: {
+      code,
+      message,
+      dryRun,
+      searched: report.searched,
+      results: report.erased,
+      failed: failed.map(({ bundle, code, message }) => ({ bundle, code, message: maskTokens(message) })),
+      remains,
+      note: NOT_REACHED,
+    },
+    lines: [
+      `${exitStatus === ExitStatus.ok ? '' : 'INCOMPLETE  '}${headline(report, dryRun, open.length === 0)}${but(open)}`,
+      ...(details.length > 0 ? ['', ...details] : []),
+      '',
+      NOT_REACHED,
+    ],
+  };
+}
+
+function failureAt(kind: Remainder['kind'], isCertain: boolean): Omit<Failure, 'message'> {
+  if (kind === 'failed') return { code: 'bundle_not_intact', exitStatus: ExitStatus.checkFailed };
+  return isCertain
+    ? { code: 'values_remain', exitStatus: ExitStatus.checkFailed }
+    : { code: 'not_searched', exitStatus: ExitStatus.couldNotTell };
+}
+
+function headline({ erased, searched }: EraseReport, dryRun: boolean, isComplete: boolean): string {
+  const changed = erased.filter(({ destroyed }) => destroyed > 0);
+  const values = changed.reduce((sum, { destroyed }) => sum + destroyed, 0);
+  const runs = count(searched, 'run');
+  if (values > 0)
+    return `${dryRun ? 'Would erase' : 'Erased'} ${count(values, 'value')} in ${changed.length} of ${runs}`;
+  if (!isComplete) return dryRun ? 'Would erase nothing' : 'Erased nothing';
+  return `Nothing to destroy: no selected value is left in ${runs}`;
+}
+
+function describeRun(
+  { bundle, items, destroyed, alreadyGone, erasures }: ErasedRun,
+  dryRun: boolean,
+): string[] {
+  const more = items.length > LISTED_ITEMS ? ` and ${items.length - LISTED_ITEMS} more` : '';
+  const gone = alreadyGone > 0 ? `; ${alreadyGone} more had no opening left` : '';
+  return [
+    `  ${bundle}: ${count(destroyed, 'value')} ${dryRun ? 'to destroy' : 'destroyed'} in ${items.slice(0, LISTED_ITEMS).join(', ')}${more}${gone}`,
+    ...erasures.map(({ bundle, index, created }) =>
+      index === undefined
+        ? `    ${bundle} is in no log, so the values count as withheld`
+        : `    ${bundle} ${created ? 'is' : 'was already'} sealed as entry ${index}`,
+    ),
+  ];
+}

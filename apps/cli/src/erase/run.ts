@@ -1,0 +1,45 @@
+import { eraseValues } from '#recorder';
+import { checkOptions } from '#verify';
+import { recorderSettings, type RecorderClientOptions } from '../flags/credentials.js';
+import { findTrust, type TrustOptions } from '../flags/trust-file.js';
+import { CliError } from '../output/failure.js';
+import { finish, type OutputOptions } from '../output/print.js';
+import { receiptsFolderOf } from '../verify/evidence.js';
+import { logReaders } from '../verify/log-readers.js';
+import { CLI_WORDING } from '../verify/wording.js';
+import { throwFailure } from './failure.js';
+import { describeErase } from './report.js';
+
+export interface SelectorFlags {
+  readonly call?: readonly number[];
+  readonly tool?: readonly string[];
+  readonly match?: readonly string[];
+}
+
+export interface EraseFlags extends SelectorFlags, RecorderClientOptions, TrustOptions, OutputOptions {
+  readonly all?: boolean;
+  readonly reason: string;
+  readonly dryRun?: boolean;
+  readonly unanchored?: boolean;
+  readonly receipts?: string;
+}
+
+export async function erase(paths: readonly string[], flags: EraseFlags): Promise<void> {
+  const { call: calls, tool: tools, match: matches, all, reason, dryRun, unanchored } = flags;
+  if (!(calls ?? tools ?? matches ?? all))
+    throw new CliError('usage', 'say what to erase, with --call, --tool, --match or --all');
+  const trust = findTrust(flags);
+  const report = await eraseValues(paths, {
+    calls,
+    tools,
+    matches,
+    all,
+    reason,
+    dryRun,
+    unanchored,
+    receipts: receiptsFolderOf(flags)?.path,
+    verify: trust && checkOptions({ trust, log: logReaders(flags, trust) }, 'bundle', CLI_WORDING),
+    recorder: () => recorderSettings(flags, trust!),
+  }).catch(throwFailure);
+  finish(describeErase(report, dryRun === true), flags);
+}

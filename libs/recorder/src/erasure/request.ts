@@ -1,0 +1,91 @@
+// What `eraseValues` is asked, and what it answers.
+import type { LogClientOptions } from '#client';
+import type { CheckedOptions, PlainPlace, Selectors, Standing } from '#verify';
+
+/** The selectors add up. */
+export interface EraseRequest extends Omit<Selectors, 'labels'> {
+  readonly all?: boolean;
+  /** It is kept for good, in plain text. */
+  readonly reason: string;
+  readonly dryRun?: boolean;
+  /** Also erase from a run that has no seal. Its erasure gets none either. */
+  readonly unanchored?: boolean;
+  /** The folder of the receipts, if they do not lie beside their bundles. */
+  readonly receipts?: string;
+  /** How to verify a run and its erasures. Absent if there is no trust file. */
+  readonly verify?: CheckedOptions;
+  /** The log and the credential. It is called once, and only if an erasure has to be sealed. */
+  readonly recorder: () => LogClientOptions;
+}
+
+export interface ErasedRun {
+  readonly bundle: string;
+  readonly root: string;
+  /** The calls and steps that were selected, by name. */
+  readonly items: readonly string[];
+  /** How many openings were destroyed, or in a dry run would be. */
+  readonly destroyed: number;
+  /** How many more of the selected values had no opening left. */
+  readonly alreadyGone: number;
+  /** Those that name the selected values. One with no `index` is not in a log. */
+  readonly erasures: readonly {
+    readonly bundle: string;
+    readonly index?: number;
+    readonly created: boolean;
+  }[];
+}
+
+/** A place that keeps what was to be erased, or may. */
+export interface Remainder {
+  readonly path: string;
+  readonly kind:
+    | Exclude<PlainPlace['place'], 'value'>
+    | 'not_hidden'
+    | 'name'
+    | 'metadata'
+    | 'erasure_reason'
+    | 'unsealed'
+    | 'file'
+    | 'zip'
+    | 'hard_link'
+    | 'failed';
+  /** False where it could not be told. */
+  readonly isCertain: boolean;
+  /** A cause, or for a hard link the number of the inode. */
+  readonly detail?: string;
+}
+
+export interface EraseReport {
+  /** How many runs were looked at. */
+  readonly searched: number;
+  readonly erased: readonly ErasedRun[];
+  /** These runs keep their openings. */
+  readonly failed: readonly { readonly bundle: string; readonly error: unknown }[];
+  readonly remains: readonly Remainder[];
+}
+
+export type ErasureErrorCode =
+  | 'usage'
+  | 'no_match'
+  | 'not_hidden'
+  | 'not_anchored'
+  | 'no_trust_file'
+  | 'wrong_log'
+  | 'bundle_not_intact'
+  | 'bundle_in_use'
+  | 'erasure_not_counted'
+  | 'file_exists'
+  | 'unwritable_file';
+
+/** A refusal to erase or to disclose. */
+export class ErasureError extends Error {
+  override readonly name = 'ErasureError';
+
+  constructor(
+    readonly code: ErasureErrorCode,
+    message: string,
+    readonly standing: Standing = 'wrong_use',
+  ) {
+    super(message);
+  }
+}
