@@ -30,6 +30,7 @@ test("it runs every step, with none of the user's settings, and leaves nothing",
   expect(stdout).toMatch(
     /BLOCKED.*3 reached a tool.*sealed as entry.*OK .*A {2}49\n +B {2}24\.5.*OK .*FAILED.*REFUSED/s,
   );
+  expect(stdout).toMatch(/REFUSED.*Disclose.*<withheld>.*OK .*withheld.*Erase.*<erased>.*OK .*erased/s);
   expect(stdout).not.toContain('holdfast_');
   expect(readdirSync(folder)).toEqual([]);
 });
@@ -41,6 +42,10 @@ test('--json gives the results alone', async () => {
     calls: { executed: 3, blocked: 1 },
     drift: { kind: 'request', path: 'arguments.euros' },
     forgery: { consistent: true, anchor: 'conflict' },
+    hidden: {
+      disclosed: { shown: 2, withheld: 4, erased: 0 },
+      erased: { shown: 4, withheld: 0, erased: 2 },
+    },
   });
   expect(json.forgery.root).not.toBe(json.root);
 });

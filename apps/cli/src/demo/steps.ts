@@ -19,15 +19,11 @@ import { describeDifference, showSides } from '../drift/run.js';
 import { packageFolder } from '../files/read-file.js';
 import { count } from '../output/print.js';
 import { headline } from '../verify/report.js';
+import { runHiddenSteps } from './hidden-steps.js';
+import { heading, outcome, type Context } from './narration.js';
 import { Shop, supportAgent } from './support-agent.js';
 
 const RUN = { recorder: 'local', run: 'refund/4711' };
-
-interface Context {
-  readonly folder: string;
-  readonly log: { readonly url: string; readonly trust: string; readonly token: string };
-  readonly say: (...lines: readonly string[]) => void;
-}
 
 /** Each step says what it will try, and then what came of it. The result is for `--json`. */
 export async function runSteps(context: Context): Promise<object> {
@@ -39,7 +35,8 @@ export async function runSteps(context: Context): Promise<object> {
   const drift = await replay(context, original);
   const forgery = await tryForgery(context, records);
   context.say('', 'The forgery agrees with itself. Only the anchor shows that it is not what was recorded.');
-  return { root: original.root, index, calls: verdict.calls, drift, forgery };
+  const hidden = await runHiddenSteps(context);
+  return { root: original.root, index, calls: verdict.calls, drift, forgery, hidden };
 }
 
 async function record(context: Context): Promise<{ original: SealedRun; records: RunRecords }> {
@@ -122,22 +119,6 @@ function verify({ log }: Context, files: BundleFiles): Promise<Verdict> {
 function describeCall(op: Op): string {
   const result = isCall(op) ? op.outcome.kind : `${op.disposition.toUpperCase()}: ${op.reason}`;
   return `${op.tool_name.padEnd(16)}${canonicalJson(op.request).padEnd(16)}${result}`;
-}
-
-function heading({ say }: Context, text: string): void {
-  say('', text);
-}
-
-/** The demo stops rather than say something untrue. */
-function outcome({ say }: Context, asExpected: boolean, ...lines: readonly string[]): void {
-  if (!asExpected) throw new Error(`the demo did not go as it should, at "${lines.at(-1)}"`);
-  say(...lines.flatMap(wrapLine));
-}
-
-/** Indented, with short hashes, and folded at a space if it is long. */
-function wrapLine(line: string): string[] {
-  const parts = line.replace(/\b([0-9a-f]{8})[0-9a-f]{56}\b/g, '$1…').match(/.{1,96}(?: |$)|\S+/g) ?? [];
-  return parts.map((part, i) => `${i === 0 ? '   ' : '     '}${part.trimEnd()}`);
 }
 
 /** The run without the steps that had a call refused, and with every number and hash made to fit. */
