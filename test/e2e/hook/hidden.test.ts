@@ -6,7 +6,7 @@ import { end, prompt, request, resultOf, Scene } from './scene.js';
 const SECRET = 'Ada-Lovelace-4711';
 
 /** `plain` and `hiding` are the hook's flags. It starts in the clear, hides, and then loses the flag again. */
-async function converse(scene, plain, hiding) {
+async function expectHiddenSecondRun(scene, plain, hiding) {
   const send = async (event, flags) =>
     (await scene.send({ ...event, cwd: `/home/${flags === hiding ? SECRET : 'x'}` }, { flags })).decision;
   const [listed, removed] = [`ls ${SECRET}`, `rm ${SECRET}`].map((command, i) =>
@@ -35,13 +35,13 @@ async function converse(scene, plain, hiding) {
 
 test('with --hide a conversation goes on in a hidden run, which stays hidden', async () => {
   const scene = new Scene();
-  await converse(scene, scene.flags, [...scene.flags, '--hide']);
+  await expectHiddenSecondRun(scene, scene.flags, [...scene.flags, '--hide']);
 });
 
 test('with --collector, --hide has a collector hide the conversation even if it hides nothing else', async () => {
   const scene = new Scene();
   const { url } = await collectorForTest({ out: scene.out, flags: ['--policy', scene.policy] });
-  await converse(scene, ['--collector', url], ['--hide', '--collector', url]);
+  await expectHiddenSecondRun(scene, ['--collector', url], ['--hide', '--collector', url]);
 });
 
 test("a collector's --hide hides a conversation whose hook has none", async () => {

@@ -168,6 +168,19 @@ test.each([
   expect([hidden.missing.length, hidden.shown]).toEqual([missing, 3 - missing]);
 });
 
+test('a false opening stops a run from going on, until its line is removed', async () => {
+  const folder = await killedInCall();
+  const path = join(folder, OPENINGS);
+  const edited = readFileSync(path, 'utf8').replace('first', 'other');
+  writeFileSync(path, edited);
+  for (const open of [resumeRun, recoverRun])
+    await expect(open(folder, { log: false })).rejects.toEqual(typedError('damaged_journal', 'line 1 of'));
+  expect(textIn(folder, OPENINGS)).toBe(edited);
+  writeFileSync(path, edited.replace(/.*\n/, ''));
+  await recoverRun(folder, { log: false });
+  expect((await hiddenBundle(folder)).hidden.missing).toHaveLength(1);
+});
+
 test("a hook's summary does not count if the process was killed after an opening", async () => {
   const [out, settings] = [newOut(), { marks: 'later', usesSummary: true }];
   const run = await ExternalRun.start({ out, name: 'c', hide: true, ...settings });

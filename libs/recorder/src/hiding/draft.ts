@@ -12,11 +12,10 @@ import {
 import { outputOf, type Answer } from '../calls/answer.js';
 import { Captured } from '../values/captured.js';
 import type { EarlierOpenings, Member } from './hiding.js';
-import type { NewOpenings } from './openings-file.js';
+import { OPENING_VALUES, type NewOpenings } from './openings-file.js';
 
 /** An opening's line without its value, with its line feed. */
 const FRAME_BYTES = formatOpening('0'.repeat(64), Buffer.alloc(SALT_BYTES).toString('base64'), '').length + 1;
-const FRAME_VALUES = 3;
 
 export class Draft implements NewOpenings {
   text = '';
@@ -75,7 +74,7 @@ export class Draft implements NewOpenings {
     const [line, bytes] = [formatOpening(digest, salt, canonical), FRAME_BYTES + valueBytes];
     this.text = this.text === '' ? line : `${this.text}\n${line}`;
     this.bytes += bytes;
-    this.values += FRAME_VALUES + values;
+    this.values += OPENING_VALUES + values;
     this.lines.push({ digest, bytes });
     return digest;
   }

@@ -3,17 +3,16 @@
 import { createHash } from 'node:crypto';
 import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, statSync, writeSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { BundleError, decodeUtf8, parseOpening, type Json, type Opening } from '#bundle';
+import { BundleError, decodeUtf8, parseOpening, type Opening } from '#bundle';
 import { RecorderError } from '../errors.js';
 import { encodeLine, hashOfFile, LineReader } from '../journal/file-lines.js';
-import { parseLine } from '../journal/lines.js';
 import { SizeBudget, type Size } from '../journal/size-budget.js';
 import { Captured } from '../values/captured.js';
 
 /** A commitment in a journal's line, also inside a start or an approval, where its quotes are escaped. */
 const COMMITMENT = /\$holdfast:hidden(?:\\?":\\?"|:)([0-9a-f]{64})/g;
-const DIGEST_MEMBER = /"digest"\s*:\s*"([0-9a-f]{64})/;
-const HEAD_BYTES = 128;
+/** The JSON values in a line, besides those of the value that it opens. */
+export const OPENING_VALUES = 3;
 
 /** Lines for the file, with the digest and the size of each. */
 export interface NewOpenings {
@@ -57,20 +56,29 @@ export class OpeningsFile {
     for (const [, digest] of journalLine.matchAll(COMMITMENT)) this.needed.push(prefixOf(digest!));
   }
 
-  /** Further lines follow the last opening that the journal needs. */
+  /** Further lines follow the last opening that the journal needs. Throws if the bundle would fail for one before it. */
   load(): void {
     const needed = new Set(this.needed.splice(0));
-    let [kept, values, keptValues] = [0, 0, 0];
-    for (let line, offset = 0; (line = this.reader.read(offset));) {
-      const prefix = prefixOf(DIGEST_MEMBER.exec(line.toString('latin1', 0, HEAD_BYTES))?.[1] ?? '');
-      this.prefixes.push(prefix);
-      this.offsets.push(offset);
+    let values = 0;
+    let firstUseless: number | undefined;
+    for (let line, offset = 0, number = 1; (line = this.reader.read(offset)); number++) {
+      const [start, opening] = [offset, openingIn(line)];
       offset += line.length + 1;
-      values += valuesIn(line);
-      if (needed.has(prefix)) [kept, keptValues, this.size] = [this.offsets.length, values, offset];
+      if (opening === undefined || !needed.has(prefixOf(opening.digest))) {
+        if (line.toString().trim() !== '') firstUseless ??= number;
+        continue;
+      }
+      if (firstUseless !== undefined)
+        throw new RecorderError(
+          'damaged_journal',
+          `line ${firstUseless} of ${this.path} is no opening of this run; once that line is removed, the run can go on or be recovered`,
+        );
+      this.prefixes.push(prefixOf(opening.digest));
+      this.offsets.push(start);
+      this.size = offset;
+      values += OPENING_VALUES + new Captured(opening.value).values;
     }
-    this.prefixes.length = this.offsets.length = kept;
-    this.budget.take(this.size, keptValues);
+    this.budget.take(this.size, values);
     hashOfFile(this.fd, this.written, this.size);
     this.hasRemains = fstatSync(this.fd).size > this.size;
   }
@@ -99,12 +107,8 @@ export class OpeningsFile {
   /** Undefined if it was lost or changed. */
   find(digest: string): Opening | undefined {
     for (const offset of this.offsetsOf(digest)) {
-      try {
-        const opening = parseOpening(decodeUtf8(this.reader.read(offset) ?? Buffer.alloc(0)));
-        if (opening.digest === digest) return opening;
-      } catch (error) {
-        if (!(error instanceof BundleError)) throw error;
-      }
+      const opening = openingIn(this.reader.read(offset));
+      if (opening?.digest === digest) return opening;
     }
     return undefined;
   }
@@ -157,12 +161,12 @@ export class OpeningsFile {
   }
 }
 
-function valuesIn(line: Buffer): number {
+function openingIn(line: Buffer | undefined): Opening | undefined {
   try {
-    return new Captured(parseLine<Json>(decodeUtf8(line))).values;
-  } catch {
-    // It is cut off, or else `verify` names it.
-    return 0;
+    return line && parseOpening(decodeUtf8(line).trim());
+  } catch (error) {
+    if (error instanceof BundleError) return undefined;
+    throw error;
   }
 }
 

@@ -146,6 +146,7 @@ export class Journal {
         return journal!;
       } catch (error) {
         file.close();
+        if (error instanceof RecorderError) throw error;
         throw new RecorderError(
           'damaged_journal',
           `line ${number} of ${path} cannot be read (${(error as Error).message}); a copy cut short before that line recovers the steps up to it`,
