@@ -110,7 +110,7 @@ describe('export', () => {
     expect([exported.status, verified.status]).toEqual([1, 1]);
     const codes = ({ json }) => json.results.map(({ code, message }) => ({ code, message }));
     expect(codes(exported)).toEqual(codes(verified));
-    expect(codes(verified)).toMatchObject([{ code: 'mark_mismatch' }, { code: 'malformed_json' }]);
+    expect(codes(verified)).toMatchObject([{ code: 'mark_off_chain' }, { code: 'malformed_json' }]);
   });
 
   it('says what it could not include, and does not exit with 0', async () => {
@@ -275,4 +275,18 @@ it('finds a receipt as the log page saves it, for one bundle alone', async () =>
   seal('a', A, false);
   write(`runs/${A.root} (1).tlog-proof`, mock.log.receiptText(0));
   expect(await run('verify', 'runs/a', '--offline')).toMatchObject({ status: 0, stderr: '' });
+});
+
+it('takes a receipt that is among the arguments if it fits, as the page does with a drop', async () => {
+  const { cwd, mock, seal, write, run } = await scene();
+  seal('a', A, false);
+  seal('b', B, false);
+  write('saved.tlog-proof', mock.log.receiptText(0));
+  symlinkSync('a.erasure-1', join(cwd, 'runs/a.erasure-1'));
+  expect(await run('verify', 'runs/a', 'saved.tlog-proof', '--offline')).toMatchObject({
+    status: 0,
+    stderr: '',
+  });
+  const { json } = await run('verify', 'runs/b', 'saved.tlog-proof', '--offline', '--json');
+  expect(json).toMatchObject({ code: 'no_receipt', passedOver: ['saved.tlog-proof'] });
 });

@@ -25,7 +25,7 @@ export interface ExportFlags extends VerifyFlags {
 }
 
 export async function exportZip(paths: readonly string[], flags: ExportFlags): Promise<void> {
-  const { out, force: replace } = flags;
+  const { out, force: replace = false } = flags;
   checkNewZip(out, { replace });
   requireTrust(flags);
   const { subjects, options, passedOver } = await findBundleSubjects(paths, flags);

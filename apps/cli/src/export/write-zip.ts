@@ -43,6 +43,7 @@ const DEFLATE = 8;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 interface ZipOptions {
+  /** Absent for a command that has no --force. */
   readonly replace?: boolean;
 }
 
@@ -51,7 +52,7 @@ export function checkNewZip(path: string, { replace }: ZipOptions = {}): void {
   if (!isZipName(path)) throw new CliError('usage', `--out ${path} must end in .zip`);
   const stats = onDisk(path, () => lstatSync(path, { throwIfNoEntry: false }));
   if (stats === undefined || (replace && stats.isFile())) return;
-  throw exists(path);
+  throw exists(path, replace === false && stats.isFile() ? ', or --force' : '');
 }
 
 /**
@@ -142,8 +143,11 @@ function renameToNew(temporary: string, path: string): void {
   }
 }
 
-function exists(path: string): CliError {
-  return new CliError('file_exists', `${path} exists already, and was left as it is; give another --out`);
+function exists(path: string, orElse = ''): CliError {
+  return new CliError(
+    'file_exists',
+    `${path} exists already, and was left as it is; give another --out${orElse}`,
+  );
 }
 
 function onDisk<T>(path: string, call: () => T): T {

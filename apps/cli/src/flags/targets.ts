@@ -24,7 +24,7 @@ export interface Targets {
   readonly several: boolean;
   /** Unsealed runs, unreadable state folders, zips, and receipts that belong to no target. The first few were named on stderr. */
   readonly passedOver: readonly string[];
-  /** The receipts that the search came upon. */
+  /** The receipts that were among the arguments, or that the search came upon. */
   readonly receipts: readonly Place[];
 }
 
@@ -118,7 +118,8 @@ export async function resolveTargets(args: readonly string[], options: TargetOpt
     );
     passedOver.end();
   }
-  return { targets, several, passedOver: passedOver.paths, receipts: search.receipts };
+  const given = args.filter((arg) => isReceipt(arg) && !REPLACED.test(arg)).map(placeOf);
+  return { targets, several, passedOver: passedOver.paths, receipts: [...given, ...search.receipts] };
 }
 
 /** Those among the arguments that are not in use. */
@@ -137,6 +138,10 @@ export function passOverReceipts(
   }
 }
 
+function placeOf(path: string): Place {
+  return { parent: new DiskFolder(dirname(path)), name: basename(path) };
+}
+
 function rootIn(arg: string): string | undefined {
   // A bundle may be named after its root. Taking it for the bare root would leave its files unchecked.
   if (existsSync(arg)) return undefined;
@@ -153,7 +158,7 @@ async function foldersIn(
   search: EvidenceSearch,
   { readsZips, mayBeEmpty }: TargetOptions,
 ): Promise<FoundFolder[]> {
-  const zip = isFolder(path) ? undefined : { parent: new DiskFolder(dirname(path)), name: basename(path) };
+  const zip = isFolder(path) ? undefined : placeOf(path);
   if (zip && !(readsZips && (await isZip(zip))))
     throw needsFolder(path, `a bundle's folder, ${readsZips ? 'a zip, ' : ''}or a folder of bundles`);
   const folders = await (zip ? search.inZip(zip) : search.inFolder(new DiskFolder(path)));

@@ -1,4 +1,4 @@
-import { lstatSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type { BundleFiles } from '../files.js';
 import type { ByteSource, Folder, FolderEntry, Place } from '../folders/folder.js';
@@ -18,7 +18,7 @@ export class DiskFolder implements Folder {
   /** A link such as "latest" seldom has anything beside it, but the folder that it leads to does. */
   places(): Place[] {
     const named = resolve(this.path);
-    const real = ifPresent(this.path, () => realpathSync(named)) ?? named;
+    const real = existsSync(named) ? realpathSync(named) : named;
     return [...new Set([named, real])].map((path, i) => ({
       parent: new DiskFolder(
         i > 0 || isAbsolute(this.path) ? dirname(path) : relative('.', dirname(path)) || '.',

@@ -13,6 +13,8 @@ const DEFLATE = 8;
 const DEFLATE64 = 9;
 /** The longest data descriptor. An entry's header is longer, so none can hide in such a gap. */
 const MAX_GAP = 24;
+/** Into a pipe, tar fills its last block with zeros. */
+const MAX_PADDING = 10_240;
 const UNIX_TYPE = 0o170000;
 const PLAIN_UNIX_TYPES = [0, 0o100000, 0o040000];
 
@@ -37,6 +39,8 @@ export async function readDirectory(source: ByteSource, zip: string, usage: ZipU
     strictness: 'strict',
     // Its own rule refuses `./`, which tar writes.
     filenameValidation: 'tolerant',
+    maxAppendedDataSize: MAX_PADDING,
+    extractAppendedData: true,
     checkCrc32: true,
     useWebWorkers: false,
   });
@@ -71,6 +75,7 @@ export async function readDirectory(source: ByteSource, zip: string, usage: ZipU
   } catch (error) {
     throw unreadableZip(zip, error, library);
   }
+  if (reader.appendedData!.some((byte) => byte !== 0)) throw damagedZip(zip, 'appended data');
   checkNoGaps(items, reader.directoryOffset!, zip);
   return items;
 }

@@ -53,6 +53,7 @@ export class BesideFinder {
     const strays = new Set<GivenReceipt>();
     const byRoot = new Map<string, GivenReceipt[]>();
     for (const place of others) {
+      // Or a run's receipt would serve its replay too.
       if (this.taken.has(place.parent.pathOf(place.name))) continue;
       const stray = await readReceipt(place).catch(ignoreBundleError);
       if (stray === undefined) continue;

@@ -64,8 +64,10 @@ describe('a zip as it is made by', () => {
     expect(await read(zip)).toEqual(holds('a.zip/evidence.zip/run'));
   });
 
-  it('tar: every name starts with a dot and a slash', async () => {
-    expect(await read(makeZip([{ name: './', method: 0 }, ...run('./run')]))).toEqual(holds('a.zip/run'));
+  it('tar: every name starts with a dot and a slash, and zeros fill the last block', async () => {
+    expect(
+      await read(Buffer.concat([makeZip([{ name: './', method: 0 }, ...run('./run')]), Buffer.alloc(999)])),
+    ).toEqual(holds('a.zip/run'));
   });
 
   it('WinZip: a second name in Unicode', async () => {
@@ -149,6 +151,7 @@ describe('could not be read:', () => {
       'does not list',
     ],
     ['two zips end to end', Buffer.concat([whole, whole]), 'prepended'],
+    ['data after its end', Buffer.concat([whole, Buffer.from('x')]), 'appended'],
     ['encryption', makeZip(run(), { flags: 1 }), 'it is encrypted'],
     ['bzip2', makeZip(run(), { method: 12 }), 'otherwise than with Deflate'],
   ])('%s', async (_fault, zip, cause) => {
