@@ -26,7 +26,7 @@ export * from './text.js';
 export * from './value-tags.js';
 export * from './pair-steps.js';
 export * from './write.js';
-export type { ByteSource, Folder, Place } from './folders/folder.js';
+export type { Folder, Place } from './folders/folder.js';
 export * from './folders/listed-folder.js';
 export * from './folders/search.js';
 export * from './zip/limits.js';

@@ -11,14 +11,14 @@ export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-
 export { commonChange } from './changed-files.js';
 export { bareBundle, BesideFinder, type FoundBundle } from './evidence/beside.js';
 export { sealOf } from './evidence/claims.js';
-export { findDropped, type DroppedEvidence, type PassedOver } from './evidence/dropped.js';
+export { findDropped, type PassedOver } from './evidence/dropped.js';
 export { isEvidenceName, isProofName } from './evidence/names.js';
 export { packRun, type Omission, type PackedBundle } from './evidence/pack.js';
 export { EvidenceSearch, isZip, type FoundFolder } from './evidence/search.js';
 export type { GivenBundle } from './evidence/given.js';
 export { followMarks } from './marks/fetcher.js';
 export { gatherMarkProofs } from './marks/gather.js';
-export { MARK_PROOFS_EXTENSION, MAX_MARK_PROOFS_LENGTH } from './marks/proofs-file.js';
+export { MARK_PROOFS_EXTENSION } from './marks/proofs-file.js';
 export { markFault } from './marks/walk.js';
 export { MirrorReader } from './mirror/mirror-reader.js';
 export {

@@ -32,11 +32,11 @@ async function scene(logOptions?) {
     run,
     python,
     put: (name, { files }) => writeFiles(join(cwd, 'runs', name), files),
-    async mark(run, { files }, root?) {
+    mark: async (run, { files }, root?) => {
       const { stateAt } = await inspectBundle(memoryFiles(files));
       log.append({ recorder: 'ci', run, events: 2, root: root ?? stateAt(2) });
     },
-    seal(run, { root, manifestHash: manifest, files }, proof: object | false = {}) {
+    seal: (run, { root, manifestHash: manifest, files }, proof: object | false = {}) => {
       const index = log.append({ recorder: 'ci', run, root, manifest });
       writeFiles(join(cwd, 'runs', run), files);
       if (proof) write(`runs/${run}.tlog-proof`, log.receiptText(index, proof));
@@ -44,7 +44,7 @@ async function scene(logOptions?) {
     pack: (...args) => run('export', ...args, '--out', 'out.zip'),
     verify: (...args) => run('verify', 'out.zip', '--offline', '--require-marks', '--json', ...args),
     /** Another implementation unpacks it. */
-    unpack() {
+    unpack: () => {
       python('-m', 'zipfile', '-e', 'out.zip', 'unpacked');
       return readdirSync(join(cwd, 'unpacked')).sort();
     },

@@ -39,7 +39,7 @@ export function erasurePath(runPath: string, { segments }: Pick<GivenBundle, 'se
 }
 
 /** One that every system can unpack, and that no reader takes for a bundle's file, a receipt or Finder's. */
-export function safeName(name: string): string {
+function safeName(name: string): string {
   const safe = name
     .normalize('NFC')
     .replace(/[\\/:*?"<>|\p{Cc}\p{Cf}]|[. ]$|^\.(?=_)|^$/gu, '_')

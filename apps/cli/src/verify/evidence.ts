@@ -102,11 +102,7 @@ export async function findBundleSubjects(
   return (await findSubjects(paths, flags, { ...needs, noRoots: true })) as Subjects<BundleSubject>;
 }
 
-export function bundleSubject(
-  bundle: FoundBundle,
-  shared: CheckedOptions,
-  flags: VerifyFlags,
-): BundleSubject {
+function bundleSubject(bundle: FoundBundle, shared: CheckedOptions, flags: VerifyFlags): BundleSubject {
   const { path, open, receipt, markProofs, erasures } = bundle;
   const options = { ...shared, receipt, markProofs, erasures };
   const verdict = async (): Promise<Verdict> => withUnusedLog(await bundleVerdict(open(), options), flags);

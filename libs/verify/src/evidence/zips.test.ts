@@ -82,8 +82,10 @@ describe('a zip as it is made by', () => {
 
 it('unpacks a match of a length that only Deflate64 has', async () => {
   // One block of fixed codes: a line feed, then code 285 with 16 extra bits for a length of 1003 at distance 1.
-  const bits = `1${'10'}${'00111010'}${'11000101'}${[...(1000).toString(2).padStart(16, '0')].reverse().join('')}${'00000'}${'0000000'}`;
-  const packed = Buffer.from(bits.match(/.{1,8}/g).map((byte) => parseInt([...byte].reverse().join(''), 2)));
+  const reversed = (bits) => bits.split('').reverse().join('');
+  const extra = reversed((1000).toString(2).padStart(16, '0'));
+  const bits = ['1', '10', '00111010', '11000101', extra, '00000', '0000000'].join('');
+  const packed = Buffer.from(bits.match(/.{1,8}/g).map((byte) => parseInt(reversed(byte), 2)));
   const hidden = hiddenBundle().without(0, 1, 2, 3);
   const entries = entriesOf(hidden.files, 'run/').filter(({ data }) => data.length > 0);
   const zip = makeZip([
@@ -174,7 +176,10 @@ describe('could not be read:', () => {
       const zip = Buffer.from(whole);
       zip[at] ^= 1 << bit;
       const [{ standing, code }] = await read(zip);
-      if (standing !== 'holds') return void expect(code).toBe('unreadable');
+      if (standing !== 'holds') {
+        expect(code).toBe('unreadable');
+        return;
+      }
       const { bundles } = await findDropped(new Map([['a.zip', new Blob([zip])]]));
       for (const [name, bytes] of bundle.files)
         expect(await bundles[0].open().read(name)).toEqual(new Uint8Array(bytes));
