@@ -26,7 +26,7 @@ async function bundle(entry, define) {
   return text;
 }
 
-const [style, worker] = await Promise.all([bundle('styles/index.css'), bundle('verify/worker.ts')]);
+const [style, worker] = await Promise.all([bundle('styles/index.css'), bundle('verify/worker/main.ts')]);
 const [page, verifier] = await Promise.all(
   ['page.tsx', 'verifier.tsx'].map((entry) => bundle(entry, { WORKER_SOURCE: JSON.stringify(worker) })),
 );

@@ -1,12 +1,15 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, inject } from 'vitest';
 import { launch } from './launch.ts';
 
 export { choose, drop } from './give.ts';
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
-const timeout = 20_000;
+// Only to end a wait that is in vain: a busy machine is very slow.
+const timeout = 60_000;
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 export const DESKTOP = { viewport: { width: 1280, height: 720 }, isMobile: false, hasTouch: false };
 export const isFirefox = inject('browser') === 'firefox';
@@ -22,11 +25,16 @@ export const scene = Object(inject('scene'));
  */
 export function useBrowser() {
   let browser;
+  let downloads;
   const faults = [];
   beforeAll(async () => {
-    browser = await launch(inject('browser'));
+    downloads = mkdtempSync(join(tmpdir(), 'holdfast-downloads-'));
+    browser = await launch(inject('browser'), downloads);
   });
-  afterAll(() => browser?.close());
+  afterAll(async () => {
+    await browser?.close();
+    rmSync(downloads, { recursive: true, force: true });
+  });
   afterEach(async () => {
     await Promise.all(browser.contexts().map((context) => context.close()));
     if (faults.length > 0) throw new Error(faults.splice(0).join('\n'));
@@ -34,7 +42,13 @@ export function useBrowser() {
   return async (url, options = {}) => {
     const context = await browser.newContext({ ...USUAL_SCREEN, ...options });
     context.setDefaultTimeout(timeout);
-    const page = Object.assign(await context.newPage(), { sent: [] });
+    // Firefox's own report of this does not reach the driver.
+    await context.addInitScript(() =>
+      addEventListener('securitypolicyviolation', (event) =>
+        console.error(`Security Policy: ${event.violatedDirective}`),
+      ),
+    );
+    const page = Object.assign(await context.newPage(), { sent: [], downloads });
     context.on('request', (request) => {
       if (!/^(?:blob|data|file):/.test(request.url())) page.sent.push(`${request.method()} ${request.url()}`);
     });
@@ -60,6 +74,13 @@ export async function download(page, name) {
     page.getByRole('link', { name }).click(),
   ]);
   return saved;
+}
+
+/** Looks on the disk, since Playwright misses a download that a script starts in Firefox. */
+export async function expectSaved({ downloads }, text) {
+  const isSaved = () =>
+    readdirSync(downloads).some((name) => readFileSync(join(downloads, name), 'utf8') === text);
+  await expect.poll(isSaved, { timeout }).toBe(true);
 }
 
 /** Once nothing is loading: no finding of axe, and nothing wider than the screen, be it a phone's or a desktop's. */

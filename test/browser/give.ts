@@ -41,7 +41,11 @@ function dropByScript(files) {
         return { name, isFile, createReader: () => ({ readEntries: (done) => done(batches.pop() ?? []) }) };
       },
     );
-  const items = entriesOf(files, 0).map((entry) => ({ kind: 'file', webkitGetAsEntry: () => entry }));
+  const items = entriesOf(files, 0).map((entry) => ({
+    kind: 'file',
+    webkitGetAsEntry: () => entry,
+    getAsFile: () => null,
+  }));
   dispatchEvent(Object.assign(new Event('drop'), { dataTransfer: { types: ['Files'], items } }));
 }
 

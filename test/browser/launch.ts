@@ -35,10 +35,11 @@ const FIREFOX_SETTINGS = {
   'dom.ipc.processPrelaunch.enabled': false,
 };
 
-export function launch(name) {
+export function launch(name, downloadsPath) {
   if (name === 'chromium') {
     return chromium.launch({
       executablePath: find('CHROMIUM', ['chromium', 'chromium-browser', 'google-chrome']),
+      downloadsPath,
       args: ['--disable-gpu', '--disable-quic'],
     });
   }
@@ -47,6 +48,7 @@ export function launch(name) {
   return firefox.launch({
     channel: 'moz-firefox',
     executablePath: find('FIREFOX', ['firefox-esr', 'firefox']),
+    downloadsPath,
     firefoxUserPrefs: FIREFOX_SETTINGS,
     // Without it, a released Firefox ignores services.settings.server.
     env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: '1' },

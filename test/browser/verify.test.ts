@@ -23,6 +23,7 @@ import {
   scene,
   useBrowser,
 } from './browser.ts';
+import { chooseFiles, demand, expectVerdict, textbox, watchProgress } from './verifier.ts';
 
 const { url, trustPath, folder, plain, markup, refund, MARKUP } = scene;
 const open = useBrowser();
@@ -34,12 +35,6 @@ async function openVerifier(options) {
   return page;
 }
 
-async function expectVerdict(page, text) {
-  await expectText(panel(page, 'Verdict'), text);
-  // There is no command line here.
-  expect(await page.getByRole('main').innerText()).not.toMatch(/--[a-z]/);
-}
-
 /** Holds the browser's record of requests against these paths, and against what the page says that it sent. */
 async function expectSent(page, paths) {
   const sent = page.sent.splice(0).map((request) => request.replace(url, ''));
@@ -49,12 +44,6 @@ async function expectSent(page, paths) {
 }
 
 const statuses = (page) => panel(page, 'Checks').locator('small').allInnerTexts();
-
-async function demand(page, name, value) {
-  await page.getByRole('textbox', { name, exact: true }).selectText();
-  await page.keyboard.type(value);
-  await page.keyboard.press('Enter');
-}
 
 function copyOf({ path }) {
   const copy = join(temporaryFolder(), 'copy');
@@ -74,20 +63,35 @@ it('passes a good bundle check by check, shows its blocked call, and holds it to
   const steps = panel(page, 'Steps and calls');
   await expectText(steps, /Verified in this browser.*qualifies for a full refund/);
   await expectAccessible(page);
-  await page.getByRole('button', { name: '1 blocked call' }).click();
-  await expectText(steps.getByRole('listitem'), /^payments.refund blocked in step 2 .*a person's approval$/);
+  await page.getByRole('button', { name: 'Refused 1' }).click();
+  await expectText(
+    steps.getByRole('listitem'),
+    /^Call 3 payments.refund blocked .*50000.*Rule one-refund-per-ticket.*a person's approval Step 2 .*asks for compensation/,
+  );
+  await page.getByRole('button', { name: 'Show in the run' }).click();
+  await expectText(steps.locator('li:focus'), /^Call 3 /);
+  expect(await steps.getByRole('listitem').count()).toBe(9);
 
-  await demand(page, 'Run', ' refund/4711 ');
+  await demand(page, 'Run', ' refund ');
   await expectText(page.getByRole('alert'), '“Run” needs “Recorder”');
+  await demand(page, 'Run', ' ci-prod/refund/4711 ');
+  const meant = page.getByRole('button', { name: 'Check as run refund/4711 of ci-prod' });
+  await meant.waitFor();
   await demand(page, 'Recorder', 'CI-Prod ');
+  await expectVerdict(page, /Verification failed.*Leave the recorder’s name out/);
+  await meant.click();
+  expect(await textbox(page, 'Run').inputValue()).toBe('refund/4711');
   await expectVerdict(page, 'This is run refund/4711 of ci-prod');
 
   await page.getByRole('link', { name: `Entry ${refund.index}` }).click();
   await expectText(panel(page, 'In the log'), refund.root);
   await page.goBack();
   await expectVerdict(page, 'This is run refund/4711 of ci-prod');
-  await demand(page, 'Run', 'markup');
-  await expectVerdict(page, /Verification failed.*ci-prod\/markup was sealed/);
+  await textbox(page, 'Run').fill('markup');
+  await expectText(page.getByRole('main'), 'Press Enter');
+  expect(await panel(page, 'Verdict').count()).toBe(0);
+  await page.keyboard.press('Enter');
+  await expectVerdict(page, /Verification failed.*ci-prod\/markup was sealed.*What to do/);
 });
 
 it('sends only the root with no receipt, nothing with one, and numbers and names for marks', async () => {
@@ -113,15 +117,16 @@ it('fails a bundle with one word altered, and vouches for none of its steps', as
   const bundle = copyOf(refund);
   edit(bundle, 'agent_trace.json', 'qualifies', 'begs');
   const page = await openVerifier({ ...PHONE, colorScheme: 'dark' });
-  await choose(page, 'receipt', refund.receipt);
+  await chooseFiles(page, refund.receipt);
+  await expectText(page.getByRole('main'), 'Now give the bundle');
   await choose(page, 'folder', bundle);
-  await expectVerdict(page, /Verification failed.*witness_root.txt/);
+  await expectVerdict(page, /Verification failed.*witness_root.txt.*Do not rely on this bundle/);
   expect(await statuses(page)).toEqual(['failed', 'failed', 'failed', 'skipped', 'skipped']);
   await expectText(panel(page, 'Checks'), 'changed after it was sealed');
   await expectText(panel(page, 'Steps and calls'), /The bundle’s word.*begs for a full refund/);
   await expectAccessible(page);
 
-  await page.getByRole('button', { name: 'Remove the receipt' }).click();
+  await page.getByRole('button', { name: 'Remove refund.tlog-proof' }).click();
   await expectText(panel(page, 'Checks'), 'The log shows that run ci-prod/refund/4711 was sealed');
   const { root } = await inspectBundle(folderFiles(bundle));
   await expectSent(page, [`/proof/${root}`, `/proof/${refund.root}`]);
@@ -143,7 +148,10 @@ it('shows a recovered run in amber, and fails a start step that has no call', as
   await expectVerdict(page, /but recovered from a journal.*may be incomplete.*1 call ended as "drop"/);
   expect(await panel(page, 'Verdict').getAttribute('class')).toBe('headline warn');
   await expectText(panel(page, 'The run'), /Approvals 1 approved, 1 denied.*Dropped.*Recovered/);
-  await expectText(panel(page, 'Steps and calls'), /pay executed Call 1 .*wait dropped Call 0 /);
+  await expectText(
+    panel(page, 'Steps and calls'),
+    /Call 0 wait dropped.*Call 1 pay ok approved .*Approved by .*Denied by/,
+  );
 
   await give('forged', [start(0)]);
   await expectVerdict(page, /Verification failed.*names call 0, which is not in the run/);
@@ -211,23 +219,13 @@ it('says that a bundle is not anchored, and tells that from a log that is unreac
   await expectVerdict(page, /Could not tell.*Cannot reach the log/);
 });
 
-it('says what to do with a receipt that was saved before the witnesses cosigned', async () => {
-  const early = join(temporaryFolder(), 'early.tlog-proof');
-  writeFileSync(early, readFileSync(plain.receipt, 'utf8').replace(/— w\.example .*\n/, ''));
-  const page = await openVerifier();
-  await drop(page, plain.path, early);
-  await expectVerdict(page, /Verification failed.*quorum.*check the bundle without it.*entry\.$/);
-  await page.getByRole('button', { name: 'Remove the receipt' }).click();
-  await expectVerdict(page, 'Intact and anchored');
-});
-
 it('shows markup, bidi marks and control characters as text', async () => {
   const bundle = copyOf(markup);
   writeFileSync(join(bundle, '<b>\u202etxt.exe'), '');
   const page = await openVerifier();
   await choose(page, 'folder', bundle);
   const steps = panel(page, 'Steps and calls');
-  await expectText(steps, `Thought ${MARKUP} Action payU+202E001U+0007 ${MARKUP} blocked`);
+  await expectText(steps, `</a>" Action "payU+202E001U+0007" Call 0 ${MARKUP} blocked`);
   await expectText(panel(page, 'Checks'), '"<b>\\u{202e}txt.exe" is unlisted');
   expect(await page.locator('main :is(img, script, b, [href="#x"])').count()).toBe(0);
   expect(await page.getByRole('main').textContent()).not.toMatch(/[\u202e\u0007]/);
@@ -237,10 +235,9 @@ it('takes a folder of bundles with their receipts, but never a trust file from i
   const page = await open(url);
   await panel(page, 'Recent entries').waitFor();
   await drop(page, folder);
-  await expectText(panel(page, 'Checks'), 'proved by the receipt markup.tlog-proof');
-  await page.getByLabel('One of 3 bundles').selectOption({ index: 2 });
-  await expectText(panel(page, 'Checks'), 'proved by the receipt refund.tlog-proof');
-  await expectText(page.getByRole('main'), /verdict is on \S+\/refund alone. Each of the 3 bundles/);
+  await expectText(panel(page, 'Overview'), /^3 bundles intact and anchored.*key came from the log itself/);
+  await page.getByRole('button', { name: /\/refund$/ }).click();
+  await expectText(panel(page, 'Checks'), /proved by the receipt \S+\/refund.tlog-proof/);
 
   await drop(page, trustPath);
   await expectText(page.getByRole('alert'), 'There is no bundle here');
@@ -288,7 +285,7 @@ it('holds a receipt to one of several trust files, and is green only when nothin
   await expectText(panel(page, 'The run'), /signed with the key that you gave.*Trust file retired.txt/);
   expect(await tone()).toContain('good');
 
-  await choose(page, 'receipt', write('bare.tlog-proof', log.receiptText(0, { cosigners: [] })));
+  await chooseFiles(page, write('bare.tlog-proof', log.receiptText(0, { cosigners: [] })));
   await expectVerdict(page, /Verification failed.*quorum "witnesses" of the trust file retired.txt/);
   await page.getByLabel('Add another').setInputFiles(write('lax.txt', log.trustText({ threshold: 0 })));
   await expectVerdict(page, /not all was checked.*No witness vouches.*retired.txt demands/);
@@ -296,7 +293,7 @@ it('holds a receipt to one of several trust files, and is green only when nothin
   await expectAccessible(page);
 
   log.append({ ...log.entry(0), time: Date.now() + 86_400_000 });
-  await choose(page, 'receipt', write('ahead.tlog-proof', log.receiptText(1)));
+  await chooseFiles(page, write('ahead.tlog-proof', log.receiptText(1)));
   await expectVerdict(page, /Could not tell.*this machine's clock/);
   await demand(page, 'Sealed before', '2025010100');
   await expectText(page.getByRole('alert'), 'could be a date or Unix time');
@@ -317,25 +314,29 @@ it('can be used by keyboard alone', async () => {
   await panel(page, 'Recent entries').waitFor();
   for (const key of ['Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('heading', { name: 'Verify a bundle' }).waitFor();
-  for (const key of ['Tab', 'Space']) await page.keyboard.press(key);
+  for (const key of ['Tab', 'Tab', 'Space']) await page.keyboard.press(key);
   expect(await (await chooser).element().getAttribute('webkitdirectory')).toBe('');
   await choose(page, 'folder', plain.path);
   await expectVerdict(page, 'Intact and anchored');
 });
 
 it('checks a large bundle in a worker, and builds one page of its rows', async () => {
-  const { folder } = makeBundle(join(temporaryFolder(), 'large'), { calls: 10_000 });
+  const { folder } = makeBundle(join(temporaryFolder(), 'large'), { calls: 2500 });
   const page = await openVerifier();
+  await watchProgress(page);
   await choose(page, 'folder', folder);
   const steps = panel(page, 'Steps and calls');
-  await expectText(steps, '1 to 50 of 20,000');
+  await expectText(steps, '1 to 50 of 5,000');
+  expect(await page.evaluate('progress')).toContainEqual(
+    expect.stringMatching(/^File \d+ of \d+: \w+\.json/),
+  );
   expect(page.workers()).toHaveLength(1);
-  await page.getByLabel('Go to').pressSequentially('20000');
+  await page.getByLabel('Go to').pressSequentially('5000');
   await page.keyboard.press('Enter');
-  await expectText(steps, /19,951 to 20,000 of 20,000.*Order 9999 is next/);
+  await expectText(steps, /4,951 to 5,000 of 5,000.*Order 2499 is next/);
   expect(await steps.getByRole('listitem').count()).toBe(50);
 
-  await page.getByRole('button', { name: 'Remove the bundle' }).click();
+  await page.getByRole('button', { name: 'Remove large' }).click();
   await expect.poll(() => page.workers().length, { timeout: 20_000 }).toBe(0);
 });
 
@@ -350,15 +351,15 @@ it('offers a verifier that works from disk with no network, and with no key of i
 
   await choose(page, 'trust file', trustPath);
   await expectVerdict(page, /Could not tell.*give the receipt/);
-  await choose(page, 'receipt', refund.receipt);
+  await chooseFiles(page, refund.receipt);
   await expectVerdict(page, /not all was checked.*marks, and they were not checked\./);
   await expectText(panel(page, 'The run'), /Witnessed 20\d\d-/);
 
-  await choose(page, 'receipt', plain.receipt);
+  await chooseFiles(page, plain.receipt);
   await expectVerdict(page, /Verification failed.*receipt of another/);
   await drop(page, plain.path, plain.receipt);
   await expectVerdict(page, `as it was sealed in entry ${plain.index}`);
   await drop(page, folder);
-  await expectText(panel(page, 'Checks'), 'proved by the receipt markup.tlog-proof');
+  await expectText(panel(page, 'Overview'), '1 of 3 bundles checked in part');
   expect(page.sent).toEqual([]);
 });

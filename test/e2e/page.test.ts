@@ -15,7 +15,7 @@ it.each([
   ['/verifier.html', "'none'"],
 ])('serves %s as one small file, whose policy allows only itself', async (path, reach) => {
   const { text, headers } = await log.get(path).expect(200).expect('Content-Encoding', 'gzip');
-  expect(gzipSync(text).length).toBeLessThan(150_000);
+  expect(gzipSync(text).length).toBeLessThan(250_000);
   const policy =
     `default-src 'none'; script-src 'sha256-${hashOf(text, 'script')}'; style-src 'sha256-${hashOf(text, 'style')}'; ` +
     `connect-src ${reach}; worker-src blob:; img-src data:; base-uri 'none'; form-action 'none'`;

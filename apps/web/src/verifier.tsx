@@ -13,7 +13,12 @@ function Verifier(): VNode {
     <Frame
       tools={<span class="muted">Offline verifier</span>}
       trust={<TrustBar trust={trust} onChoose={choose} />}
-      footer={<p>This file makes no request. A run’s marks lie in the log, so it leaves them unchecked.</p>}
+      footer={
+        <p>
+          This file makes no request. A copy that came with the evidence is only as honest as its sender:
+          compare it with one of your own.
+        </p>
+      }
     >
       <VerifyView trust={trust} />
     </Frame>

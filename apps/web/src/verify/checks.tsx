@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import type { Check, Verdict } from '#verify';
-import { formatCount } from '../parts/format.js';
+import { commonChange, decisiveProblems, type Check, type Verdict } from '#verify';
+import { counted, formatCount } from '../parts/format.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { Panel } from '../parts/panel.js';
 import { Message } from './message.js';
@@ -14,6 +14,14 @@ const STATUSES: Record<Check['status'], { tone: string; icon: IconName }> = {
 const MAX_LISTED = 20;
 
 export function Checks({ verdict: { checks, notes } }: { verdict: Verdict }): VNode {
+  const decisive = decisiveProblems(checks);
+  const explained = new Set(decisive.length > 1 && commonChange(decisive) ? decisive : []);
+  const textsOf = (problems: Check['problems']): string[] => {
+    const others = problems.filter((problem) => !explained.has(problem));
+    const same = problems.length - others.length;
+    const summed = same === 0 ? [] : [`${counted(same, 'file')} changed in the way that is described above`];
+    return [...summed, ...others.map(({ message }) => message)];
+  };
   return (
     <Panel title="Checks">
       <ul class="checks">
@@ -25,7 +33,7 @@ export function Checks({ verdict: { checks, notes } }: { verdict: Verdict }): VN
             <span>
               <strong>{name}</strong> <small>{status}</small>
             </span>
-            <Messages texts={summary === undefined ? problems.map(({ message }) => message) : [summary]} />
+            <Messages texts={summary === undefined ? textsOf(problems) : [summary]} />
           </li>
         ))}
       </ul>

@@ -1,7 +1,9 @@
 import type { VNode } from 'preact';
 import { quote } from '#tlog';
-import type { DemandFields } from './worker-protocol.js';
+import { Picker } from '../parts/files.js';
+import { Chosen } from './drop-zone.js';
 import { LABELS } from './wording.js';
+import type { DemandFields } from './worker/protocol.js';
 
 export const NO_DEMANDS: DemandFields = {
   recorder: '',
@@ -9,37 +11,59 @@ export const NO_DEMANDS: DemandFields = {
   origin: '',
   recorderKey: '',
   before: '',
+  expect: '',
+  policy: undefined,
+  requireManifest: false,
+  requireMarks: false,
+  requireValues: false,
   rootOnly: false,
   offline: false,
 };
 
+type NameOf<Kind> = {
+  [Name in keyof DemandFields]-?: DemandFields[Name] extends Kind ? Name : never;
+}[keyof DemandFields];
+
 interface DemandFormProps {
+  readonly fields: DemandFields;
   /** Of the trusted logs. */
   readonly origins: readonly string[];
   readonly canAskLog: boolean;
-  /** Called when a field is left, not at each key: a demand may be sent to the log. */
+  /** At each key. Nothing is checked yet, since a demand may be sent to the log. */
+  readonly onType: (changed: Partial<DemandFields>) => void;
   readonly onChange: (changed: Partial<DemandFields>) => void;
 }
 
-export function DemandForm({ origins, canAskLog, onChange }: DemandFormProps): VNode {
-  const field = (name: keyof DemandFields, placeholder?: string): VNode => (
+export function DemandForm({ fields, origins, canAskLog, onType, onChange }: DemandFormProps): VNode {
+  const field = (name: NameOf<string>, placeholder?: string): VNode => (
     <label class="field">
       {LABELS[name]}
       <input
         type="text"
+        value={fields[name]}
         placeholder={placeholder}
         autocapitalize="off"
         autocomplete="off"
         spellcheck={false}
-        onChange={({ currentTarget }) => onChange({ [name]: currentTarget.value })}
+        onInput={({ currentTarget }) => onType({ [name]: currentTarget.value })}
+        onKeyDown={({ key }) => key === 'Enter' && onChange({})}
+        onBlur={() => onChange({})}
       />
     </label>
   );
-  const tick = (name: keyof DemandFields): VNode => (
+  const tick = (name: NameOf<boolean>): VNode => (
     <label class="tick">
-      <input type="checkbox" onChange={({ currentTarget }) => onChange({ [name]: currentTarget.checked })} />
+      <input
+        type="checkbox"
+        checked={fields[name]}
+        onChange={({ currentTarget }) => onChange({ [name]: currentTarget.checked })}
+      />
       {LABELS[name]}
     </label>
+  );
+  // They count when they are folded away too.
+  const inUse = Object.entries(fields).filter(
+    ([name, value]) => value && !['recorder', 'run', 'origin'].includes(name),
   );
   return (
     <fieldset>
@@ -51,7 +75,7 @@ export function DemandForm({ origins, canAskLog, onChange }: DemandFormProps): V
         <label class="field">
           {LABELS.origin}
           <select
-            key={origins.join()}
+            value={fields.origin}
             onChange={({ currentTarget }) => onChange({ origin: currentTarget.value })}
           >
             <option value="">Any trusted log</option>
@@ -62,9 +86,20 @@ export function DemandForm({ origins, canAskLog, onChange }: DemandFormProps): V
         </label>
       )}
       <details>
-        <summary>More options</summary>
-        {field('recorderKey', 'base64; several, with spaces between')}
+        <summary>
+          <span>More options</span> {inUse.length > 0 && <span class="tag">{inUse.length} in use</span>}
+        </summary>
+        {field('recorderKey', 'base64; one or several')}
         {field('before', '2026-12-25T16:00:00Z')}
+        {field('expect', '64 hex digits')}
+        {fields.policy ? (
+          <Chosen name={fields.policy.name} onRemove={() => onChange({ policy: undefined })} />
+        ) : (
+          <Picker onPick={([policy]) => onChange({ policy })}>Choose a policy file</Picker>
+        )}
+        {tick('requireMarks')}
+        {tick('requireValues')}
+        {tick('requireManifest')}
         {tick('rootOnly')}
         {canAskLog && tick('offline')}
       </details>

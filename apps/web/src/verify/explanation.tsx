@@ -12,6 +12,7 @@ export function Explanation({ canAskLog }: { canAskLog: boolean }): VNode {
           <Fact name="Seal">A trusted log holds that root.</Fact>
           <Fact name="Demands">It is the run that you name, if you name one.</Fact>
           <Fact name="Marks">What was logged while the run went on agrees with the bundle.</Fact>
+          <Fact name="Values">Each hidden value that is shown is the one that was sealed.</Fact>
         </dl>
       </Panel>
       <Panel title="What is sent">
@@ -22,8 +23,11 @@ export function Explanation({ canAskLog }: { canAskLog: boolean }): VNode {
               another, at times the manifest’s hash, the seal’s recorder, and the recorder and run that you
               name.
             </Fact>
-            <Fact name="A receipt">Nothing, unless the run has marks.</Fact>
-            <Fact name="Marks">They are fetched by their numbers, and by the seal’s recorder and run.</Fact>
+            <Fact name="A receipt">Nothing, unless it falls short of your trust file or your demands.</Fact>
+            <Fact name="Marks">
+              Unless their proofs came along, as in an export, they are fetched by their numbers, and by the
+              seal’s recorder and run.
+            </Fact>
           </dl>
         ) : (
           <p>Nothing. This file cannot reach a network, so the bundle needs its receipt.</p>

@@ -1,63 +1,141 @@
+// The outcome of one job. It is made anew for each, so nothing of an earlier one can stay.
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { counted } from '../parts/format.js';
+import type { Verdict } from '#verify';
+import { counted, formatCount } from '../parts/format.js';
 import { Busy, Failure, useLoad } from '../parts/loading.js';
 import { Panel } from '../parts/panel.js';
-import { Checks } from './checks.js';
-import { EventList } from './event-list.js';
+import { Text } from '../parts/text.js';
+import { BundleView } from './bundle-view.js';
 import { Headline } from './headline.js';
-import type { Job } from './worker-protocol.js';
-import { RunFacts } from './run-facts.js';
+import { SplitRun, type Controls } from './next-step.js';
+import { BundleList, Summary } from './overview.js';
 import { Verification } from './verification.js';
+import type { Progress, Survey } from './worker/protocol.js';
 
 const MAX_REQUESTS_SHOWN = 50;
+const MAX_PASSED_OVER_SHOWN = 10;
+const PASSED_OVER: Record<Survey['passedOver'][number]['kind'], string> = {
+  unsealed: 'holds a run that is not sealed.',
+  zip: 'is a zip among bundles. To have it read, give it by itself.',
+  other_files: 'seals a bundle’s root, but other files. To hold the bundle to it, add it by itself.',
+  receipt: 'is a receipt that was not used.',
+};
 
-/** `ownKey`: the trust file is the user's, not the one that the log proposes. */
-export function Result({ job, ownKey }: { job: Job; ownKey: boolean }): VNode {
-  const [attempt, setAttempt] = useState(0);
-  const verification = useMemo(() => new Verification(job), [job, attempt]);
-  useEffect(() => () => verification.end(), [verification]);
-  const { value: report, error } = useLoad(() => verification.report, [verification]);
-  const verdict = report?.verdict;
-  // On a phone the verdict lies below the form. A change of demands alone must not move the page.
-  const top = useRef<HTMLDivElement>(null);
-  const seen = useRef<Job['files']>(null);
+/** `onDone`: there is something to see. */
+export function Result({ controls, onDone }: { controls: Controls; onDone: () => void }): VNode {
+  const verification = useMemo(() => new Verification(), []);
+  useEffect(() => () => verification.end(), []);
+  const { value: survey, error } = useLoad(() => verification.ask('survey', controls.job), []);
   useEffect(() => {
-    if (verdict === undefined || seen.current === job.files) return;
-    seen.current = job.files;
-    top.current?.scrollIntoView({ block: 'nearest' });
-  }, [verdict]);
+    if (survey ?? error) onDone();
+  }, [survey, error]);
+  if (survey) return <Results verification={verification} survey={survey} controls={controls} />;
+  if (!error) return <Working verification={verification} />;
+  return (
+    <div class="stack">
+      <Failure error={error} />
+      {!controls.job.demands.recorder.trim() && <SplitRun controls={controls} />}
+    </div>
+  );
+}
+
+interface ResultsProps {
+  readonly verification: Verification;
+  readonly survey: Survey;
+  readonly controls: Controls;
+}
+
+function Results({ verification, survey, controls }: ResultsProps): VNode {
+  const [results, setResults] = useState(survey.results);
+  const [open, setOpen] = useState(() => firstOpen(survey));
+  const isAlone = results.length === 1;
+  const opening = useLoad(async (): Promise<Verdict | undefined> => {
+    if (open === undefined || isAlone) return undefined;
+    const verdict = await verification.ask('open', open);
+    // The list must not contradict what a second look has found.
+    setResults((old) => old.with(open, { ...old[open]!, verdict }));
+    return verdict;
+  }, [open]);
+  const verdict = isAlone ? results[0]!.verdict : opening.value;
+  const back = useRef<HTMLButtonElement>(null);
+  useEffect(() => back.current?.focus(), [open]);
+
   return (
     <>
-      <div aria-live="polite" ref={top}>
-        {error && <Failure error={error} />}
-        {!error && !verdict && <Busy>Checking the bundle…</Busy>}
-        {verdict && (
-          <Headline
-            verdict={verdict}
-            ownKey={ownKey}
-            hasReceipt={!!job.receipt}
-            onRetry={() => setAttempt(attempt + 1)}
-          />
-        )}
-      </div>
-      {verdict && (
-        <>
-          <Checks verdict={verdict} />
-          {verdict.root !== undefined && (
-            <>
-              <RunFacts verdict={verdict} job={job} />
-              <EventList verification={verification} verdict={verdict} />
-            </>
-          )}
-          <Sent requests={report.sent} />
-        </>
+      {open !== undefined && !isAlone && (
+        <button class="back" ref={back} onClick={() => setOpen(undefined)}>
+          ← All {counted(results.length, 'bundle')}
+        </button>
       )}
+      {open === undefined && (
+        <Summary
+          results={results}
+          hasGaps={survey.passedOver.some(({ kind }) => kind !== 'receipt')}
+          controls={controls}
+        />
+      )}
+      {opening.error && <Failure error={opening.error} />}
+      {open !== undefined && !verdict && !opening.error && <Working verification={verification} />}
+      {verdict && <Headline name={results[open!]!.name} verdict={verdict} controls={controls} />}
+      {(open === undefined || open === firstOpen(survey)) && <PassedOver things={survey.passedOver} />}
+      {!isAlone && <BundleList results={results} open={open} onOpen={setOpen} />}
+      {verdict && (
+        <BundleView
+          key={open}
+          verification={verification}
+          bundle={open!}
+          verdict={verdict}
+          job={controls.job}
+        />
+      )}
+      <Sent verification={verification} after={verdict} />
     </>
   );
 }
 
-function Sent({ requests }: { requests: readonly string[] }): VNode {
+/** One run needs no overview, unless an erasure that came with it is at fault. */
+function firstOpen({ results }: Survey): number | undefined {
+  const notable = results.filter(({ isErasure, verdict }) => !isErasure || !verdict.ok);
+  return notable.length === 1 ? results.indexOf(notable[0]!) : undefined;
+}
+
+function Working({ verification }: { verification: Verification }): VNode {
+  const [progress, setProgress] = useState<Progress>();
+  verification.onProgress = setProgress;
+  return (
+    <div class="working">
+      <Busy>Checking…</Busy>
+      <progress aria-label="Progress" max={progress?.total} {...(progress && { value: progress.done })} />
+      {progress && (
+        <p class="hint">
+          {progress.unit === 'file' ? 'File' : 'Bundle'} {formatCount(progress.done + 1)} of{' '}
+          {formatCount(progress.total)}: <Text>{progress.name}</Text>
+        </p>
+      )}
+    </div>
+  );
+}
+
+function PassedOver({ things }: { things: Survey['passedOver'] }): VNode | null {
+  if (things.length === 0) return null;
+  return (
+    <section class="notice warn" aria-label="Passed over">
+      {things.slice(0, MAX_PASSED_OVER_SHOWN).map(({ kind, path }) => (
+        <p>
+          Passed over: <Text>{path}</Text> {PASSED_OVER[kind]}
+        </p>
+      ))}
+      {things.length > MAX_PASSED_OVER_SHOWN && (
+        <p>And {formatCount(things.length - MAX_PASSED_OVER_SHOWN)} more.</p>
+      )}
+    </section>
+  );
+}
+
+function Sent({ verification, after }: { verification: Verification; after: unknown }): VNode | null {
+  const { value: requests } = useLoad(() => verification.ask('sent'), [after]);
+  if (requests === undefined) return null;
   const rest = requests.length - MAX_REQUESTS_SHOWN;
   return (
     <Panel title="What was sent">

@@ -1,19 +1,17 @@
 import type { VNode } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
-import { showName } from '#bundle';
-import { Picker } from '../parts/files.js';
-import { counted, formatCount } from '../parts/format.js';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { counted } from '../parts/format.js';
 import { Heading } from '../parts/frame.js';
-import { Icon } from '../parts/icon.js';
-import { Failure } from '../parts/loading.js';
-import { Text } from '../parts/text.js';
+import { Busy, Failure } from '../parts/loading.js';
 import type { Trust } from '../trust/trust.js';
 import { DemandForm, NO_DEMANDS } from './demand-form.js';
-import { useDrop } from './drop.js';
+import { DropZone } from './drop-zone.js';
+import { readChosen, useDrop } from './drop.js';
 import { Explanation } from './explanation.js';
-import { sortFiles, type GivenBundle } from './given-files.js';
-import type { ReachableLog } from './worker-protocol.js';
+import { areOnlyProofs } from './given.js';
 import { Result } from './result.js';
+import { useGiven } from './use-given.js';
+import type { DemandFields, Job, ReachableLog } from './worker/protocol.js';
 
 interface VerifyViewProps {
   readonly trust: readonly Trust[];
@@ -22,125 +20,98 @@ interface VerifyViewProps {
   readonly onDrop?: () => void;
 }
 
-interface Choice {
-  readonly bundles: readonly GivenBundle[];
-  readonly bundle?: GivenBundle;
-  readonly receipt?: File;
-  readonly error?: Error;
-}
-
 export function VerifyView({ trust, log, hidden, onDrop }: VerifyViewProps): VNode {
-  const [{ bundles, bundle, receipt, error }, setChoice] = useState<Choice>({ bundles: [] });
-  const [demands, setDemands] = useState(NO_DEMANDS);
-  const setReceipt = (receipt?: File): void => setChoice((old) => ({ ...old, receipt, error: undefined }));
-  const take = async (files: Map<string, File> | Promise<Map<string, File>>): Promise<void> => {
-    try {
-      const { bundles, receipt } = sortFiles(await files);
-      const [bundle] = bundles;
-      if (bundle === undefined) return setReceipt(receipt);
-      setChoice((old) => {
-        // Another bundle's receipt would fail this one.
-        const kept = (old.bundle ?? bundle).name === bundle.name ? old.receipt : undefined;
-        return { bundles, bundle, receipt: bundle.receipt ?? kept };
-      });
-    } catch (error) {
-      // An earlier verdict must not pass for the verdict on these files.
-      setChoice({ bundles: [], error: error as Error });
-    }
-  };
-  const hovering = useDrop((files) => {
+  const { given, found, error, take, remove } = useGiven();
+  const isHovering = useDrop((read) => {
     onDrop?.();
-    void take(files);
+    take(read);
   });
+  const [{ fields, isTyping }, setForm] = useState({ fields: NO_DEMANDS, isTyping: false });
+  const setFields = (changed: Partial<DemandFields>, isTyping = false): void =>
+    setForm((old) => ({ fields: { ...old.fields, ...changed }, isTyping }));
+  const [attempt, setAttempt] = useState(0);
 
-  const hasTrust = trust.length > 0;
   const origins = [...new Set(trust.flatMap(({ file }) => file.logs.map(({ key }) => key.name)))];
-  // The list of logs is made anew, with none chosen.
-  useEffect(() => setDemands((old) => (old.origin ? { ...old, origin: '' } : old)), [origins.join()]);
+  // A log that is no longer on the list is no longer demanded.
+  const demands = {
+    ...fields,
+    origin: origins.length > 1 && origins.includes(fields.origin) ? fields.origin : '',
+  };
+  const awaitsBundle = given !== undefined && areOnlyProofs(given.files);
+  const isReady = given !== undefined && !awaitsBundle && trust.length > 0;
+  // Its identity is the key of all that is shown of it.
   const job = useMemo(
-    () =>
-      hasTrust && bundle
-        ? {
-            files: bundle.files,
-            receipt,
-            trust: trust.map(({ text, name }) => ({ text, name })),
-            demands,
-            log,
-          }
-        : undefined,
-    [trust, bundle, receipt, demands, log?.origin],
+    (): Job | undefined =>
+      isReady ? { given, trust: trust.map(({ text, name }) => ({ text, name })), demands, log } : undefined,
+    [given, trust, log?.url, log?.origin, attempt, ...Object.values(demands)],
   );
+
+  // On a phone the outcome lies below the form. A change of demands alone must not move the page.
+  const outcome = useRef<HTMLDivElement>(null);
+  const reveal = (selector: string): void =>
+    outcome.current?.querySelector(selector)?.scrollIntoView({ block: 'nearest' });
+  useEffect(() => {
+    if (given ?? error) reveal('.working, .notice');
+  }, [given, error]);
+  const revealed = useRef(given);
+  const [announced, setAnnounced] = useState<{ job?: Job; title?: string }>();
+  const showOutcome = (): void => {
+    if (revealed.current !== given) reveal('.headline, .notice');
+    revealed.current = given;
+    setAnnounced({ job, title: outcome.current?.querySelector('.headline h2')?.textContent });
+  };
 
   return (
     <div hidden={hidden}>
       {!hidden && <Heading title="Verify a bundle" />}
-      <p class="lead">The bundle is read in this browser, and its files go nowhere.</p>
+      <p class="lead">Bundles are read in this browser, and their files go nowhere.</p>
       <div class="workbench">
         <div class="panel">
-          <div class={hovering ? 'drop hovering' : 'drop'}>
-            <Icon name="folder" />
-            <p>Drop a bundle’s folder here, with its receipt{log && ' or without'}.</p>
-            <Picker
-              folder
-              primary={hasTrust && !bundle}
-              onPick={(files) => void take(new Map(files.map((file) => [file.webkitRelativePath, file])))}
-            >
-              Choose a folder
-            </Picker>
-            <Picker onPick={([file]) => setReceipt(file)}>Choose a receipt</Picker>
-          </div>
-          {bundles.length > 1 && (
-            <label class="field">
-              One of {counted(bundles.length, 'bundle')}
-              <select
-                value={bundles.indexOf(bundle!)}
-                onChange={({ currentTarget: { selectedIndex } }) => {
-                  const bundle = bundles[selectedIndex]!;
-                  setChoice({ bundles, bundle, receipt: bundle.receipt });
-                }}
-              >
-                {bundles.map(({ name }, i) => (
-                  <option value={i}>{showName(name)}</option>
-                ))}
-              </select>
-            </label>
-          )}
-          {bundle && <Chosen kind="Bundle" name={bundle.name} onRemove={() => setChoice({ bundles: [] })} />}
-          {receipt && <Chosen kind="Receipt" name={receipt.name} onRemove={() => setReceipt()} />}
+          <DropZone
+            given={given}
+            isHovering={isHovering}
+            isNext={trust.length > 0 && !job}
+            onPick={(files) => take(() => readChosen(files))}
+            onRemove={remove}
+          />
           <DemandForm
+            fields={demands}
             origins={origins}
             canAskLog={log !== undefined}
-            onChange={(changed) => setDemands((old) => ({ ...old, ...changed }))}
+            onType={(changed) => setFields(changed, true)}
+            onChange={setFields}
           />
         </div>
-        <div>
+        <div ref={outcome}>
+          <p class="unseen" aria-live="polite">
+            {announced?.job === job && !isTyping && announced?.title}
+          </p>
           {error && <Failure error={error} />}
-          {!hasTrust && <p class="notice warn">Choose a trust file, above. It says which log to believe.</p>}
-          {job && bundles.length > 1 && (
+          {found !== undefined && <Busy>{`Reading… ${found > 0 ? counted(found, 'file') : ''}`}</Busy>}
+          {trust.length === 0 && (
             <p class="notice warn">
-              This verdict is on <Text>{bundle!.name}</Text> alone. Each of the {formatCount(bundles.length)}{' '}
-              bundles is checked only when you choose it from the list.
+              Choose a trust file, above. It says which log to believe, so get it from someone other than the
+              sender.
             </p>
           )}
-          {job ? (
-            <Result job={job} ownKey={trust[0]?.name !== undefined} />
-          ) : (
-            <Explanation canAskLog={!!log} />
+          {awaitsBundle && <p class="notice">Now give the bundle, or the zip that holds it.</p>}
+          {job && isTyping && <p class="notice">Press Enter to check with what you have typed.</p>}
+          {job && !isTyping && (
+            <Result
+              key={job}
+              onDone={showOutcome}
+              controls={{
+                job,
+                ownKey: trust[0]?.name !== undefined,
+                onDemands: setFields,
+                onClearDemands: () => setFields({ ...NO_DEMANDS, offline: fields.offline }),
+                onRetry: () => setAttempt(attempt + 1),
+              }}
+            />
           )}
+          {!job && found === undefined && <Explanation canAskLog={!!log} />}
         </div>
       </div>
     </div>
-  );
-}
-
-function Chosen({ kind, name, onRemove }: { kind: string; name: string; onRemove: () => void }): VNode {
-  return (
-    <p class="chosen">
-      <span class="muted">{kind}</span>
-      <Text>{name}</Text>
-      <button aria-label={`Remove the ${kind.toLowerCase()}`} onClick={onRemove}>
-        <Icon name="cross" />
-      </button>
-    </p>
   );
 }

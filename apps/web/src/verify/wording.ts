@@ -1,5 +1,5 @@
 import type { Wording } from '#verify';
-import type { DemandFields } from './worker-protocol.js';
+import type { DemandFields } from './worker/protocol.js';
 
 export const LABELS: Record<keyof DemandFields, string> = {
   recorder: 'Recorder',
@@ -7,6 +7,11 @@ export const LABELS: Record<keyof DemandFields, string> = {
   origin: 'Log',
   recorderKey: 'Recorder’s key',
   before: 'Sealed before',
+  expect: 'Root',
+  policy: 'Policy file',
+  requireManifest: 'Require a seal of all files',
+  requireMarks: 'Require checked marks',
+  requireValues: 'Require that no value is withheld',
   rootOnly: 'Check the root only',
   offline: 'Do not ask the log',
 };
@@ -20,7 +25,8 @@ export const PAGE_WORDING: Wording = {
   skipped: {
     rootOnly: 'only the root was to be checked',
     unanchored: 'no seal was to be checked',
-    offline: 'the run has marks, which went unchecked since the log was not asked',
+    offline:
+      'the run has marks, which went unchecked since their proofs did not come with it and the log was not asked',
   },
   notAsked: {
     offline: 'the log was not asked',

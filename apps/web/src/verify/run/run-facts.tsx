@@ -1,13 +1,20 @@
 import type { VNode } from 'preact';
 import { showName } from '#bundle';
 import { CAVEAT_MEANINGS, describeDropped, describeObservedCalls, type Verdict } from '#verify';
-import { entryAddress } from '../address.js';
-import { formatCount, formatMoment } from '../parts/format.js';
-import { Fact, Panel } from '../parts/panel.js';
-import { Text } from '../parts/text.js';
-import type { Job } from './worker-protocol.js';
+import { entryAddress } from '../../address.js';
+import { counted, formatCount, formatMoment } from '../../parts/format.js';
+import { Fact, Panel } from '../../parts/panel.js';
+import { Text } from '../../parts/text.js';
+import type { Job, RunOutline } from '../worker/protocol.js';
+import { Lines } from './value.js';
 
-export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNode {
+interface RunFactsProps {
+  readonly verdict: Verdict;
+  readonly job: Job;
+  readonly outline?: RunOutline;
+}
+
+export function RunFacts({ verdict, job, outline }: RunFactsProps): VNode {
   const { ok, root, mode, covers, policyDigest, calls, approvals, dropped } = verdict;
   const { observed, observedCalls, recovered, abandoned } = verdict;
   const basis = ok ? undefined : 'bundle';
@@ -19,6 +26,25 @@ export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNod
         <Fact name="Root">
           <code>{root}</code>
         </Fact>
+        {outline?.agent && (
+          <Fact name="Agent" basis={basisOutsideRoot}>
+            <Text>{outline.agent}</Text>
+          </Fact>
+        )}
+        {outline && outline.labels.length > 0 && (
+          <Fact name="Labels" basis={basisOutsideRoot}>
+            {outline.labels.map(([name, value]) => (
+              <span class="label">
+                <Text>{name}</Text> = <Text>{value}</Text>
+              </span>
+            ))}
+          </Fact>
+        )}
+        {outline?.server && (
+          <Fact name="MCP server" basis={basisOutsideRoot}>
+            <Lines excerpt={outline.server} />
+          </Fact>
+        )}
         {mode && (
           <Fact name="Mode" basis={basisOutsideRoot}>
             {mode}
@@ -34,6 +60,20 @@ export function RunFacts({ verdict, job }: { verdict: Verdict; job: Job }): VNod
           <Fact name="Approvals" basis={basis}>
             {tally({ ...approvals })}
           </Fact>
+        )}
+        {verdict.values && (
+          <Fact name="Values" basis={basis}>
+            {tally({ ...verdict.values })}
+          </Fact>
+        )}
+        {verdict.erasures?.map(
+          (erasure) =>
+            erasure.counts && (
+              <Fact name="Erasure">
+                {counted(erasure.values, 'value')} at {formatMoment(erasure.time)}, in entry {erasure.index},
+                for the reason “<Text>{erasure.reason}</Text>”
+              </Fact>
+            ),
         )}
         {dropped && (
           <Fact name="Dropped" basis={basis}>

@@ -1,0 +1,157 @@
+// The verdicts on several bundles, the worst first.
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { counted, formatCount, formatMoment } from '../parts/format.js';
+import { Icon } from '../parts/icon.js';
+import { Pager } from '../parts/pager.js';
+import { Panel } from '../parts/panel.js';
+import { Text } from '../parts/text.js';
+import { Banner, Reservations } from './headline.js';
+import { Message } from './message.js';
+import type { Controls } from './next-step.js';
+import { causeOf, dataOf, gradeOf, GRADES, LOGS_OWN_KEY, lookOf, type Grade } from './standing.js';
+import type { Result } from './worker/protocol.js';
+
+const PER_PAGE = 25;
+const WORST_FIRST = Object.keys(GRADES) as Grade[];
+const byName = new Intl.Collator('en', { numeric: true });
+
+interface SummaryProps {
+  readonly results: readonly Result[];
+  /** Something that was given was passed over. */
+  readonly hasGaps: boolean;
+  readonly controls: Controls;
+}
+
+export function Summary({ results, hasGaps, controls: { ownKey, job, onRetry } }: SummaryProps): VNode {
+  const tally = tallyOf(results);
+  const [worst, count] = tally[0]!;
+  const all = counted(results.length, 'bundle');
+  const look = GRADES[worst === 'holds' && hasGaps ? 'partly' : worst];
+  const title =
+    worst === 'holds'
+      ? `${all} ${GRADES.holds.tally}${hasGaps ? ', but not all was read' : ''}`
+      : `${formatCount(count)} of ${all} ${GRADES[worst].tally}`;
+  const reservations = [
+    !job.demands.recorder.trim() &&
+      'Any recorder can anchor any bundle. To know whose these are, name the recorder.',
+    'A run that was left out cannot be seen here. “holdfast audit” compares the bundles with all that the log holds.',
+    !ownKey && LOGS_OWN_KEY,
+  ];
+  return (
+    <Banner label="Overview" look={{ ...look, title }}>
+      <p>
+        {tally.length > 1 &&
+          `${tally.map(([grade, n]) => `${formatCount(n)} ${GRADES[grade].tally}`).join(', ')}. `}
+        {worst === 'holds' || worst === 'partly'
+          ? 'Open one to read its run.'
+          : 'Open one to see what to do.'}
+      </p>
+      <Reservations texts={reservations} />
+      {results.some(({ verdict }) => verdict.remedy === 'try_again') && (
+        <button onClick={onRetry}>Check again</button>
+      )}
+    </Banner>
+  );
+}
+
+interface BundleListProps {
+  readonly results: readonly Result[];
+  /** The one that is open. The list is hidden meanwhile, and keeps its place. */
+  readonly open?: number;
+  readonly onOpen: (bundle: number) => void;
+}
+
+export function BundleList({ results, open, onOpen }: BundleListProps): VNode {
+  const [text, setText] = useState('');
+  const [start, setStart] = useState(0);
+  const sorted = useMemo(() => {
+    const rank = ({ verdict }: Result): number => WORST_FIRST.indexOf(gradeOf(verdict));
+    return [...results.entries()].sort(([, a], [, b]) => rank(a) - rank(b) || byName.compare(a.name, b.name));
+  }, [results]);
+  const fold = (typed: string): string => typed.normalize('NFC').toLowerCase();
+  const sought = fold(text.trim());
+  const found = sorted.filter(([, { name, verdict }]) =>
+    fold(`${name}\n${verdict.recorder ?? ''}/${verdict.run ?? ''}\n${verdict.root ?? ''}`).includes(sought),
+  );
+  const page = found.slice(start, start + PER_PAGE);
+  const turn = (to: number): (() => void) | undefined =>
+    to >= 0 && to < found.length ? () => setStart(to) : undefined;
+
+  const list = useRef<HTMLOListElement>(null);
+  const lastOpen = useRef(open);
+  useEffect(() => {
+    if (open === undefined)
+      list.current!.querySelector<HTMLElement>(`[value="${lastOpen.current}"]`)?.focus();
+    lastOpen.current = open;
+  }, [open]);
+
+  return (
+    <div hidden={open !== undefined}>
+      <Panel title="Bundles">
+        {results.length > PER_PAGE / 2 && (
+          <label class="field">
+            Find a bundle
+            <input
+              type="text"
+              placeholder="Its folder, run or root"
+              autocomplete="off"
+              onInput={({ currentTarget }) => (setText(currentTarget.value), setStart(0))}
+            />
+          </label>
+        )}
+        {found.length === 0 && <p class="muted">None has that name.</p>}
+        <Pager
+          position={`${formatCount(start + 1)} to ${formatCount(start + page.length)} of ${formatCount(found.length)}`}
+          onBack={turn(start - PER_PAGE)}
+          onNext={turn(start + PER_PAGE)}
+        />
+        <ol class="bundles" ref={list}>
+          {page.map(([place, result]) => (
+            <Row key={place} place={place} result={result} onOpen={onOpen} />
+          ))}
+        </ol>
+      </Panel>
+    </div>
+  );
+}
+
+function Row({
+  place,
+  result,
+  onOpen,
+}: { place: number; result: Result } & Pick<BundleListProps, 'onOpen'>): VNode {
+  const { name, verdict } = result;
+  const { ok, recorder, run, time, unchecked } = verdict;
+  const { title, tone, icon } = lookOf(verdict);
+  return (
+    <li {...dataOf(verdict)}>
+      <span class={`badge ${tone}`}>
+        <Icon name={icon} />
+      </span>
+      <div>
+        <p class="item-head">
+          <button class="link" value={place} onClick={() => onOpen(place)}>
+            <Text>{name}</Text>
+          </button>
+          <span class={`tag ${tone}`}>{title}</span>
+        </p>
+        {!ok && <Message short text={causeOf(verdict)} />}
+        {unchecked.length > 0 && <Message text={unchecked.map(({ message }) => message).join('; ')} />}
+        {ok && (
+          <p class="muted">
+            {run === undefined ? 'An unnamed run' : `Run ${run}`} of {recorder}, sealed {formatMoment(time!)}
+          </p>
+        )}
+      </div>
+    </li>
+  );
+}
+
+function tallyOf(results: readonly Result[]): [Grade, number][] {
+  const grades = results.map(({ verdict }) => gradeOf(verdict));
+  return WORST_FIRST.map((grade): [Grade, number] => [
+    grade,
+    grades.filter((each) => each === grade).length,
+  ]).filter(([, count]) => count > 0);
+}

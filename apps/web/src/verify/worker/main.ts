@@ -1,0 +1,90 @@
+// Checks one job's bundles off the page's thread, and then hands out one run at a time, a page at a time.
+import { baseName, type BundleFiles } from '#bundle';
+import { bundleReading, bundleVerdict, readActivity, type Verdict } from '#verify';
+import type { Answer, Progress, Question, Questions, Result } from './protocol.js';
+import { RunPages } from './run-pages.js';
+import { findSubjects, type Subject } from './subjects.js';
+
+interface Opened {
+  readonly verdict: Verdict;
+  readonly run: () => Promise<RunPages>;
+}
+
+let subjects: readonly Subject[] = [];
+let logUrl = '';
+/** Only one run is kept in memory. */
+let opened: { bundle: number; reading: Promise<Opened> } | undefined;
+
+// Recorded where they leave, so that the page can show all that was sent, whoever sent it.
+const sent: string[] = [];
+const send = fetch;
+globalThis.fetch = (url, init) => {
+  sent.push((url as URL).href);
+  return send(url, init);
+};
+
+const answers: {
+  [Name in keyof Questions]: (...args: Parameters<Questions[Name]>) => Promise<ReturnType<Questions[Name]>>;
+} = {
+  async survey(job) {
+    const found = await findSubjects(job);
+    [subjects, logUrl] = [found.subjects, job.log?.url ?? ''];
+    const results: Result[] = [];
+    for (const [done, { bundle, isErasure, options }] of subjects.entries()) {
+      const isAlone = subjects.length === 1;
+      if (!isAlone) report({ unit: 'bundle', name: bundle.path, done, total: subjects.length });
+      const verdict = await (isAlone ? answers.open(0) : bundleVerdict(bundle.open(), options));
+      results.push({ name: bundle.path, isErasure, verdict });
+    }
+    return { results, passedOver: found.passedOver };
+  },
+  async open(bundle) {
+    if (opened?.bundle !== bundle) opened = { bundle, reading: read(subjects[bundle]!) };
+    return (await opened.reading).verdict;
+  },
+  outline: async (bundle) => (await runOf(bundle)).outline(),
+  page: async (bundle, query) => (await runOf(bundle)).page(query),
+  excerpt: async (bundle, ...which) => (await runOf(bundle)).excerpt(...which),
+  wholeValue: async (bundle, ...which) => (await runOf(bundle)).wholeValue(...which),
+  sent: async () => sent.map((url) => url.slice(logUrl.length)),
+};
+
+addEventListener('message', ({ data: { id, name, args } }: MessageEvent<Question>) => {
+  (answers[name] as (...args: unknown[]) => Promise<unknown>)(...args).then(
+    (value) => postMessage({ id, value } satisfies Answer),
+    (error: Error) => postMessage({ id, error: error.message } satisfies Answer),
+  );
+});
+
+function report(progress: Progress): void {
+  postMessage({ progress } satisfies Answer);
+}
+
+async function read({ bundle: found, options }: Subject): Promise<Opened> {
+  const files = found.open();
+  const { verdict, bundle, erased } = await bundleReading(await withProgress(files), options);
+  let pages: Promise<RunPages> | undefined;
+  const make = async (): Promise<RunPages> =>
+    new RunPages(await readActivity(files, bundle!, new Set(erased.keys())), erased);
+  return { verdict, run: () => (pages ??= make()) };
+}
+
+async function runOf(bundle: number): Promise<RunPages> {
+  if (opened?.bundle !== bundle) throw new Error('another bundle has been opened since');
+  return (await opened.reading).run();
+}
+
+async function withProgress(files: BundleFiles): Promise<BundleFiles> {
+  // The verdict meets the same failure, and words it.
+  const { length } = await files.list().catch(() => []);
+  const begun = new Set<string>();
+  return {
+    resolve: (path) => files.resolve(path),
+    list: () => files.list(),
+    read(path) {
+      const done = begun.add(path).size - 1;
+      report({ unit: 'file', name: baseName(path), done, total: Math.max(length, begun.size) });
+      return files.read(path);
+    },
+  };
+}

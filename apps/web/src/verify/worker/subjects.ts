@@ -1,0 +1,132 @@
+// From a job to the bundles to check, as `holdfast verify` gets there from its arguments.
+import { LogUnavailableError, type LogReader } from '#anchor';
+import { MANIFEST_FILE, showName, TRACE_FILE } from '#bundle';
+import { HttpLogReader } from '#client';
+import { MAX_PROOF_FILE_LENGTH, parseTrustFile } from '#tlog';
+import { checkOptions, findDropped, parseTime, type CheckedOptions, type FoundBundle } from '#verify';
+import { counted } from '../../parts/format.js';
+import { readText } from '../../parts/read-text.js';
+import { isReceiptName } from '../given.js';
+import { LABELS, PAGE_WORDING } from '../wording.js';
+import type { Job, Survey } from './protocol.js';
+
+/** Far above any policy. */
+const MAX_POLICY_BYTES = 64 * 2 ** 20;
+
+export interface Subject {
+  readonly bundle: FoundBundle;
+  readonly isErasure: boolean;
+  /** With its own receipt, mark proofs and erasures. */
+  readonly options: CheckedOptions;
+}
+
+export async function findSubjects(job: Job): Promise<{ subjects: Subject[] } & Pick<Survey, 'passedOver'>> {
+  const options = await sharedOptions(job);
+  const { files, lastReceipt } = job.given;
+  const found = await findDropped(files, { rootOnly: options.rootOnly });
+  if (found.bundles.length === 0) throw new Error(whyNothing([...files.keys()], found.passedOver));
+
+  const erasures = new Set(found.bundles.flatMap(({ erasures = [] }) => erasures.map(({ path }) => path)));
+  const runs = found.bundles.filter(({ path }) => !erasures.has(path));
+  if (options.run !== undefined && runs.length > 1) {
+    throw new Error(
+      `“${LABELS.run}” names one run, but here are ${counted(runs.length, 'bundle')}; clear it, or give that run’s bundle alone`,
+    );
+  }
+  let bundles = options.run === undefined ? found.bundles : runs;
+  const isUsed = (name: string): boolean =>
+    [...runs, ...runs.flatMap(({ erasures = [] }) => erasures)].some(({ receipt }) => receipt?.name === name);
+  const isNamed = lastReceipt !== undefined && runs.length === 1 && !isUsed(lastReceipt);
+  // It was given for this bundle, though it would not be found beside it. So it counts as `--receipt` does.
+  if (isNamed) {
+    const text = await readText(files.get(lastReceipt)!, MAX_PROOF_FILE_LENGTH).catch(unread(lastReceipt));
+    bundles = [{ ...runs[0]!, receipt: { name: lastReceipt, text } }];
+  }
+
+  const unused = new Set([
+    ...found.strayReceipts.map(({ name }) => name!),
+    ...[...files.keys()].filter((path) => !path.includes('/') && isReceiptName(path) && !isUsed(path)),
+  ]);
+  if (isNamed) unused.delete(lastReceipt);
+  for (const { path } of found.passedOver) unused.delete(path);
+  return {
+    subjects: bundles.map((bundle) => {
+      const { path, receipt, markProofs } = bundle;
+      const own = { ...options, receipt, markProofs, erasures: bundle.erasures };
+      return { bundle, isErasure: erasures.has(path), options: own };
+    }),
+    passedOver: [...found.passedOver, ...[...unused].map((path) => ({ kind: 'receipt', path }) as const)],
+  };
+}
+
+async function sharedOptions({ trust, demands, log }: Job): Promise<CheckedOptions> {
+  const given = (text: string): string | undefined => text.trim() || undefined;
+  const { policy, requireManifest, requireMarks, requireValues, rootOnly } = demands;
+  if (policy && policy.size > MAX_POLICY_BYTES)
+    throw new Error(`${showName(policy.name)} is too large for a policy`);
+  const reader = log && readerOf(log.url);
+  const options = {
+    trust: trust.map(({ text, name }) => ({ ...parseTrustFile(text), name: name && showName(name) })),
+    offline: demands.offline || log === undefined,
+    recorder: given(demands.recorder),
+    run: given(demands.run),
+    origin: given(demands.origin),
+    recorderKey: given(demands.recorderKey)
+      ?.split(/[\s,;]+/)
+      .filter(Boolean),
+    before: given(demands.before) === undefined ? undefined : parseTime(demands.before),
+    expect: given(demands.expect),
+    policy: policy && new Uint8Array(await policy.arrayBuffer().catch(unread(policy.name))),
+    requireManifest,
+    requireMarks,
+    requireValues,
+    rootOnly,
+  };
+  return checkOptions(
+    // Of the trusted logs, the page can reach only its own.
+    { ...options, log: ({ key }) => (key.name === (log?.origin ?? key.name) ? reader : undefined) },
+    'bundle',
+    PAGE_WORDING,
+  );
+}
+
+/** A log found unreachable is not waited for again, bundle after bundle. */
+function readerOf(url: string): LogReader {
+  const log = new HttpLogReader(url);
+  let outage: LogUnavailableError | undefined;
+  const ask = async <Answer>(question: () => Promise<Answer>): Promise<Answer> => {
+    if (outage !== undefined) throw outage;
+    try {
+      return await question();
+    } catch (error) {
+      if (error instanceof LogUnavailableError && error.code === 'log_unreachable') outage = error;
+      throw error;
+    }
+  };
+  return {
+    findSeal: (query) => ask(() => log.findSeal(query)),
+    listEntries: (query) => ask(() => log.listEntries(query)),
+    readEntry: (index) => ask(() => log.readEntry(index)),
+    readConsistency: (from, to) => ask(() => log.readConsistency(from, to)),
+  };
+}
+
+function whyNothing(paths: readonly string[], passedOver: Survey['passedOver']): string {
+  const unsealed = passedOver.find(({ kind }) => kind === 'unsealed');
+  if (unsealed)
+    return `${showName(unsealed.path)} holds a run that is not sealed; ask its recorder to finish it`;
+  if (paths.some((path) => /\.(?:tar|t?gz|7z|rar|xz|zst)$/i.test(path)))
+    return 'of archives, only a zip can be read here; unpack this one, and give the folder';
+  return (
+    `there is no bundle here: no folder has a ${MANIFEST_FILE} or a ${TRACE_FILE}. ` +
+    'A trust file is taken only through “Choose a trust file”'
+  );
+}
+
+function unread(name: string): () => never {
+  return () => {
+    throw new Error(
+      `${showName(name)} cannot be read, as happens when it has changed since it was chosen; choose it again`,
+    );
+  };
+}
