@@ -1,10 +1,11 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { HttpLogReader } from '#client';
 import { parseTrustFile } from '#tlog';
 import { verifyBundle } from '#verify';
 import { holdfast, temporaryFolder } from '../../support/cli.js';
+import { startCollector } from '../../support/collector-process.js';
 import { ANA, BEN, bundleAt, recordCustomers } from '../../support/erasure-scene.js';
 import { freePort } from '../../support/free-port.js';
 import { filesWith } from '../../support/hidden-files.js';
@@ -197,6 +198,28 @@ test("with --receipts, the erasure's receipt goes there too", async () => {
   expect(listing('runs')).toEqual(['a', 'a.erasure-1']);
   const verdict = await run(['verify', 'runs/a', '--receipts', '.', '--offline', '--json']);
   expect(verdict.json.values.erased).toBe(5);
+});
+
+test("a collector's own files are no remainder, but a trace that it has not sealed is", async () => {
+  const cwd = temporaryFolder();
+  const collector = await startCollector({ out: cwd, flags: ['--hide', '--idle', '600'] });
+  onTestFinished(() => collector.remove());
+  const post = (path, body = {}) =>
+    fetch(collector.url + path, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+    });
+  const { id } = await (await post('/runs')).json();
+  await post(`/runs/${id}/notes`, { thought: BEN });
+  await post(`/runs/${id}/seal`);
+  const erase = async () => (await holdfast([...ERASE_BEN, '--unanchored', '--json'], { cwd })).json;
+  expect(await erase()).toMatchObject({ ok: true, results: [{ destroyed: 1 }] });
+  expect(filesWith(cwd, BEN)).toEqual([]);
+
+  const span = { traceId: 'a'.repeat(32), spanId: 'b'.repeat(16), name: `mail to ${BEN}` };
+  await post('/v1/traces', { resourceSpans: [{ scopeSpans: [{ spans: [span] }] }] });
+  expect(await erase()).toMatchObject({ ok: false, remains: [{ kind: 'unsealed' }] });
 });
 
 test.each([

@@ -1,7 +1,7 @@
 // Reads all that lies under the given paths, and changes nothing: which runs have values to erase, and where else
 // the same may be. Whatever is not read is reported, since silence here would be a false OK.
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
-import { basename, dirname, resolve } from 'node:path';
+import { basename, dirname, resolve, sep } from 'node:path';
 import { PENDING_NAME_FILE } from '#anchor';
 import {
   BundleError,
@@ -30,8 +30,12 @@ import { selectValues, UnusedSelectors } from './select-values.js';
 
 /** What a file manager leaves in folders. */
 const DESKTOP_FILE = /(?:^|\/)(?:\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$/;
-/** By its name, saved openings or a journal, or the spans that a collector has not yet made into a run. */
-const VALUES_FILE = /\.jsonl\b|^[0-9a-f]{32}\.\d+$/i;
+/** By its name, saved openings or a journal. */
+const VALUES_FILE = /\.jsonl\b/i;
+/** The spans that a collector has not yet made into a run. */
+const SPOOL_FILE = /(?:^|\/)\.collector\/traces-v1\/open\/[^/]+$/;
+/** Its keys: random bytes, which nobody should be told to delete. */
+const COLLECTOR_SECRET = /(?:^|\/)\.collector\/(?:runs-v1\/secret|traces-v1\/open\/[^/]+\.key)$/;
 
 export class Survey {
   /** The runs on disk that have selected values. */
@@ -105,8 +109,12 @@ export class Survey {
   }
 
   private async inFile({ parent, name }: Place, mayHoldValues: boolean): Promise<void> {
-    if (isProofName(name) || isLock(name)) return;
-    await this.noteFile(parent.pathOf(name), () => parent.read(name, MAX_FILE_BYTES), mayHoldValues);
+    const path = parent.pathOf(name);
+    const spelled = path.replaceAll(sep, '/');
+    if (isProofName(name) || isLock(name) || COLLECTOR_SECRET.test(spelled)) return;
+    const read: Read = () => parent.read(name, MAX_FILE_BYTES);
+    if (SPOOL_FILE.test(spelled)) this.note(path, 'unsealed', (await this.searchFile(read)) === true);
+    else await this.noteFile(path, read, mayHoldValues);
   }
 
   private async inBundle(folder: Folder): Promise<void> {
