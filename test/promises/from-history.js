@@ -28,7 +28,7 @@ export async function buildFromHistory(commit, folder) {
       ...options,
     });
   await pack('apps/cli/src/main.ts', release.program, {
-    external: ['#server', '#witness'],
+    external: ['#server', '#witness', '#collector'],
     define: { 'import.meta.url': '__filename' },
   });
   for (const name of ['./client', './recorder']) {
