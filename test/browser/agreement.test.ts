@@ -11,7 +11,7 @@ import { HttpLogReader, LogClient } from '#client';
 import { parseTrustFile } from '#tlog';
 import { gatherMarkProofs } from '#verify';
 import { holdfast } from '../support/cli.js';
-import { erasureBundle, hiddenBundle } from '../support/hidden-scene.js';
+import { hiddenBundle } from '../support/hidden-scene.js';
 import { writeFiles } from '../support/log-files.js';
 import { startLog } from '../support/log-process.js';
 import { buildBundle } from '../support/make-bundle.js';
@@ -28,6 +28,12 @@ const at = (...names) => join(top, ...names);
 const cli = (...args) => holdfast(args, { cwd: top });
 let log;
 let witness;
+
+async function succeed(...args) {
+  const env = { HOLDFAST_TOKEN: log.token, HOLDFAST_TRUST: 'late.txt' };
+  const { status, stdout, stderr } = await holdfast(args, { cwd: top, env });
+  if (status !== 0) throw new Error(stdout + stderr);
+}
 
 beforeAll(async () => {
   log = await startLog();
@@ -54,7 +60,7 @@ beforeAll(async () => {
 
   const late = (...args) => seal('late.txt', ...args);
   const changed = (bundle, name, change) => [bundle, { files: edited(bundle.files, name, change) }];
-  const [erased, disclosed, windows] = [hidden(), hidden(), plain()];
+  const windows = plain();
   const crlf = (bytes) => Buffer.from(Buffer.from(bytes).toString().replaceAll('\n', '\r\n'));
   await Promise.all([
     late('good', plain()),
@@ -67,10 +73,10 @@ beforeAll(async () => {
     }),
     late('hidden', hidden(), { marks: { 2: undefined } }),
     late('bad-opening', ...changed(hidden(), OPENINGS_FILE, (text) => text.replace('Ada', 'Eve'))),
-    late('disclosed', disclosed, { files: disclosed.without(2, 3).files }),
-    late('erased', erased, { files: erased.without(0, 1).files }),
+    late('erased', hidden()),
   ]);
-  await late('erased.erasure-1', erasureBundle(erased, [0, 1]));
+  await succeed('disclose', 'runs/hidden', '--call', '0', '--out', 'runs/disclosed');
+  await succeed('erase', 'runs/erased', '--match', 'Ada', '--reason', 'request 17');
   writeFiles(at('runs', 'never-sealed'), plain().files);
   // The same run again, with the proofs of its marks beside it.
   const trust = parseTrustFile(readFileSync(at('late.txt'), 'utf8'));
@@ -85,15 +91,7 @@ beforeAll(async () => {
   writeFileSync(at('runs/rewritten-proved.tlog-proof-marks'), proofs);
   await zipOf(at('runs'));
   const sound = ['good', 'marked', 'hidden', 'erased', 'unwitnessed-marked'].map((name) => `runs/${name}`);
-  const { status, stdout, stderr } = await cli(
-    'export',
-    ...sound,
-    '--out',
-    'export.zip',
-    '--trust',
-    'late.txt',
-  );
-  if (status !== 0) throw new Error(stdout + stderr);
+  await succeed('export', ...sound, '--out', 'export.zip');
 });
 
 afterAll(async () => {
@@ -151,6 +149,7 @@ const ONLINE = {
 };
 const OFFLINE = {
   ...ONLINE,
+  disclosed: 'holds withheld marks',
   hidden: 'holds marks',
   marked: 'holds marks',
   'never-sealed': 'could_not_tell no_receipt',
