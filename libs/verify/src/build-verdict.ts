@@ -15,7 +15,7 @@ import { isDemandedRun } from './seal/compare-seal.js';
 import type { FoundEntry } from './seal/find-seal.js';
 import type { Verification } from './steps.js';
 import { formatTime } from './time.js';
-import { erasureFacts } from './values/erasures.js';
+import { erasureFacts, type CountedErasure } from './values/erasures.js';
 import type { Check, CheckName, RunFacts, SealFacts, ValueCounts, Verdict } from './verdict.js';
 
 /** A changed run explains changed files, not the other way round. */
@@ -124,7 +124,19 @@ function leftUnchecked(
   if (bundle !== undefined && (options.rootOnly || (seal !== undefined && covers === 'root')))
     found.push({ name: 'files' });
   if (unlisted.length > 0) found.push({ name: 'unlisted', count: unlisted.length });
-  return found;
+  return values ? [...found, ...uncheckedErasures(values.erased, found)] : found;
+}
+
+/** "Erased" is only as sure as the erasure's own pass. Each kind of gap is said once, for the run or else for an erasure. */
+function uncheckedErasures(
+  erased: ReadonlyMap<string, CountedErasure>,
+  ofRun: readonly UncheckedFacts[],
+): UncheckedFacts[] {
+  const said = new Set(ofRun.map(({ name }) => name));
+  return [...new Set(erased.values())]
+    .flatMap(({ unchecked = [] }) => unchecked)
+    .filter(({ name }) => !said.has(name) && said.add(name))
+    .map((cause) => ({ name: 'erasure', cause }));
 }
 
 function sealFacts({ entry: proved, source, earlier }: FoundEntry, trust: Trust): SealFacts {

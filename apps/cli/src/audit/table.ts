@@ -19,6 +19,7 @@ const MAX_COLUMN_WIDTH = 48;
 /** Every run, then the causes, and last what a reader of a long listing sees first: the summary. */
 export function auditTable(report: AuditReport, scope: Scope, passedOver: readonly string[]): string[] {
   const { runs, problems, policies } = report;
+  const noun = report.summary.erased ? 'genuine or erased run' : 'genuine run';
   const worstFirst = RUN_STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
   const sections = [
     runs.length === 0
@@ -27,7 +28,7 @@ export function auditTable(report: AuditReport, scope: Scope, passedOver: readon
     worstFirst.flatMap(causes),
     problems.map(({ message }) => `Log: ${message}.`),
     policies.map(({ policyDigest, runs }) => {
-      return `${count(runs, 'genuine run')} under ${policyDigest === null ? 'no policy' : `policy ${policyDigest}`}`;
+      return `${count(runs, noun)} under ${policyDigest === null ? 'no policy' : `policy ${policyDigest}`}`;
     }),
     [
       ...extent(report, scope),

@@ -256,10 +256,12 @@ function resultOf(
   };
 }
 
+/** An erased run's policy is as sure as a genuine one's. An erasure ran no tool, and would read as a run with no policy. */
 function policiesOf(runs: readonly AuditedRun[]): AuditReport['policies'] {
   const seals = new Map<string | null, Set<number | undefined>>();
-  for (const { status, policyDigest = null, index } of runs) {
-    if (status === 'genuine') seals.set(policyDigest, (seals.get(policyDigest) ?? new Set()).add(index));
+  for (const { status, policyDigest = null, index, erases } of runs) {
+    if ((status === 'genuine' || status === 'erased') && erases === undefined)
+      seals.set(policyDigest, (seals.get(policyDigest) ?? new Set()).add(index));
   }
   return [...seals]
     .map(([policyDigest, { size }]) => ({ policyDigest, runs: size }))

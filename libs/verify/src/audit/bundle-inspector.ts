@@ -18,7 +18,6 @@ import { checkEvidence, findingProblem, problemOf } from '../problems/errors.js'
 import type { Problem } from '../problems/problem.js';
 import { unreadableProblem } from '../read-bundle.js';
 import { entryFacts } from '../seal/compare-seal.js';
-import { erasureNumber } from '../values/erasures.js';
 import type { RecorderHistory } from './recorder-history.js';
 import type { LoggedRun, Scope } from './scope.js';
 
@@ -28,7 +27,7 @@ export interface InspectedBundle extends Pick<GivenBundle, 'path' | 'segments'> 
   readonly inspection?: Inspection;
   readonly claimedRoot?: string;
   readonly manifest?: string;
-  /** Present if its folder is named as an erasure, and it is one. */
+  /** Present if it is one, whatever its folder is called: a new name must not hide it. */
   readonly erasure?: Erasure;
   /** Empty if it agrees with itself. */
   readonly problems: readonly Problem[];
@@ -55,8 +54,10 @@ export class BundleInspector {
     const receiptRun = receipt && (await this.runOfReceipt(receipt, notes));
     const known = { path, segments, receiptRun, notes };
     try {
-      const { records, ...inspection } = await inspectBundle(open(), {
-        records: erasureNumber(known) !== undefined,
+      const files = open();
+      // An agent run's records are in memory anyway. A trace run's are not, and it is no erasure.
+      const { records, ...inspection } = await inspectBundle(files, {
+        records: (await files.resolve(MANIFEST_FILE)) !== undefined,
       });
       const problems: Problem[] = [];
       for (const finding of inspection.findings) {

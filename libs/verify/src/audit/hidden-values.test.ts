@@ -79,6 +79,7 @@ it.each([
   ['has an erasure that was never logged', { erasure: null }, ERASED, 'does not count'],
   ["has another recorder's erasure", { erasure: { recorder: 'other' } }, ERASED, 'does not count'],
   ['has an erasure under another name', { erasure: { run: 'p/b.erasure-1' } }, ERASED, 'another name'],
+  ['has an erasure in a renamed folder', {}, { a: ERASED.a, x: ERASURE }, 'its folder is not named'],
   ['has an erasure whose bundle is gone', {}, { a: ERASED.a }, 'the log has the erasure p/a.erasure-1'],
 ])('a run that %s is withheld', async (_, options, folders, note) => {
   const report = await logged(options).audit(folders, { allowErased: true });
@@ -103,6 +104,25 @@ it('a window shows an erased run if the run or its erasure lies in it, and never
   expect(await audit({ 'a.erasure-1': ERASURE }, { since: FIRST_TIME + 1 })).toMatchObject({
     unchecked: [{ name: 'erasures', count: 1 }],
   });
+});
+
+it('an erasure of a run outside the window is said, though its folder is renamed or a replay has that root', async () => {
+  const { seal, audit } = logged();
+  const window = { since: FIRST_TIME + 1 };
+  const said = { ok: true, unchecked: [{ name: 'erasures', count: 1 }] };
+  expect(await audit({ x: ERASURE }, window)).toMatchObject(said);
+  seal(RUN, { run: 'p/b' });
+  expect(await audit({ 'a.erasure-1': ERASURE, b: RUN }, window)).toMatchObject(said);
+});
+
+it("counts an erased run's policy, and does not count its erasure as a run with none", async () => {
+  const run = hiddenBundle('ab'.repeat(32));
+  const erasure = erasureBundle(run, [0]);
+  const { seal, audit } = logged({ erasure: null });
+  seal(run, { run: 'q/a' });
+  seal(erasure, { run: 'q/a.erasure-1' });
+  const { policies } = await audit({ a: run.without(0), 'a.erasure-1': erasure }, { runPrefix: 'q' });
+  expect(policies).toEqual([{ policyDigest: 'ab'.repeat(32), runs: 1 }]);
 });
 
 it('a prefix takes in the erasure of its run, even one whose name had no room', async () => {

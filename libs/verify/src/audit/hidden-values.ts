@@ -8,6 +8,7 @@ import {
   erasedValues,
   erasureFacts,
   erasureNumber,
+  NOT_NAMED_AS_ERASURE,
   unfinishedErasures,
   type CountedErasure,
 } from '../values/erasures.js';
@@ -77,10 +78,8 @@ export class ValueClassifier {
     if (withheld.length === 0)
       return this.withStatus(facts, 'erased', { kind: 'values_erased', erased: erased.size, total });
     const rejected = candidates.filter((erasure) => !counts(erasure, run!));
-    for (const { bundle, row } of rejected)
-      notes.push(
-        `the erasure ${bundle.path} does not count: ${row.message ?? 'it is sealed under another name'}`,
-      );
+    for (const erasure of rejected)
+      notes.push(`the erasure ${erasure.bundle.path} does not count: ${objectionTo(erasure, run!)}`);
     const undecided = new Set(
       rejected.flatMap(({ bundle, row }) => (row.status === 'unknown' ? bundle.erasure!.digests : [])),
     );
@@ -124,19 +123,27 @@ export class ValueClassifier {
 
 /** What a pass leaves open about hidden values. */
 export function uncheckedValues(rows: readonly AuditedRun[]): UncheckedFacts[] {
-  const roots = new Set(rows.map(({ root }) => root));
+  // Not by root: a replay has that of its original.
+  const applied = new Set(rows.flatMap(({ erasures = [] }) => erasures.map(({ bundle }) => bundle)));
   const found = [
     { name: 'erased_runs', count: rows.filter(({ status }) => status === 'erased').length },
     {
       name: 'erasures',
-      count: rows.filter(({ erases }) => erases !== undefined && !roots.has(erases)).length,
+      count: rows.filter(({ erases, bundle }) => erases !== undefined && !applied.has(bundle!)).length,
     },
   ] as const;
   return found.filter(({ count }) => count > 0);
 }
 
-function counts({ bundle, run, row }: Classified, erased: LoggedRun): boolean {
-  return row.status === 'genuine' && run!.name === erasureRunName(erased.name, erasureNumber(bundle)!);
+function counts(erasure: Classified, erased: LoggedRun): boolean {
+  return objectionTo(erasure, erased) === undefined;
+}
+
+function objectionTo({ bundle, run, row }: Classified, erased: LoggedRun): string | undefined {
+  if (row.status !== 'genuine') return row.message!;
+  const n = erasureNumber(bundle);
+  if (n === undefined) return NOT_NAMED_AS_ERASURE;
+  return run!.name === erasureRunName(erased.name, n) ? undefined : 'it is sealed under another name';
 }
 
 function toCounted({ bundle, row }: Classified): CountedErasure {

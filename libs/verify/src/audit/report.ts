@@ -76,7 +76,7 @@ export interface AuditReport {
   readonly summary: Readonly<
     Record<Exclude<RunStatus, ValueStatus>, number> & Partial<Record<ValueStatus | RunCaveat, number>>
   >;
-  /** Of the genuine runs, the commonest first. */
+  /** Of the genuine and the erased runs, less the erasures themselves. The commonest comes first. */
   readonly policies: readonly { readonly policyDigest: string | null; readonly runs: number }[];
   /** In the order of the log, then the bundles that belong to no run. */
   readonly runs: readonly AuditedRun[];

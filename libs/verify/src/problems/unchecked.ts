@@ -24,6 +24,8 @@ export type UncheckedFacts = Readonly<
   // Of a hidden run's values. An audit counts the runs that it allowed, and the erasures of runs that it did not see.
   | { name: 'withheld' | 'erased'; count: number; total: number }
   | { name: 'erased_runs' | 'erasures'; count: number }
+  // What the pass of an erasure leaves open, where values count as erased by it.
+  | { name: 'erasure'; cause: Unchecked }
   | { name: 'entries'; size: number; provedSize: number }
   | { name: 'entries'; size: number; witnessedTime: string }
 >;
@@ -50,6 +52,8 @@ function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
     case 'withheld':
     case 'erased':
       return `${describeValues(facts.count, facts.total)} ${facts.name}`;
+    case 'erasure':
+      return `as for an erasure, ${facts.cause.message}`;
     case 'erased_runs':
       return `values of ${counted(facts.count, 'run')} are erased`;
     case 'erasures':

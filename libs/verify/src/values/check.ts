@@ -14,7 +14,9 @@ export async function checkValues(state: Verification, verify: Verify): Promise<
   state.values = { ...judged, erased, counts };
   notes.push(
     ...judged.rejected.map(({ path, cause }) => `the erasure ${path} does not count: ${cause}`),
-    ...judged.notes,
+    ...judged.counting.flatMap(({ path, unchecked = [] }) =>
+      unchecked.map(({ message }) => `the erasure ${path} counts, but ${message}`),
+    ),
     ...unfinishedErasures(hidden, judged.counting),
   );
 

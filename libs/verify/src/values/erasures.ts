@@ -12,6 +12,7 @@ import type { GivenBundle } from '../evidence/given.js';
 import type { CheckedOptions } from '../options.js';
 import { counted } from '../problems/describe.js';
 import { problemOf } from '../problems/errors.js';
+import type { Unchecked } from '../problems/unchecked.js';
 import type { ProvedSeal } from '../seal/proving-reader.js';
 import type { ErasureFacts, ValueCounts, Verdict } from '../verdict.js';
 
@@ -21,6 +22,8 @@ export interface CountedErasure extends Erasure {
   /** Of its seal. The time is the log's word. */
   readonly index: number;
   readonly time: string;
+  /** What its own pass leaves open. */
+  readonly unchecked?: readonly Unchecked[];
 }
 
 export interface RejectedErasure {
@@ -33,7 +36,6 @@ export interface RejectedErasure {
 export interface JudgedErasures {
   readonly counting: readonly CountedErasure[];
   readonly rejected: readonly RejectedErasure[];
-  readonly notes: readonly string[];
 }
 
 export type Verify = (
@@ -41,6 +43,7 @@ export type Verify = (
   options: CheckedOptions,
 ) => Promise<{ readonly verdict: Verdict; readonly bundle?: Inspection }>;
 
+export const NOT_NAMED_AS_ERASURE = 'its folder is not named <folder>.erasure-<n>';
 const MAX_REASON_SHOWN = 500;
 
 /** `seal` is the run's own, if that was proved. */
@@ -52,14 +55,13 @@ export async function judgeErasures(
 ): Promise<JudgedErasures> {
   const counting: CountedErasure[] = [];
   const rejected: RejectedErasure[] = [];
-  const notes: string[] = [];
   for (const given of options.erasures ?? []) {
     const { path } = given;
     const reject = (cause: string, undecided?: readonly string[]): void =>
       void rejected.push({ path, cause, undecided });
     const n = erasureNumber(given);
     if (seal === undefined || n === undefined) {
-      reject(seal ? 'its folder is not named <folder>.erasure-<n>' : 'no seal of the run itself was proved');
+      reject(seal ? NOT_NAMED_AS_ERASURE : 'no seal of the run itself was proved');
       continue;
     }
     try {
@@ -69,18 +71,18 @@ export async function judgeErasures(
       if (bundle !== undefined && erasure === undefined) reject('it is not the record of an erasure');
       else if (erasure !== undefined && erasure.root !== root)
         reject(`it is of another root, ${erasure.root}`);
-      else if (!verdict.ok) reject(verdict.message!, isOutage(verdict) ? erasure?.digests : undefined);
+      else if (!verdict.ok) reject(causeOf(verdict), isOutage(verdict) ? erasure?.digests : undefined);
       else if (verdict.run !== demands.run)
         reject(`it is sealed as run ${verdict.run}, where it must have no name`);
       else {
-        counting.push({ ...erasure!, path, index: verdict.index!, time: verdict.time! });
-        notes.push(...verdict.unchecked.map(({ message }) => `the erasure ${path} counts, but ${message}`));
+        const { index, time, unchecked } = verdict;
+        counting.push({ ...erasure!, path, index: index!, time: time!, unchecked });
       }
     } catch (error) {
       reject(problemOf(error, options.wording).message);
     }
   }
-  return { counting, rejected, notes };
+  return { counting, rejected };
 }
 
 export function erasureNumber({ segments }: Pick<GivenBundle, 'segments'>): number | undefined {
@@ -109,6 +111,14 @@ function sameDemands(
     policy: undefined,
     erasures: undefined,
   };
+}
+
+/** The usual next step, to name a receipt, would replace the run's own. */
+function causeOf({ checks, message }: Verdict): string {
+  const isUnproved = checks.some(({ problems }) =>
+    problems.some(({ detail }) => detail?.kind === 'no_receipt' || detail?.kind === 'no_log_url'),
+  );
+  return isUnproved ? 'no receipt lies beside it, and the log was not asked' : message!;
 }
 
 function isOutage({ code }: Verdict): boolean {

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { hashFile, memoryFiles, OPENINGS_FILE } from '#bundle';
-import { utf8 } from '#tlog';
+import { parseTrustFile, utf8 } from '#tlog';
 import { erasureBundle, given, hiddenBundle } from '../../../../test/support/hidden-scene.js';
 import { buildBundle } from '../../../../test/support/make-bundle.js';
 import { unreachableLog } from '../../../../test/support/memory-log-reader.js';
-import { MemoryLog } from '../../../../test/support/memory-log.js';
+import { MemoryLog, witnessKey } from '../../../../test/support/memory-log.js';
 import { edited, recorderKey, scene, statuses } from '../../../../test/support/verify-scene.js';
 import { checkOptions } from '../options.js';
 import { LIBRARY_WORDING } from '../problems/wording.js';
@@ -14,8 +14,8 @@ const POLICY = utf8('rules');
 const RUN = hiddenBundle(hashFile(POLICY));
 
 /** `erase` logs an erasure, and gives it as it would be found. `check` verifies a copy that lacks the values at `gone`. */
-function sealedRun(claim = {}, key?) {
-  const { log, append, receipt, verify } = scene();
+function sealedRun(claim = {}, key?, logOptions?) {
+  const { log, append, receipt, verify } = scene(logOptions);
   const seal = (bundle, more, key) =>
     receipt(append({ recorder: 'ci', root: bundle.root, manifest: bundle.manifestHash, ...more }, key));
   const own = seal(RUN, { run: 'r', ...claim }, key);
@@ -132,6 +132,37 @@ describe('an erasure counts', () => {
   });
 });
 
+describe("what an erasure's own pass leaves open", () => {
+  it("is left open in the run's, once, if values are erased by it", async () => {
+    const { erase, check } = sealedRun();
+    const erasures = [1, 2].map((n) => erase([n], { n, manifest: undefined }));
+    expect((await check([1, 2], { erasures })).unchecked).toMatchObject([
+      { name: 'erased' },
+      { name: 'erasure', cause: { name: 'files' } },
+    ]);
+    expect((await check([1], { erasures, rootOnly: true })).unchecked).toMatchObject([
+      { name: 'erased' },
+      { name: 'files' },
+    ]);
+    expect((await check([], { erasures })).unchecked).toEqual([]);
+  });
+
+  it('includes witnesses that vouch for the run alone', async () => {
+    const { log, erase, check } = sealedRun({}, undefined, { witnesses: [witnessKey('w')] });
+    const { receipt, ...erasure } = erase([1]);
+    const bare = { text: receipt.text.replace(/^— w .*\n/m, '') };
+    const trust = [log.trust(), parseTrustFile(`log ${log.vkey}\nquorum none\n`)];
+    const options = { trust, offline: true, before: Date.UTC(2026, 0, 2), requireValues: true };
+    expect(
+      (await check([1], { ...options, erasures: [{ ...erasure, receipt: bare }] })).unchecked,
+    ).toMatchObject([
+      { name: 'erased' },
+      { name: 'erasure', message: expect.stringContaining('as for an erasure, no witness vouches for it') },
+      { name: 'erasure', cause: { name: 'time' } },
+    ]);
+  });
+});
+
 describe('an erasure does not count', () => {
   const unsealed = given('r.erasure-1', erasureBundle(RUN, [1]));
   const refused = (cause) => ({
@@ -145,7 +176,7 @@ describe('an erasure does not count', () => {
   // oxfmt-ignore
   it.each([
     ['unsealed', () => unsealed, {}, 'not anchored'],
-    ['offline with no receipt', () => unsealed, { offline: true }, 'no receipt'],
+    ['offline with no receipt', () => unsealed, { offline: true }, 'no receipt lies beside it'],
     ['by another recorder', (erase) => erase([1], { recorder: 'other' }), {}, 'by recorder other'],
     ["under another run's name", (erase) => erase([1], { run: 's.erasure-1' }), {}, 'not of run r.erasure-1'],
     ['under no name', (erase) => erase([1], { run: undefined }), {}, 'unnamed'],
