@@ -1,7 +1,8 @@
 import { causeOfChange, hashFile, type Finding, type Inspection } from '#bundle';
 import { proveMarks } from './marks/check.js';
 import type { CheckedOptions } from './options.js';
-import { counted, describeReceipt } from './problems/describe.js';
+import { describeReceipt } from './problems/describe-log.js';
+import { counted } from './problems/describe.js';
 import { findingProblem, toProblem } from './problems/errors.js';
 import type { Problem, ProblemDetail } from './problems/problem.js';
 import type { BundleReading } from './read-bundle.js';

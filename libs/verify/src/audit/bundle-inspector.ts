@@ -13,7 +13,7 @@ import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedChe
 import type { GivenBundle } from '../evidence/given.js';
 import type { OpenLog } from '../mirror/open-log.js';
 import type { GivenReceipt } from '../options.js';
-import { describeReceipt, describeSeal } from '../problems/describe.js';
+import { describeReceipt, describeSeal } from '../problems/describe-log.js';
 import { checkEvidence, findingProblem, problemOf } from '../problems/errors.js';
 import type { Problem } from '../problems/problem.js';
 import { unreadableProblem } from '../read-bundle.js';

@@ -1,6 +1,7 @@
 import { AnchorError, verifyStatement } from '#anchor';
 import { markFault } from '../marks/walk.js';
-import { describeSeal, joinMessages } from '../problems/describe.js';
+import { describeSeal } from '../problems/describe-log.js';
+import { joinMessages } from '../problems/describe.js';
 import { problemOf, toProblem } from '../problems/errors.js';
 import type { Problem, ProblemDetail } from '../problems/problem.js';
 import { recordingFacts, type RecordingFacts } from '../recording-facts.js';

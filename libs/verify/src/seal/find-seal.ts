@@ -1,7 +1,7 @@
 import { parseReceipt, type ProvedEntry } from '#anchor';
 import { isCutProofFile, type Trust } from '#tlog';
 import { readersOf, type CheckedOptions } from '../options.js';
-import { describeReceipt, describeSeal } from '../problems/describe.js';
+import { describeReceipt, describeSeal } from '../problems/describe-log.js';
 import { checkEvidence, ProblemError, problemOf } from '../problems/errors.js';
 import { entryFacts, fits, isDemandedRun, sealedBy, sealMismatch, type Subject } from './compare-seal.js';
 import { proveSeal, ProvingReader, type ProvedSeal } from './proving-reader.js';
