@@ -24,7 +24,8 @@ it('Python proves the marks that export packs for a recorded run, and no changed
     status: 0,
   });
   const { json } = await holdfast(['verify', 'a.zip', '--offline', '--json'], { cwd, env: server.env });
-  expect(json.marks).toMatchObject({ checked: true, source: 'proofs' });
+  const [verdict] = json.results;
+  expect(verdict.marks).toMatchObject({ checked: true, source: 'proofs' });
 
   const python = (...args) => spawnSync('python3', ['-B', ...args], { cwd, encoding: 'utf8' });
   python('-m', 'zipfile', '-e', 'a.zip', 'out');
@@ -33,7 +34,7 @@ it('Python proves the marks that export packs for a recorded run, and no changed
   const marks = JSON.parse(check().stdout);
   const { stateAt } = await inspectBundle(folderFiles(join(cwd, 'a')));
   expect(marks.length).toBeGreaterThan(5);
-  expect(marks).toHaveLength(json.marks.count);
+  expect(marks).toHaveLength(verdict.marks.count);
   expect(marks.map(({ root }) => root)).toEqual(marks.map(({ events }) => stateAt(events)));
 
   writeFileSync(proofs, readFileSync(proofs, 'utf8').replace(stateAt(0), 'ab'.repeat(32)));

@@ -54,7 +54,7 @@ async function proved(seal, blocks) {
 }
 
 /** All of the true marks are proved, and none that is forged, left out or moved. */
-async function check(places, size, choice) {
+async function expectOnlyTrueMarks(places, size, choice) {
   const { blocks, seal } = logWith(places);
   const sealed = seal(size);
   expect(await proved(sealed, blocks)).toEqual(places.slice(0, -1));
@@ -70,7 +70,7 @@ async function check(places, size, choice) {
 it('proves the true mark and no other, at every place in every tree of up to 17 entries', async () => {
   for (let size = 2; size <= 17; size++)
     for (let seal = 1; seal < size; seal++)
-      for (let mark = 0; mark < seal; mark++) await check([mark, seal], size, 0);
+      for (let mark = 0; mark < seal; mark++) await expectOnlyTrueMarks([mark, seal], size, 0);
 });
 
 it('does so for several marks, in trees of up to 2^53 entries', async () => {
@@ -80,7 +80,7 @@ it('does so for several marks, in trees of up to 2^53 entries', async () => {
     fc.asyncProperty(fc.array(gap, { minLength: 3, maxLength: 7 }), fc.nat(), (gaps, choice) => {
       let index = -1;
       const places = gaps.map((each) => (index += each + 1));
-      return check(places.slice(0, -1), places.at(-1), choice);
+      return expectOnlyTrueMarks(places.slice(0, -1), places.at(-1), choice);
     }),
     { numRuns: 100, seed: 1 },
   );
