@@ -39,12 +39,5 @@ export { CAVEAT_MEANINGS, RUN_CAVEATS } from './recording-facts.js';
 export { splitRunName } from './run-name.js';
 export { dateProblem, formatTime, parseTime } from './time.js';
 export type { CountedErasure } from './values/erasures.js';
-export type { Check, ErasureFacts, ValueCounts, Verdict } from './verdict.js';
-export {
-  bundleReading,
-  bundleVerdict,
-  rootVerdict,
-  verifyBundle,
-  verifyRoot,
-  type VerifiedReading,
-} from './verify.js';
+export type { Check, ErasureFacts, Verdict } from './verdict.js';
+export { bundleReading, bundleVerdict, rootVerdict, verifyBundle, verifyRoot } from './verify.js';
