@@ -29,15 +29,16 @@ const CALL_MEMBERS = ['name', 'arguments', 'task', 'inputResponses', 'requestSta
 const UPDATE_MEMBERS = ['taskId', 'inputResponses'];
 const DUPLICATE = 'an object in it names a member twice';
 
-export function readServerLine(line: Buffer | null, quote: Quote): Reading {
-  const reading = readLine(line, quote);
+/** With `hide`, a fault quotes names but never the line, which may hold a call's values. */
+export function readServerLine(line: Buffer | null, quote: Quote, hide = false): Reading {
+  const reading = readLine(line, quote, hide);
   if (reading.fault !== undefined || reading.messages.every((message) => 'jsonrpc' in message))
     return reading;
-  return { ...reading, fault: `it is not JSON-RPC: ${quote(line!.toString().trim())}` };
+  return { ...reading, fault: `it is not JSON-RPC${hide ? '' : `: ${quote(line!.toString().trim())}`}` };
 }
 
-export function readClientLine(line: Buffer | null, quote: Quote): Reading {
-  const reading = readLine(line, quote);
+export function readClientLine(line: Buffer | null, quote: Quote, hide = false): Reading {
+  const reading = readLine(line, quote, hide);
   if (reading.fault !== undefined) return reading;
   // A decoder that skips bad bytes could find a call in any message.
   if (!isUtf8(line!)) return { ...reading, fault: 'it is not UTF-8' };
@@ -53,14 +54,14 @@ export function readClientLine(line: Buffer | null, quote: Quote): Reading {
   return { ...reading, fault: reading.ambiguous ? DUPLICATE : callFault(call, quote) };
 }
 
-function readLine(line: Buffer | null, quote: Quote): Reading {
+function readLine(line: Buffer | null, quote: Quote, hide: boolean): Reading {
   if (line === null) return unreadable(LINE_TOO_LONG);
   const text = new TextDecoder().decode(line);
   let json;
   try {
     json = parseWireJson(text);
   } catch {
-    return unreadable(`it is not JSON: ${quote(text.trim())}`);
+    return unreadable(`it is not JSON${hide ? '' : `: ${quote(text.trim())}`}`);
   }
   const messages = [json.value].flat();
   if (messages.length === 0 || !messages.every(isObject)) return unreadable('it is not a JSON-RPC message');

@@ -36,6 +36,7 @@ interface ProxyOptions {
   /** Gives the run, and starts it if need be. A client that only probes never causes that. */
   readonly run: () => Promise<OwnRun>;
   readonly isReplay: boolean;
+  readonly hide?: boolean;
   readonly capturer: Capturer;
   readonly warn: (message: string) => void;
 }
@@ -49,10 +50,13 @@ export class McpProxy implements Receiver {
   readonly #quote = (text: string): string => quote(this.options.capturer.name(text));
   /** Undefined until the run has started. */
   #calls?: Calls;
+  /** A replay hides if its original did, which is known once it has started. */
+  #hide: boolean;
   #hasProbed = false;
   #closed = false;
 
   constructor(private readonly options: ProxyOptions) {
+    this.#hide = options.hide ?? false;
     this.#client = new Client(options.client);
     this.#server = new ServerQueue(options.server);
     this.#identity = new ServerIdentity(options.serverUrl);
@@ -66,7 +70,7 @@ export class McpProxy implements Receiver {
   /** Give it the next line only when this has resolved. That keeps their order. It waits for room, but for no call. */
   async fromClient(line: Buffer | null): Promise<void> {
     if (this.#closed || isBlank(line)) return;
-    const reading = readClientLine(line, this.#quote);
+    const reading = readClientLine(line, this.#quote, this.#hide);
     if (this.#calls === undefined) {
       if (this.#isProbe(reading)) this.#hasProbed = true;
       else await this.#begin();
@@ -80,7 +84,7 @@ export class McpProxy implements Receiver {
 
   async fromServer(line: Buffer | null): Promise<void> {
     if (isBlank(line)) return;
-    const reading = readServerLine(line, this.#quote);
+    const reading = readServerLine(line, this.#quote, this.#hide);
     const { messages, fault } = reading;
     if (fault !== undefined) this.options.warn(withheld(fault));
     // There is no telling whose answer it was.
@@ -130,6 +134,7 @@ export class McpProxy implements Receiver {
   async #begin(): Promise<void> {
     const { warn, isReplay, capturer } = this.options;
     const run = await this.options.run();
+    this.#hide = run.isHidden;
     this.#identity.reportTo(run.describeServer);
     this.#calls = new Calls({ run, capturer, warn }, this.#client, this.#server, isReplay);
   }

@@ -143,8 +143,9 @@ export class RecordedCall {
     }
     const error = rpcErrorIn(thrown.message);
     if (error !== undefined) return { answer: { error } };
-    // The message is a hidden value, and a client keeps warnings in its logs.
-    const isQuotable = !this.recorder.run.isHidden || thrown instanceof RecorderError;
+    // A client keeps warnings in its logs. The message is a hidden value, or may name the members of one.
+    const isOfRun = thrown instanceof RecorderError && thrown.code !== 'unrecordable_value';
+    const isQuotable = !this.recorder.run.isHidden || isOfRun;
     this.recorder.warn(
       `a call of ${this.params.name as string} failed${isQuotable ? `: ${thrown.message}` : ''}`,
     );

@@ -115,6 +115,7 @@ export class McpSession {
       serverUrl: server.url,
       run: async () => (await this.#startRun()).run,
       isReplay: run.replay !== undefined,
+      hide: run.hide,
       capturer,
       warn,
     });

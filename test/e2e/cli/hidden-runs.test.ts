@@ -1,7 +1,9 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { holdfast, HOLDFAST_BIN } from '../../support/cli.js';
+import { SEED } from '../../support/fuzz.js';
 import { filesWith, hiddenBundle, openingsIn } from '../../support/hidden-files.js';
 import { connect } from '../../support/mcp-client.js';
 import { serveHttp, serveSdk1 } from '../../support/mcp-http.js';
@@ -10,6 +12,7 @@ import { newOut, policyFile, record } from '../../support/recorded-run.js';
 import { PROJECT } from '../../support/shell.js';
 
 const SECRET = 'Ada-Lovelace-4711';
+const VALUES = fc.sample(fc.jsonValue({ maxDepth: 2 }), { seed: SEED, numRuns: 10 });
 const SERVER = ['--', process.execPath, join(PROJECT, 'test/support/mcp-server.js')];
 
 /** A copy that lacks the openings of the values for which `isGone`. */
@@ -29,7 +32,9 @@ test.each(['local', 'remote'])(
       const out = newOut();
       const args = [HOLDFAST_BIN, 'record', '--out', out, ...flags, ...server];
       const { client, stderr } = await connect({ command: process.execPath, args });
-      const told = await client.callTool({ name: 'echo', arguments: { who: SECRET } });
+      const told = [];
+      for (const any of VALUES)
+        told.push(await client.callTool({ name: 'echo', arguments: { [SECRET]: [SECRET, any] } }));
       await client.close();
       expect(await stderr).toContain('sealed');
       expect(filesWith(out, SECRET)).toEqual(['hidden_values.jsonl']);
@@ -51,6 +56,27 @@ test("record --hide keeps a remote server's words on a call off stderr", async (
   const stderr = await said('--hide');
   expect([stderr.includes('answered HTTP 400'), stderr.includes(SECRET)]).toEqual([true, false]);
 });
+
+test.each(['local', 'remote'])(
+  'record --hide quotes no line that it rejects, with a %s server',
+  async (kind) => {
+    const noise =
+      kind === 'local' ? `looking up ${SECRET}\n{"who":"${SECRET}"}` : `{"who":"${SECRET}","score":NaN}`;
+    const reply = (_, response) => response.writeHead(200, { 'content-type': 'application/json' }).end(noise);
+    const program = `process.stdin.once('data', () => (console.log(${JSON.stringify(noise)}), process.exit()))`;
+    const server =
+      kind === 'local' ? ['--', process.execPath, '-e', program] : ['--url', (await serveHttp(reply)).url];
+    const deep = `${`{"${SECRET}":`.repeat(200)}1${'}'.repeat(200)}`;
+    const input = `${SECRET} {\n${call(1, `"name":"echo","arguments":${deep}`)}${call(2)}`;
+    const warnings = async (...flags) => {
+      const { stderr } = await holdfast(['record', '--out', newOut(), ...flags, ...server], { input });
+      return stderr.split('\n').filter((line) => /is not JSON|a call of echo failed/.test(line));
+    };
+    const [plain, hidden] = [await warnings(), await warnings('--hide')];
+    expect(plain.filter((line) => line.includes(SECRET)).length).toBeGreaterThanOrEqual(3);
+    expect([hidden.length, hidden.filter((line) => line.includes(SECRET))]).toEqual([plain.length, []]);
+  },
+);
 
 const calls = async (hide, ...values) => {
   const agent = async (run) => {

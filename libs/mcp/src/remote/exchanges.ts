@@ -72,9 +72,9 @@ export class Exchanges {
 
   /** Takes one message or batch of the server's, from any stream. Gives the failure if it is withheld and answers nothing. */
   async take(json: Buffer): Promise<HttpFailure | undefined> {
-    const { endpoint, mirrored, deliver, warn } = this.options;
+    const { endpoint, mirrored, deliver, warn, hide } = this.options;
     let line = asLine(json);
-    const { messages, batch, fault } = readServerLine(line, endpoint.quote);
+    const { messages, batch, fault } = readServerLine(line, endpoint.quote, hide);
     if (fault !== undefined) {
       const cause = `sent a message that is withheld, because ${fault}`;
       const requests = messages.flatMap((message) => this.#answeredBy(message) ?? []);
