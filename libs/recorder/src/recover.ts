@@ -36,10 +36,14 @@ export interface RecoveredRun {
   }[];
   /** The folder has a bundle from an earlier release, which ends before the first open call. `unfinished` is all that it lacks. */
   readonly cutShort?: true;
+  /** How many hidden values have no opening, if any lack one. */
+  readonly missingValues?: number;
   readonly marks: MarkCheck;
   /** Where the journal is, if it was kept: the marks are not settled, or the bundle is cut short. */
   readonly journalPath?: string;
 }
+
+type CheckMarks = (chain: Parameters<typeof checkMarks>[0]) => Promise<MarkCheck>;
 
 /** Makes the folder of a run that died into a bundle, with every call that it had made. It sends nothing to the log. */
 export async function recoverRun(path: string, options: RecoverOptions = {}): Promise<RecoveredRun> {
@@ -50,14 +54,31 @@ export async function recoverRun(path: string, options: RecoverOptions = {}): Pr
   try {
     const name = options.name ?? journal.heading.run;
     if (name !== undefined) checkRunName(name);
+    const check: CheckMarks = (chain) =>
+      checkMarks(chain, log, options.recorder ?? journal.facts.recorder, name);
+    await refuseToLoseValues(journal, check);
     const { bundle, ...calls } = await finishBundle(journal);
-    const marks = await checkMarks(bundle, log, options.recorder ?? journal.facts.recorder, name);
+    const marks = await check(bundle);
     keepsJournal = calls.cutShort ?? 'message' in marks;
     const journalPath = keepsJournal ? journal.file.path : undefined;
-    return { folder, root: bundle.root, events: bundle.events, name, ...calls, marks, journalPath };
+    const { root, events, hidden } = bundle;
+    const lost = hidden?.missing.length ? { missingValues: hidden.missing.length } : {};
+    return { folder, root, events, name, ...calls, ...lost, marks, journalPath };
   } finally {
     await journal.close(keepsJournal ? 'keep' : 'remove');
   }
+}
+
+/** A bundle keeps only the openings that its journal needs. If the journal has lost its end, the others are evidence. */
+async function refuseToLoseValues({ hiding, eventIndex }: Journal, check: CheckMarks): Promise<void> {
+  const { firstUnneeded, path } = hiding?.openings ?? {};
+  if (firstUnneeded === undefined) return;
+  const marks = await check(eventIndex.chain);
+  if (marks.status !== 'broken' || !['mark_past_end', 'mark_off_chain'].includes(marks.code)) return;
+  throw new RecorderError(
+    'damaged_journal',
+    `${marks.message}. Recovering it would destroy the values from line ${firstUnneeded} of ${path} on; restore the journal, or move those lines elsewhere`,
+  );
 }
 
 /** A bundle that is there already, from a seal or a recovery that got that far, is left as it is. */

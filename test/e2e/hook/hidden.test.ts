@@ -1,4 +1,6 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { SEED } from '../../support/fuzz.js';
 import { filesWith } from '../../support/hidden-files.js';
 import { collectorForTest } from '../collector/scene.js';
 import { end, prompt, request, resultOf, Scene } from './scene.js';
@@ -50,6 +52,25 @@ test("a collector's --hide hides a conversation whose hook has none", async () =
   for (const event of [{ ...prompt(SECRET), cwd: SECRET }, end()])
     await scene.send(event, { flags: ['--collector', url] });
   await scene.bundle();
+  expect(filesWith(scene.folder, SECRET)).toEqual(['runs/c1/hidden_values.jsonl']);
+});
+
+test('whatever a call holds is in no file but the openings, and in no reply', async () => {
+  const scene = new Scene();
+  const flags = [...scene.flags, '--hide'];
+  const values = fc.sample(fc.jsonValue({ maxDepth: 2 }), { seed: SEED, numRuns: 4 });
+  for (const [i, any] of values.entries()) {
+    const value = { [SECRET]: [SECRET, any] };
+    // The policy's condition fails on a Bash call that has no command.
+    const requested = request(`t${i}`, i % 2 ? 'Bash' : 'Read', value);
+    for (const event of [requested, resultOf(requested, value)]) {
+      const { stdout, stderr } = await scene.send(event, { flags });
+      expect(stdout + stderr).not.toContain(SECRET);
+      expect(filesWith(scene.folder, SECRET)).toEqual(['runs/c1/hidden_values.jsonl']);
+    }
+  }
+  await scene.send(end(), { flags });
+  expect(await scene.bundle()).toMatchObject({ calls: { executed: 4, blocked: 2 }, hidden: { missing: [] } });
   expect(filesWith(scene.folder, SECRET)).toEqual(['runs/c1/hidden_values.jsonl']);
 });
 

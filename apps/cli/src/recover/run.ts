@@ -1,4 +1,4 @@
-import { isZipName } from '#bundle';
+import { isZipName, OPENINGS_FILE } from '#bundle';
 import { isFolder, needsFolder } from '#bundle/node';
 import { anchorCommand, recoverRun, type MarkCheck, type RecoveredRun } from '#recorder';
 import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
@@ -12,7 +12,7 @@ export interface RecoverFlags extends LogOptions, TrustOptions, OutputOptions {
 }
 
 interface Unchecked {
-  readonly name: 'marks' | 'names' | 'witnesses' | 'events' | 'calls';
+  readonly name: 'marks' | 'names' | 'witnesses' | 'events' | 'calls' | 'values';
   readonly message: string;
 }
 
@@ -54,7 +54,7 @@ function failureOf(marks: MarkCheck): Failure | undefined {
 }
 
 function uncheckedIn(
-  { events, marks, unfinished, cutShort }: RecoveredRun,
+  { events, marks, unfinished, cutShort, missingValues }: RecoveredRun,
   { recorder, run }: RecoverFlags,
 ): Unchecked[] {
   const found: Unchecked[] = [];
@@ -70,6 +70,7 @@ function uncheckedIn(
   }
   const calls = count(unfinished.length, 'call');
   if (unfinished.length > 0) add('calls', cutShort ? `it lacks the last ${calls}` : `${calls} never ended`);
+  if (missingValues) add('values', `${OPENINGS_FILE} lacks ${count(missingValues, 'hidden value')}`);
   return found;
 }
 

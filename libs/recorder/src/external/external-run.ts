@@ -177,12 +177,10 @@ export class ExternalRun {
     const fits = (given: string | undefined, stored?: string): boolean =>
       given === undefined || capturer.name(given) === stored;
     for (const [index, { line }] of this.eventIndex.unplaced) {
-      if (
-        fits(id, line.id) &&
-        fits(tool, line.request.tool_name) &&
-        (args === undefined || args === canonicalJson(this.open.argumentsOf(index) ?? null))
-      )
-        return index;
+      if (!fits(id, line.id) || !fits(tool, line.request.tool_name)) continue;
+      if (args === undefined) return index;
+      const requested = this.open.argumentsOf(index);
+      if (requested === undefined ? id !== undefined : requested === args) return index;
     }
     return undefined;
   }

@@ -1,9 +1,10 @@
 // The calls of an external run that have been requested and have not ended.
-import { isCall, isJsonObject, tagOf, type Json } from '#bundle';
+import { canonicalJson, isCall, isJsonObject, tagOf, type Json } from '#bundle';
 import { blocked, failure, type Answer } from '../calls/answer.js';
 import { Call, refusalBy } from '../calls/call.js';
 import { NO_RESULT, sizeAndHashOf } from '../calls/tool-answer.js';
 import { RecorderError } from '../errors.js';
+import { LOST } from '../hiding/hiding.js';
 import type { EventIndex } from '../journal/event-index.js';
 import { DENIED, NO_DECISION, type Ruling } from '../policy/gate.js';
 import type { Recording } from '../recording.js';
@@ -63,16 +64,20 @@ export class OpenRequests {
     for (const [index, { line, approved }] of unplaced) {
       const ruling = approved ? undefined : rulings[index];
       const args = hiding ? hiding.open(line.request.arguments) : line.request.arguments;
-      this.add(index, decodeText(line.request.tool_name), args, ruling, ruling === undefined);
+      // A condition on lost arguments blocks, though the real ones may have passed it, and the tool may have run.
+      const isInDoubt = args === LOST && ruling?.verdict === 'block';
+      this.add(index, decodeText(line.request.tool_name), args, ruling, ruling === undefined || isInDoubt);
       this.memory?.take(index, new Captured(args));
       const open = this.byIndex.get(index)!;
       if (approved === false) this.end(open, ruling ? refusalBy(ruling, DENIED) : blocked(DENIED));
-      else if (ruling && ruling.verdict !== 'ask') this.end(open, refusalBy(ruling));
+      else if (ruling && ruling.verdict !== 'ask' && !isInDoubt) this.end(open, refusalBy(ruling));
     }
   }
 
-  argumentsOf(index: number): Json | undefined {
-    return this.byIndex.get(index)?.args;
+  /** In canonical JSON; undefined if they were lost. */
+  argumentsOf(index: number): string | undefined {
+    const args = this.byIndex.get(index)?.args;
+    return args === undefined || args === LOST ? undefined : canonicalJson(args);
   }
 
   /** A repeat shares the first request's wait, or is told what became of the call. */
@@ -83,7 +88,7 @@ export class OpenRequests {
     if (open.decision) return open.decision;
     if (open.isLetThrough)
       return ruling
-        ? { call: index, verdict: 'ask', reason: ruling.reason, ruleId: ruling.ruleId }
+        ? { call: index, verdict: ruling.verdict, reason: ruling.reason, ruleId: ruling.ruleId }
         : this.allowAgain(index);
     return (open.decision = call.admit((refusal): Decision => {
       if (this.hasLeft && !call.answer)
@@ -106,7 +111,7 @@ export class OpenRequests {
         `call ${index} has no verdict yet, so its tool must not have run`,
       );
     const { writer, parts } = this.recording;
-    if (open.ruling && this.eventIndex.unplaced.get(index)!.approved === undefined)
+    if (open.ruling?.verdict === 'ask' && this.eventIndex.unplaced.get(index)!.approved === undefined)
       writer.approval({ approved: true, by: parts.journal.heading.agent, call: index, note: INFERRED });
     if (key !== undefined) this.eventIndex.noteKey(index, key);
     writer.report(index, answer, sizeAndHashOf);

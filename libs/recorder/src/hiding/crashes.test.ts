@@ -5,6 +5,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  symlinkSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
@@ -13,9 +14,9 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { freePort } from '../../../../test/support/free-port.js';
 import { filesWith, hiddenBundle, openingsIn } from '../../../../test/support/hidden-files.js';
 import { MOCK_TOKEN, startMockLog } from '../../../../test/support/mock-log.js';
-import { latch, newOut, record, textIn } from '../../../../test/support/recorded-run.js';
+import { latch, newOut, policyFile, record, textIn } from '../../../../test/support/recorded-run.js';
 import { typedError } from '../../../../test/support/typed-error.js';
-import { ExternalRun, recoverRun, resumeRun, startRun } from '../index.js';
+import { ExternalRun, loadPolicy, recoverRun, resumeRun, startRun } from '../index.js';
 
 /** `onWrite` is called before each write, in the middle of it, and after it. If it throws, the write fails there. */
 const disk = vi.hoisted(() => ({ onWrite: undefined, syncs: undefined }));
@@ -159,14 +160,67 @@ test('a second recovery reaches the same root, also after an erasure, and a kept
 test.each([
   ['lost their end', 1, (path) => truncateSync(path, readFileSync(path).length - 9)],
   ['were removed', 2, rmSync],
+  ['lost only their last line feed', 0, (path) => truncateSync(path, readFileSync(path).length - 1)],
   ['got CRLF', 0, (path) => writeFileSync(path, readFileSync(path, 'utf8').replaceAll('\n', '\r\n'))],
 ])('where the openings %s, a run recovers with those that are left', async (_, missing, damage) => {
   const folder = await killedInCall();
   damage(join(folder, OPENINGS));
-  await recoverRun(folder, { log: false });
+  const { missingValues = 0 } = await recoverRun(folder, { log: false });
   const { hidden } = await hiddenBundle(folder);
-  expect([hidden.missing.length, hidden.shown]).toEqual([missing, 3 - missing]);
+  expect([missingValues, hidden.missing.length, hidden.shown]).toEqual([missing, missing, 3 - missing]);
 });
+
+test('a journal that falls short of its marks is not recovered at the cost of the later values', async () => {
+  const [mock, out] = [await startMockLog(), newOut()];
+  const log = { trust: mock.trust, token: MOCK_TOKEN };
+  const run = await startRun({ out, hide: true, log });
+  run.note({ thought: 'first' });
+  const early = textIn(out, 'journal.jsonl');
+  run.note({ thought: SECRET });
+  await run.suspend();
+  const openings = textIn(out, OPENINGS);
+  writeFileSync(join(out, 'journal.jsonl'), early);
+  await expect(recoverRun(out, { log })).rejects.toEqual(typedError('damaged_journal', 'from line 2 of'));
+  expect([textIn(out, OPENINGS), textIn(out, 'journal.jsonl')]).toEqual([openings, early]);
+  writeFileSync(join(out, OPENINGS), openings.replace(/\n.*/, ''));
+  expect((await recoverRun(out, { log })).marks.code).toBe('mark_past_end');
+});
+
+test.each([
+  [OPENINGS, 'unwritable'],
+  ['journal.jsonl.key', undefined],
+  ['meta.json', 'unwritable'],
+])('recovery does not write through a link in place of %s', async (name, code) => {
+  const folder = await killedInCall();
+  writeFileSync(join(folder, '../other'), 'other');
+  rmSync(join(folder, name), { force: true });
+  symlinkSync('../other', join(folder, name));
+  const ended = await recoverRun(folder, { log: false }).catch((error) => error);
+  expect([ended.code, textIn(folder, '../other')]).toEqual([code, 'other']);
+});
+
+test.each([true, false])(
+  'a call whose arguments were lost is neither allowed again nor recorded as refused (summary: %s)',
+  async (usesSummary) => {
+    const rule = { tool_pattern: 'pay', when: 'args.cents > 100', verdict: 'block' };
+    const policy = await loadPolicy(policyFile('schema_version = 2\ndefault = "allow"', rule));
+    const [out, settings] = [newOut(), { policy, marks: 'later', usesSummary }];
+    const [a, b] = ['a', 'b'].map((id) => ({ id, key: id, tool: 'pay', arguments: { cents: 5 } }));
+    let run = await ExternalRun.start({ out, name: 'c', hide: true, ...settings });
+    for (const request of [a, b]) expect((await run.request(request)).verdict).toBe('allow');
+    await run.close();
+    truncateSync(join(out, OPENINGS));
+    await (await ExternalRun.open(out, settings)).close();
+
+    run = await ExternalRun.open(out, settings);
+    expect(await run.request(b)).toMatchObject({ call: 1, verdict: 'block' });
+    run.answer(run.findOpen(a), { output: 'paid' });
+    await run.close();
+    await (await ExternalRun.open(out, { policy })).seal();
+    const { calls, dropped, approvals } = await hiddenBundle(out);
+    expect([calls, dropped, approvals]).toEqual([{ executed: 2, blocked: 0, phantom: 0 }, 1, undefined]);
+  },
+);
 
 test('a false opening stops a run from going on, until its line is removed', async () => {
   const folder = await killedInCall();

@@ -158,6 +158,34 @@ test("a streamed reply replays in its parts, though the bundle's other files do 
   expect(sizesIn(live).slice(1)).not.toEqual(parts.map(({ length }) => length));
 });
 
+test('nothing of a request or its reply is in any file but the openings, and a replay has the same root', async () => {
+  const server = createServer((request, response) => {
+    response.writeHead(Number(request.headers['x-status']), SECRET, { 'x-who': SECRET });
+    request.pipe(response);
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => server.close().closeAllConnections());
+  await new Promise((resolve) => server.once('listening', resolve));
+  const bytes = fc.oneof(
+    fc.json().map((json) => Buffer.from(json)),
+    fc.uint8Array(),
+  );
+  const sent = fc.sample(fc.tuple(bytes, fc.constantFrom(200, 500)), { seed: SEED, numRuns: 20 });
+  const bodies = sent.map(([any]) => Buffer.concat([Buffer.from(SECRET), any]));
+  const agent = async (run) => {
+    const replies = [];
+    for (const [i, body] of bodies.entries()) {
+      const url = `http://127.0.0.1:${server.address().port}/${SECRET}?who=${SECRET}`;
+      const reply = await run.fetch(url, { method: 'POST', body, headers: { 'x-status': sent[i][1] } });
+      replies.push(Buffer.from(await reply.arrayBuffer()));
+    }
+    return replies;
+  };
+  const live = await record(agent, { hide: true });
+  const replay = await record(agent, { replay: live.folder });
+  expect([live.result, replay.result, replay.root]).toEqual([bodies, bodies, live.root]);
+  for (const { folder } of [live, replay]) expect(filesWith(folder, SECRET)).toEqual(['hidden_values.jsonl']);
+});
+
 test('a resumed run hides as it did at its start', async () => {
   const [hidden, plain] = [newOut(), newOut()];
   for (const out of [hidden, plain]) {

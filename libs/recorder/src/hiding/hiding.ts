@@ -9,6 +9,7 @@ import {
   openText,
   openValue,
   skipped,
+  type CallForm,
   type HiddenMember,
   type Json,
   type Op,
@@ -21,6 +22,9 @@ import { OpeningsFile } from './openings-file.js';
 import { TemporaryKey } from './temporary-key.js';
 
 export const KEY_FILE = `${JOURNAL_FILE}.key`;
+
+/** Known by its identity. A condition that needs it fails, and no approver is asked about it. */
+export const LOST: Json = skipped('unreadable');
 
 export type Member = HiddenMember['member'];
 
@@ -38,10 +42,10 @@ export class Hiding {
     this.openings = new OpeningsFile(join(folder, OPENINGS_FILE));
   }
 
-  /** Arguments or an output, from the journal. One that was lost fails any condition on it, and so blocks its call. */
+  /** Arguments or an output, from the journal; `LOST` if the opening is gone. */
   open(commitment: Json): Json {
     const opened = openValue(asParsed(commitment), this.byDigest);
-    return opened.missing === undefined ? opened.value : skipped('unreadable');
+    return opened.missing === undefined ? opened.value : LOST;
   }
 
   withOpenedOutcome(op: Op): Op {
@@ -53,8 +57,16 @@ export class Hiding {
     return { ...op, outcome: { ...outcome, error: { ...outcome.error, message: opened.value } } };
   }
 
-  saltOf(commitment: Json): string | undefined {
-    return this.openings.find(digestOf(commitment))?.salt;
+  /** `args` is the commitment to the call's arguments. */
+  withMaskedSizes(form: CallForm, args: Json): CallForm {
+    if (form.sizes === undefined) return form;
+    const salt = this.openings.find(digestOf(args))?.salt;
+    return { ...form, sizes: salt === undefined ? undefined : maskSizes(form.sizes, salt) };
+  }
+
+  /** Leaves out those whose key was lost. */
+  decryptChunks(chunks: readonly Json[]): Json[] {
+    return chunks.flatMap((chunk) => this.key.decrypt(chunk as string) ?? []).map(parseLine<Json>);
   }
 
   async sync(): Promise<void> {

@@ -1,7 +1,17 @@
 // hidden_values.jsonl while its run is open. Each opening is written just before the journal's line that needs it, so
 // those that no line needs can only be the last, and cutting the file short removes them.
 import { createHash } from 'node:crypto';
-import { closeSync, fdatasync, fstatSync, ftruncateSync, openSync, statSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fdatasync,
+  fstatSync,
+  ftruncateSync,
+  openSync,
+  readSync,
+  statSync,
+  writeSync,
+} from 'node:fs';
 import { promisify } from 'node:util';
 import { BundleError, decodeUtf8, parseOpening, type Opening } from '#bundle';
 import { RecorderError } from '../errors.js';
@@ -13,6 +23,10 @@ import { Captured } from '../values/captured.js';
 const COMMITMENT = /\$holdfast:hidden(?:\\?":\\?"|:)([0-9a-f]{64})/g;
 /** The JSON values in a line, besides those of the value that it opens. */
 export const OPENING_VALUES = 3;
+/** Set aside for each open call, so that it can at least be recorded as a failure. */
+const FAILURE_OPENING = { bytes: 512, values: 8 } as const;
+/** Through a link, another file would be cut short. */
+const FLAGS = constants.O_RDWR | constants.O_APPEND | constants.O_CREAT | constants.O_NOFOLLOW;
 
 /** Lines for the file, with the digest and the size of each. */
 export interface NewOpenings {
@@ -34,6 +48,8 @@ export interface OpeningsSummary {
 export class OpeningsFile {
   /** It also counts the openings whose journal line waits for space on the disk. */
   budget = new SizeBudget();
+  /** Set by `load`: the first of the lines that the journal does not need, which going on would cut off. */
+  firstUnneeded?: number;
   private size = 0;
   /** The file may go on after `size`. That is left until the run does go on, in case its journal is what is wrong. */
   private hasRemains = false;
@@ -47,7 +63,7 @@ export class OpeningsFile {
 
   constructor(readonly path: string) {
     // The rest of the bundle can be shown to anyone.
-    this.fd = openSync(path, 'a+', 0o600);
+    this.fd = openSync(path, FLAGS, 0o600);
     this.reader = new LineReader(this.fd);
   }
 
@@ -60,18 +76,18 @@ export class OpeningsFile {
   load(): void {
     const needed = new Set(this.needed.splice(0));
     let values = 0;
-    let firstUseless: number | undefined;
-    for (let line, offset = 0, number = 1; (line = this.reader.read(offset)); number++) {
+    const read = (offset: number) => this.reader.read(offset) ?? this.endLastLine(offset, needed);
+    for (let line, offset = 0, number = 1; (line = read(offset)); number++) {
       const [start, opening] = [offset, openingIn(line)];
       offset += line.length + 1;
       if (opening === undefined || !needed.has(prefixOf(opening.digest))) {
-        if (line.toString().trim() !== '') firstUseless ??= number;
+        if (line.toString().trim() !== '') this.firstUnneeded ??= number;
         continue;
       }
-      if (firstUseless !== undefined)
+      if (this.firstUnneeded !== undefined)
         throw new RecorderError(
           'damaged_journal',
-          `line ${firstUseless} of ${this.path} is no opening of this run; once that line is removed, the run can go on or be recovered`,
+          `line ${this.firstUnneeded} of ${this.path} is no opening of this run; once that line is removed, the run can go on or be recovered`,
         );
       this.prefixes.push(prefixOf(opening.digest));
       this.offsets.push(start);
@@ -81,6 +97,14 @@ export class OpeningsFile {
     this.budget.take(this.size, values);
     hashOfFile(this.fd, this.written, this.size);
     this.hasRemains = fstatSync(this.fd).size > this.size;
+  }
+
+  /** Whether these would leave room for so many open calls to fail. */
+  hasRoom({ bytes, values }: Pick<NewOpenings, 'bytes' | 'values'>, openCalls: number): boolean {
+    return this.budget.has(
+      bytes + openCalls * FAILURE_OPENING.bytes,
+      values + openCalls * FAILURE_OPENING.values,
+    );
   }
 
   summarize(digests: readonly string[]): OpeningsSummary {
@@ -151,6 +175,16 @@ export class OpeningsFile {
 
   close(): void {
     closeSync(this.fd);
+  }
+
+  /** An editor may save the file without its last line feed. */
+  private endLastLine(offset: number, needed: ReadonlySet<number>): Buffer | undefined {
+    const line = Buffer.alloc(fstatSync(this.fd).size - offset);
+    readSync(this.fd, line, 0, line.length, offset);
+    const opening = openingIn(line);
+    if (opening === undefined || !needed.has(prefixOf(opening.digest))) return undefined;
+    writeSync(this.fd, '\n');
+    return line;
   }
 
   /** The latest first, since that is nearly always the one that is wanted. */

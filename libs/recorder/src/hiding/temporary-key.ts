@@ -1,6 +1,6 @@
 // A key for what must wait on disk until a seal. Once its file is removed, whatever remains of that is unreadable.
 import { createCipheriv, createHmac, randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { hasCode } from '#service/reason';
 
@@ -20,8 +20,11 @@ export class TemporaryKey {
       if (!hasCode(error, 'ENOENT')) throw error;
     }
     // One half encrypts, and the other authenticates.
-    if (bytes?.length !== 2 * KEY_BYTES)
-      writeFileSync(path, (bytes = randomBytes(2 * KEY_BYTES)), { mode: 0o600 });
+    if (bytes?.length !== 2 * KEY_BYTES) {
+      // What is there may be a link, or readable by others.
+      rmSync(path, { force: true });
+      writeFileSync(path, (bytes = randomBytes(2 * KEY_BYTES)), { mode: 0o600, flag: 'wx' });
+    }
     this.bytes = bytes;
   }
 

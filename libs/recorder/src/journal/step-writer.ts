@@ -1,9 +1,6 @@
 import {
   APPROVAL_ROLE,
   canonicalJson,
-  MAX_FILE_BYTES,
-  MAX_JSON_VALUES,
-  OPENINGS_FILE,
   START_ROLE,
   type Approval,
   type CallForm,
@@ -14,26 +11,23 @@ import {
 } from '#bundle';
 import { outputOf, unrecordable, type Answer } from '../calls/answer.js';
 import { Captured } from '../values/captured.js';
-import { invalidOption, RecorderError } from '../errors.js';
+import { invalidOption } from '../errors.js';
 import { Draft } from '../hiding/draft.js';
-import { maskSizes, type Hiding } from '../hiding/hiding.js';
+import type { Hiding } from '../hiding/hiding.js';
 import type { Attempt, EventIndex } from './event-index.js';
 import { parseLine, type RequestNotes } from './lines.js';
-import { SizeBudget, type Size } from './size-budget.js';
+import { EVENT_LIMITS, openingsFull, runFull, SizeBudget, type Size } from './size-budget.js';
 
 const LAST_STEP = 2 ** 32 - 1;
 const DISK_FULL = 'the disk was full';
 /** Set aside with each request, so that its op fits in the transcript at least as a failure. */
 const OP_FRAME = { bytes: 384, values: 16 } as const;
-/** Likewise among a hidden run's openings. */
-const FAILURE_OPENING = { bytes: 512, values: 8 } as const;
 /** A step without its texts and requests. */
 const STEP_FRAME = { bytes: 128, values: 7 } as const;
 const TWO_STEPS_VALUES = 2 * STEP_FRAME.values + 2;
 /** A size and hash would be no shorter. */
 const SHORT_TEXT = 128;
 const SPARE = { bytes: 2 ** 14, values: 1000 } as const;
-const LIMITS = `a bundle's trace and transcript each hold ${MAX_FILE_BYTES / 2 ** 20} MiB and ${MAX_JSON_VALUES} JSON values`;
 
 /** By default its number is the next. */
 export type StepHeading = Omit<Step, 'tool_requests' | 'step'> & { readonly step?: number };
@@ -62,7 +56,6 @@ export class StepWriter {
   private startBytes = 0;
   /** Set aside in the transcript, for what each open generator has yielded. */
   private readonly yielded = new Map<number, { bytes: number; values: number }>();
-
   private readonly hiding: Hiding | undefined;
 
   constructor(private readonly eventIndex: EventIndex) {
@@ -204,11 +197,9 @@ export class StepWriter {
   }
 
   noteForm(call: number, form: CallForm): void {
-    if (this.hiding && form.sizes) {
-      const salt = this.hiding.saltOf(this.eventIndex.unplaced.get(call)!.line.request.arguments);
-      form = { ...form, sizes: salt === undefined ? undefined : maskSizes(form.sizes, salt) };
-    }
-    this.eventIndex.details.noteForm(call, form);
+    const { unplaced, details } = this.eventIndex;
+    const args = unplaced.get(call)?.line.request.arguments ?? null;
+    details.noteForm(call, this.hiding?.withMaskedSizes(form, args) ?? form);
   }
 
   /** Journals that a generator has yielded. Returns whether there was room for the value. */
@@ -227,12 +218,8 @@ export class StepWriter {
 
   /** What an open call has yielded, as far as it can still be read. */
   chunksOf(call: number): Json[] {
-    const { hiding, eventIndex } = this;
-    if (hiding === undefined) return eventIndex.chunksOf(call);
-    return eventIndex
-      .chunksOf(call)
-      .flatMap((chunk) => hiding.key.decrypt(chunk as string) ?? [])
-      .map(parseLine<Json>);
+    const chunks = this.eventIndex.chunksOf(call);
+    return this.hiding?.decryptChunks(chunks) ?? chunks;
   }
 
   /** Where a call that was begun goes, if it is answered next. */
@@ -306,13 +293,9 @@ export class StepWriter {
     this.eventIndex.writeOrQueue(op, line, draft);
   }
 
-  /** Whether these openings leave room for each open call to fail, once there are `more` of those. */
-  private hasRoomToOpen({ bytes, values }: Pick<Draft, 'bytes' | 'values'>, more: number): boolean {
-    const calls = this.eventIndex.openCalls + more;
-    return this.hiding!.openings.budget.has(
-      bytes + calls * FAILURE_OPENING.bytes,
-      values + calls * FAILURE_OPENING.values,
-    );
+  /** `more` is the change in the number of open calls. */
+  private hasRoomToOpen(size: Pick<Draft, 'bytes' | 'values'>, more: number): boolean {
+    return this.hiding!.openings.hasRoom(size, this.eventIndex.openCalls + more);
   }
 
   /** Room for a call's start step, its own step and its op. */
@@ -323,17 +306,7 @@ export class StepWriter {
   }
 }
 
-const tooLarge = (): Answer => unrecordable(`the run is full: ${LIMITS}`);
-
-const openingsFull = (): RecorderError =>
-  runFull(`${OPENINGS_FILE} holds ${MAX_FILE_BYTES / 2 ** 20} MiB and ${MAX_JSON_VALUES} JSON values`);
-
-function runFull(limit = LIMITS): RecorderError {
-  return new RecorderError(
-    'run_full',
-    `this step does not fit, since ${limit}; seal the run and start another`,
-  );
-}
+const tooLarge = (): Answer => unrecordable(`the run is full: ${EVENT_LIMITS}`);
 
 /** Spelled out, in sorted order, because spreading and sorting would add a tenth to the cost of a run. */
 function opOf({ request, step, tool_call_idx, tool_name: spelled }: Attempt, answer: Answer): Op {

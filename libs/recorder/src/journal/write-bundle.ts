@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { closeSync, fsync, openSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, constants, fsync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify, types } from 'node:util';
@@ -32,6 +32,8 @@ import { hashOfFile } from './file-lines.js';
 import { parseLine } from './lines.js';
 
 const CHUNK_LENGTH = 64 * 1024;
+/** Never through a link: whoever recovers a run may be able to write where its agent could not. */
+const OVERWRITE = constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC | constants.O_NOFOLLOW;
 
 export interface WrittenBundle {
   readonly folder: string;
@@ -162,7 +164,7 @@ function* array(items: Iterable<string>): Generator<string> {
 /** Only the sync is worth a trip to the thread pool. Other work gets its turn between chunks. */
 async function writeHashed(path: string, pieces: Iterable<string>): Promise<string> {
   const hash = createHash('sha256');
-  const file = openSync(path, 'w');
+  const file = openSync(path, OVERWRITE);
   try {
     let chunk = '';
     const flush = (): void => {
