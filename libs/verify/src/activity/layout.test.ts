@@ -140,3 +140,9 @@ it('whatever a bundle holds under a tag, its text is shown, and never as ours', 
     { seed: 20261231, numRuns: 5000 },
   );
 });
+
+it('a JSON text of more than 4 MiB stays text, and is whole', () => {
+  const text = (length) => `["${'x'.repeat(length - 4)}"]`;
+  expect(stored(text(2 ** 22)).startsWith('<JSON text>')).toBe(true);
+  expect(stored(text(2 ** 22 + 1)) === `\n  | ${text(2 ** 22 + 1)}`).toBe(true);
+});

@@ -15,6 +15,8 @@ export interface Line {
 
 /** JSON inside a text inside JSON is laid out to this depth, and further in stays text. */
 const MAX_NESTED_TEXTS = 3;
+/** A longer one stays text too: laid out, it takes some twenty times its size in memory. */
+const MAX_JSON_TEXT = 2 ** 22;
 /** Parsing could round a number so long. */
 const LONG_NUMBER = /[:,[]\s*-?(?:(?=\d*\.)[\d.]{24}|\d{17,}[.e]|[\d.]+e[+-]?\d{3})/i;
 /** Where models' streams have the pieces of an answer. */
@@ -89,7 +91,7 @@ function* linesOf(value: Value, lead: readonly Span[], depth: number, frame: Fra
 function* textLines(text: string, lead: readonly Span[], depth: number, frame: Frame): Generator<Line> {
   const inner = { ...frame, nesting: frame.nesting + 1 };
   const canNest = inner.nesting <= MAX_NESTED_TEXTS;
-  const json = canNest ? readJsonText(text) : undefined;
+  const json = canNest && text.length <= MAX_JSON_TEXT ? readJsonText(text) : undefined;
   if (json !== undefined && !LONG_NUMBER.test(text))
     return yield* linesOf(json, [...lead, '<JSON text> '], depth, inner);
   if (text === '') return yield { depth, spans: [...lead, '""'] };
