@@ -101,6 +101,19 @@ it.each([
   ['anna', btoa('anna')],
 ])('%s is not found in %j', (text, stored) => expect(finds(text, stored)).toBe(false));
 
+it.each([
+  ['ana@example.com', 'diana@example.com', false],
+  ['47', { id: 4711 }, false],
+  ['Анна', 'Жанна', false],
+  ['ana', 'diana and Ana.', true],
+  ['ana', 'to%3Aana\\n', true],
+  ['@example.com', 'ana@example.com', true],
+  ['王芳', '请给王芳退款', true],
+])('as whole words, %s in %j: %s', (text, stored, isFound) => {
+  expect(finds(text, stored)).toBe(true);
+  expect(new TextSearch([text], true).inValue(readValue(stored))).toBe(isFound);
+});
+
 describe('a selection', () => {
   const steps = [
     { thought: 'Anna asks', calls: [{ tool: 'orders.get', args: 'for Anna', output: 'paid' }] },

@@ -11,6 +11,7 @@ export interface Selectors {
   /** Patterns, as in a policy. */
   readonly tools?: readonly string[];
   readonly matches?: readonly string[];
+  readonly wholeWords?: boolean;
   /** They choose whole runs: a run must have each name, with one of the values that are given for it. */
   readonly labels?: readonly Label[];
 }
@@ -68,7 +69,7 @@ export function selectAll(activity: Activity, selectors: Selectors): Selection {
 function select(activity: Activity, selectors: Selectors, narrows: boolean): Selection {
   checkSelectors(selectors);
   const { calls = [], tools = [], matches = [], labels = [] } = selectors;
-  const search = matches.length > 0 ? new TextSearch(matches) : undefined;
+  const search = matches.length > 0 ? new TextSearch(matches, selectors.wholeWords) : undefined;
   const numbers = new Set(calls);
   const globs = tools.map((pattern) => compileGlob(pattern.trim()));
   const hasNumber = (item: Item): boolean => item.kind === 'call' && numbers.has(item.call);

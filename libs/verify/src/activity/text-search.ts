@@ -9,6 +9,8 @@ const OVERLAP_PER_CHARACTER = 32;
 const MIN_OVERLAP = 4096;
 /** JSON in JSON in a URL in JSON is four. */
 const MAX_ENCODINGS = 4;
+/** Two characters of one folded word. Scripts with no letter case often have no spaces either. */
+const IN_WORD = /^[\p{Ll}\p{Nd}]{2}$/u;
 
 const utf8 = new TextDecoder();
 const latin1 = new TextDecoder('latin1');
@@ -42,13 +44,16 @@ export function foldText(text: string): string {
   );
 }
 
-/** Looks for any of several texts. */
+/** Looks for any of several texts. With `wholeWords`, `ana` is not found in `diana`, nor `47` in `4711`. */
 export class TextSearch {
   readonly #needles: readonly string[];
   readonly #overlap: number;
   readonly #hasSpace: boolean;
 
-  constructor(texts: readonly string[]) {
+  constructor(
+    texts: readonly string[],
+    private readonly wholeWords = false,
+  ) {
     this.#needles = texts.map((text) => foldText(text).trim());
     this.#overlap = Math.max(MIN_OVERLAP, ...texts.map(({ length }) => length * OVERLAP_PER_CHARACTER));
     this.#hasSpace = this.#needles.some((needle) => needle.includes(' '));
@@ -111,13 +116,20 @@ export class TextSearch {
 
   #has(text: string): boolean {
     const folded = foldText(text);
-    if (this.#needles.some((needle) => folded.includes(needle))) return true;
+    if (this.#needles.some((needle) => this.#includes(folded, needle))) return true;
     if (!this.#hasSpace || !folded.includes('+')) return false;
     // In a query or a form, a plus is a space. A telephone number has both.
     const spaced = folded.replace(/[+ ]+/g, ' ');
     return this.#needles.some(
-      (needle) => needle.includes(' ') && spaced.includes(needle.replace(/[+ ]+/g, ' ')),
+      (needle) => needle.includes(' ') && this.#includes(spaced, needle.replace(/[+ ]+/g, ' ')),
     );
+  }
+
+  #includes(text: string, needle: string): boolean {
+    const splitsWord = (at: number): boolean => at > 0 && IN_WORD.test(text.slice(at - 1, at + 1));
+    for (let at = text.indexOf(needle); at !== -1; at = text.indexOf(needle, at + 1))
+      if (!this.wholeWords || !(splitsWord(at) || splitsWord(at + needle.length))) return true;
+    return false;
   }
 }
 
