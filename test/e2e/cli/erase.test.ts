@@ -82,6 +82,21 @@ test('a customer is erased, and the run, its marks and its audit account for tha
   expect((await run([...ERASE_BEN, '--json'])).json).toMatchObject({ ok: true, searched: 1, results: [] });
 });
 
+test('the first line tells of a text that is in no value, or only part of a word', async () => {
+  const { run } = await scene('typed');
+  const firstLine = async (...args) => (await run(args)).stdout.split('\n')[0];
+  expect(await firstLine(...ERASE_BEN.with(3, 'ben@exmaple.com'))).toBe(
+    'Erased nothing: no value in 1 run has the text to match',
+  );
+  expect(await firstLine('disclose', 'a', '--match', 'en@', '--out', join(temporaryFolder(), 'b'))).toMatch(
+    /but in call 1, step 2, call 3 the text is only part of a longer word/,
+  );
+  expect(await firstLine(...ERASE_BEN.with(3, 'en@'), '--dry-run')).toMatch(/but .*part of a longer word/);
+  expect(await firstLine(...ERASE_BEN, '--match', 'Ben Smiht')).toBe(
+    'Erased 5 values in 1 of 1 run, but no value has the text of --match number 2',
+  );
+});
+
 test('an erase that is killed at any write is finished by the next, with one erasure', async () => {
   let kills = 0;
   for (let isKilled = true; isKilled;) {

@@ -1,11 +1,17 @@
 import type { Disclosure } from '#recorder';
+import { describePartOfWord } from '../erase/report.js';
 import { but, count } from '../output/print.js';
 
 const LISTED_ITEMS = 50;
 const LISTED_NAMES = 20;
 
-function headline(out: string, { shown, total }: Disclosure, unchecked: readonly string[]): string {
-  return `${out}: discloses ${shown} of ${count(total, 'hidden value')}${but(unchecked)}`;
+function headline(
+  out: string,
+  { shown, total, partOfWord }: Disclosure,
+  unchecked: readonly string[],
+): string {
+  const open = partOfWord.length > 0 ? [describePartOfWord(partOfWord), ...unchecked] : unchecked;
+  return `${out}: discloses ${shown} of ${count(total, 'hidden value')}${but(open)}`;
 }
 
 /** It names what is shown, and quotes no hidden value. */
@@ -32,7 +38,7 @@ export function describeDisclosure(
     headline(out, disclosure, unchecked),
     ...(lines.length > 0 ? ['', ...lines] : []),
     '',
-    "Readable in any case: the run's name, the order and times of all calls, how each ended, and:",
+    "Readable in any case: the run's name, any MCP server's, the order, ids and times of all calls, how each ended, and:",
     ...Object.entries(rows).flatMap(([title, names]) => {
       const more = names.length > LISTED_NAMES ? ', … (--json lists them all)' : '';
       return names.length === 0

@@ -55,7 +55,7 @@ export async function disclose(path: string, flags: DiscloseFlags): Promise<void
     );
   else writeParts(out, parts);
 
-  const { root, shown, total, items, readable } = disclosure;
+  const { root, shown, total, items, partOfWord, readable } = disclosure;
   const erasures = disclosure.erasures.filter((erasure) => bundles.some(({ source }) => source === erasure));
   const json = {
     bundle: path,
@@ -63,6 +63,7 @@ export async function disclose(path: string, flags: DiscloseFlags): Promise<void
     root,
     values: { shown, total },
     items,
+    partOfWord,
     readable: {
       ...readable,
       labels: Object.fromEntries(readable.labels),

@@ -6,6 +6,7 @@ import { but, count, type Outcome } from '../output/print.js';
 import { failureOf } from './failure.js';
 
 const NOT_REACHED = 'Copies and backups are not reached, nor are exports and disclosures that lie elsewhere.';
+const CHECK_SPELLING = 'Check the spelling of a text that no value has, unless it was erased before.';
 const LISTED_ITEMS = 8;
 const LISTED_PLACES = 50;
 
@@ -34,7 +35,8 @@ const PLACES: Record<Remainder['kind'], (place: Remainder) => string> = {
   failed: ({ detail }) => `it fails its own checks, so it was neither searched nor changed: ${detail}`,
 };
 
-export function describeErase(report: EraseReport, dryRun: boolean): Outcome {
+/** `texts` is the number of those to match. */
+export function describeErase(report: EraseReport, dryRun: boolean, texts: number): Outcome {
   const failed = report.failed.map(({ bundle, error }) => ({ bundle, ...failureOf(error) }));
   const remains = report.remains
     .toSorted((a, b) => Number(b.isCertain) - Number(a.isCertain))
@@ -58,11 +60,21 @@ export function describeErase(report: EraseReport, dryRun: boolean): Outcome {
   const { code, message } = failures.find((failure) => failure.exitStatus === exitStatus) ?? {};
 
   const certain = remains.filter((place) => place.certain).length;
+  const { unmatched } = report;
+  const unmatchedText =
+    texts > 1 ? `the text of --match number ${unmatched.join(' or ')}` : 'the text to match';
+  const isFruitless = unmatched.length > 0 && report.erased.length === 0;
+  const doubtful = report.erased.filter(({ partOfWord }) => partOfWord.length > 0).length;
   const open = [
     failed.length > 0 && `${count(failed.length, 'run')} could not be erased from`,
     certain > 0 && `what was selected remains in ${count(certain, 'place')}`,
     remains.length > certain && `${count(remains.length - certain, 'place')} could not be searched`,
+    !isFruitless && unmatched.length > 0 && `no value has ${unmatchedText}`,
+    doubtful > 0 && `in ${count(doubtful, 'run')} the text is also part of a longer word`,
   ].filter((clause) => clause !== false);
+  const first = isFruitless
+    ? `${dryRun ? 'Would erase' : 'Erased'} nothing: no value in ${count(report.searched, 'run')} has ${unmatchedText}`
+    : headline(report, dryRun, open.length === 0);
   const places = failures.map(({ message }, i) => {
     const word =
       i < failed.length ? 'NOT ERASED' : remains[i - failed.length]!.certain ? 'REMAINS' : 'MAY REMAIN';
@@ -80,15 +92,17 @@ export function describeErase(report: EraseReport, dryRun: boolean): Outcome {
       message,
       dryRun,
       searched: report.searched,
+      unmatched,
       results: report.erased,
       failed: failed.map(({ bundle, code, message }) => ({ bundle, code, message: maskTokens(message) })),
       remains,
       note: NOT_REACHED,
     },
     lines: [
-      `${exitStatus === ExitStatus.ok ? '' : 'INCOMPLETE  '}${headline(report, dryRun, open.length === 0)}${but(open)}`,
+      `${exitStatus === ExitStatus.ok ? '' : 'INCOMPLETE  '}${first}${but(open)}`,
       ...(details.length > 0 ? ['', ...details] : []),
       '',
+      ...(unmatched.length > 0 ? [CHECK_SPELLING] : []),
       NOT_REACHED,
     ],
   };
@@ -111,14 +125,23 @@ function headline({ erased, searched }: EraseReport, dryRun: boolean, isComplete
   return `Nothing to destroy: no selected value is left in ${runs}`;
 }
 
+function listed(items: readonly string[]): string {
+  const more = items.length > LISTED_ITEMS ? ` and ${items.length - LISTED_ITEMS} more` : '';
+  return items.slice(0, LISTED_ITEMS).join(', ') + more;
+}
+
+export function describePartOfWord(items: readonly string[]): string {
+  return `in ${listed(items)} the text is only part of a longer word, which may be somebody else's`;
+}
+
 function describeRun(
-  { bundle, items, destroyed, alreadyGone, erasures }: ErasedRun,
+  { bundle, items, partOfWord, destroyed, alreadyGone, erasures }: ErasedRun,
   dryRun: boolean,
 ): string[] {
-  const more = items.length > LISTED_ITEMS ? ` and ${items.length - LISTED_ITEMS} more` : '';
   const gone = alreadyGone > 0 ? `; ${alreadyGone} more had no opening left` : '';
   return [
-    `  ${bundle}: ${count(destroyed, 'value')} ${dryRun ? 'to destroy' : 'destroyed'} in ${items.slice(0, LISTED_ITEMS).join(', ')}${more}${gone}`,
+    `  ${bundle}: ${count(destroyed, 'value')} ${dryRun ? 'to destroy' : 'destroyed'} in ${listed(items)}${gone}`,
+    ...(partOfWord.length > 0 ? [`    ${describePartOfWord(partOfWord)}`] : []),
     ...erasures.map(({ bundle, index, created }) =>
       index === undefined
         ? `    ${bundle} is in no log, so the values count as withheld`

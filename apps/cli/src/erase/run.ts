@@ -4,6 +4,7 @@ import { recorderSettings, type RecorderClientOptions } from '../flags/credentia
 import { findTrust, type TrustOptions } from '../flags/trust-file.js';
 import { CliError } from '../output/failure.js';
 import { finish, type OutputOptions } from '../output/print.js';
+import { Progress } from '../output/progress.js';
 import { receiptsFolderOf } from '../verify/evidence.js';
 import { logReaders } from '../verify/log-readers.js';
 import { CLI_WORDING } from '../verify/wording.js';
@@ -40,6 +41,7 @@ export async function erase(paths: readonly string[], flags: EraseFlags): Promis
     receipts: receiptsFolderOf(flags)?.path,
     verify: trust && checkOptions({ trust, log: logReaders(flags, trust) }, 'bundle', CLI_WORDING),
     recorder: () => recorderSettings(flags, trust!),
+    onProgress: Progress.following('erasing'),
   }).catch(throwFailure);
-  finish(describeErase(report, dryRun === true), flags);
+  finish(describeErase(report, dryRun === true, matches?.length ?? 0), flags);
 }

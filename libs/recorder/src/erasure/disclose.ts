@@ -18,10 +18,10 @@ import {
   type GivenBundle,
   type Selectors,
 } from '#verify';
-import { storedErasures, type StoredErasure } from './erasure-bundle.js';
+import { storedErasures } from './erasure-bundle.js';
 import { formatOpenings } from './openings-file.js';
 import { ErasureError } from './request.js';
-import { selectValues, UnusedSelectors } from './select-values.js';
+import { byPartOfWord, selectValues, UnusedSelectors } from './select-values.js';
 
 /** A bundle in memory, with the receipt and the mark proofs that the original has. */
 export interface CopiedBundle extends GivenBundle {
@@ -40,6 +40,8 @@ export interface DisclosedItem {
 export interface Disclosure extends CopiedBundle {
   readonly root: string;
   readonly items: readonly DisclosedItem[];
+  /** The items in which a text to match is only part of a longer word. */
+  readonly partOfWord: readonly string[];
   /** By digest: how many values it opens, and how many the run has. */
   readonly shown: number;
   readonly total: number;
@@ -64,21 +66,29 @@ export async function discloseValues(
   const source = given.open();
   const bundle = await inspectBundle(source, { records: true });
   checkDisclosable(given, bundle);
-  const { activity, items, digests } = await selectValues(source, bundle, selectors);
+  const selected = await selectValues(source, bundle, selectors);
+  const { activity, items, digests } = selected;
   const unused = new UnusedSelectors(selectors);
-  unused.see(activity);
+  unused.see(selected);
   if (unused.describe() !== undefined)
     throw new ErasureError('no_match', `${given.path} has ${unused.describe()}, so nothing was written`);
 
   const { openings } = bundle.records!;
   const opened = [...openings!.values()].filter(({ digest }) => digests.has(digest));
   const copy = await copyBundle(given, bundle, formatOpenings(opened));
-  const explains = (erasure: StoredErasure): boolean =>
-    erasure.given.receipt !== undefined &&
-    erasure.digests.some((digest) => digests.has(digest) && !openings!.has(digest));
   const erasures = [];
-  for (const erasure of (await storedErasures(given, bundle.root)).filter(explains))
+  for (const erasure of await storedErasures(given, bundle.root)) {
+    const named = erasure.digests.filter((digest) => digests.has(digest));
+    if (erasure.given.receipt === undefined || named.length === 0) continue;
+    if (named.some((digest) => openings!.has(digest))) {
+      throw new ErasureError(
+        'values_remain',
+        `${erasure.given.path} erases a selected value that ${given.path} still has, so nothing was written; repeat "holdfast erase"`,
+        'against',
+      );
+    }
     erasures.push({ ...(await copyBundle(erasure.given, erasure.bundle)), reason: erasure.reason });
+  }
   return {
     ...copy,
     root: bundle.root,
@@ -92,6 +102,7 @@ export async function discloseValues(
         gone: names(false),
       };
     }),
+    partOfWord: byPartOfWord(selected, selectors),
     shown: opened.length,
     total: bundle.hidden!.shown + bundle.hidden!.missing.length,
     erasures,

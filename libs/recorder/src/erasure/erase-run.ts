@@ -1,8 +1,9 @@
 // Erases from one run: verify it, log the erasure, see that it counts, and only then destroy the openings.
-import { realpathSync, statSync, type BigIntStats } from 'node:fs';
+import { existsSync, realpathSync, statSync, type BigIntStats } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import {
   baseName,
+  erasureName,
   inspectBundle,
   OPENINGS_FILE,
   parseErasureName,
@@ -12,20 +13,20 @@ import {
 } from '#bundle';
 import { DiskFolder } from '#bundle/node';
 import {
-  BesideFinder,
   bundleReading,
   decisiveProblems,
   itemName,
+  type BesideFinder,
   type CountedErasure,
   type FoundBundle,
 } from '#verify';
 import { UnverifiedError } from '../anchoring/unverified.js';
 import { formatErasure, storedErasures } from './erasure-bundle.js';
-import { ErasureFolders, type ErasureLog, type RunSeal } from './erasure-log.js';
+import { ErasureFolders, numberOf, type ErasureLog, type RunSeal } from './erasure-log.js';
 import { replaceOpenings } from './openings-file.js';
 import { ErasureError, type ErasedRun, type EraseRequest } from './request.js';
 import { withRunLock } from './run-lock.js';
-import { selectValues } from './select-values.js';
+import { byPartOfWord, selectValues } from './select-values.js';
 import { isLink } from './survey.js';
 
 export interface RunOutcome extends ErasedRun {
@@ -43,13 +44,14 @@ interface Reading {
   readonly counting: readonly CountedErasure[];
 }
 
-export function eraseRun(folder: Folder, request: EraseRequest, log: ErasureLog): Promise<RunOutcome> {
-  const eraser = new RunEraser(folder, request, log);
+export function eraseRun(
+  folder: Folder,
+  request: EraseRequest,
+  log: ErasureLog,
+  finder: BesideFinder,
+): Promise<RunOutcome> {
+  const eraser = new RunEraser(folder, request, log, finder);
   return request.dryRun ? eraser.erase() : withRunLock(folder.path, (staging) => eraser.erase(staging));
-}
-
-export function besideFinder({ receipts }: Pick<EraseRequest, 'receipts'>): BesideFinder {
-  return new BesideFinder({ receiptsFolder: receipts === undefined ? undefined : new DiskFolder(receipts) });
 }
 
 class RunEraser {
@@ -57,6 +59,7 @@ class RunEraser {
     private readonly folder: Folder,
     private readonly request: EraseRequest,
     private readonly log: ErasureLog,
+    private readonly finder: BesideFinder,
   ) {}
 
   /** Without `staging` it changes nothing. */
@@ -64,7 +67,8 @@ class RunEraser {
     // Read again, since another erase may have come first.
     const reading = await this.read();
     const { found, bundle, seal } = reading;
-    const { items, digests } = await selectValues(found.open(), bundle, this.request);
+    const selected = await selectValues(found.open(), bundle, this.request);
+    const { items, digests } = selected;
     const openings = [...bundle.records!.openings!.values()];
     const kept = openings.filter(({ digest }) => !digests.has(digest));
     const destroyed = openings.length - kept.length;
@@ -78,6 +82,7 @@ class RunEraser {
       root: bundle.root,
       run: seal?.run,
       items: items.map(itemName),
+      partOfWord: byPartOfWord(selected, this.request),
       destroyed,
       alreadyGone: digests.size - destroyed,
       erasures,
@@ -85,9 +90,21 @@ class RunEraser {
     };
   }
 
-  private async read(): Promise<Reading> {
+  /** The finder's listing is from the start, so erasures that were made since are looked for by their numbers. */
+  private async find(made?: string): Promise<FoundBundle> {
+    const found = (await this.finder.find([{ folder: this.folder }])).bundles[0]!;
+    const listed = found.erasures ?? [];
+    const base = this.erasureBase(found);
+    const numbers = new Set(made === undefined ? [] : [numberOf(made)]);
+    for (let n = 1; existsSync(erasureName(base, n)); n++) numbers.add(n);
+    for (const { path } of listed) numbers.delete(numberOf(path));
+    const since = [...numbers].map((n) => ({ folder: new DiskFolder(erasureName(base, n)) }));
+    return { ...found, erasures: [...listed, ...(await this.finder.find(since)).bundles] };
+  }
+
+  private async read(made?: string): Promise<Reading> {
     const { verify, unanchored, dryRun } = this.request;
-    const found = (await besideFinder(this.request).find([{ folder: this.folder }])).bundles[0]!;
+    const found = await this.find(made);
     const { receipt, markProofs, erasures } = found;
     if (verify === undefined) {
       if (!dryRun && receipt !== undefined)
@@ -148,7 +165,7 @@ class RunEraser {
       else if (isIdle && !(await this.log.has(other, seal))) folders.remove(other.given.path);
     }
     const path = await this.log.seal(erasure, seal, folders, pending);
-    const counted = (await this.read()).counting.find((each) => resolve(each.path) === resolve(path));
+    const counted = (await this.read(path)).counting.find((each) => resolve(each.path) === resolve(path));
     if (counted !== undefined) return [...erasures, { bundle: path, index: counted.index, created: true }];
     throw new ErasureError(
       'erasure_not_counted',

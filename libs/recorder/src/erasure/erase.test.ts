@@ -12,12 +12,14 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
-import { ANA, BEN, erasureScene, recordCustomers } from '../../../../test/support/erasure-scene.js';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { DiskFolder } from '#bundle/node';
+import { ANA, BEN, bundleAt, erasureScene, recordCustomers } from '../../../../test/support/erasure-scene.js';
 import { filesWith } from '../../../../test/support/hidden-files.js';
 import { problem } from '../../../../test/support/mock-log.js';
 import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
 import { startRun } from '../start-run.js';
+import { discloseValues } from './disclose.js';
 
 const OPENINGS = 'hidden_values.jsonl';
 const BENS = { matches: [BEN] };
@@ -59,6 +61,44 @@ describe('an erase', () => {
     expect((await verify(run)).values).toEqual({ shown: 0, withheld: 5, erased: 4 });
     await erase({ all: true });
     expect((await verify(run)).values).toEqual({ shown: 0, withheld: 0, erased: 9 });
+  });
+
+  it('says which text no value has, and where one is only part of a word', async () => {
+    const { erase } = await sceneWithRun();
+    expect(await erase({ matches: ['ben@exmaple.com', BEN, 'Ben Smith'] })).toMatchObject({
+      unmatched: [1, 3],
+      erased: [{ destroyed: 5, partOfWord: [] }],
+    });
+    expect(await erase({ matches: [ANA.slice(1)], calls: [0] })).toMatchObject({
+      unmatched: [],
+      erased: [{ items: ['call 0', 'call 2'], partOfWord: ['call 2'] }],
+    });
+  });
+
+  it("takes a call's number only for runs that are named one by one", async () => {
+    const { erase, record, sealed, run } = await sceneWithRun();
+    const other = await record('b');
+    await expect(erase({ calls: [1] })).rejects.toMatchObject({ code: 'usage' });
+    expect(sealed()).toEqual([]);
+    expect((await erase({ calls: [1] }, [run, other])).erased).toHaveLength(2);
+  });
+
+  it('sends the erasures of many runs without waiting for each, and lists their folder no more for that', async () => {
+    const { mock, erase, record, run, runs } = await sceneWithRun();
+    const all = [run];
+    for (const name of 'bcdefgh') all.push(await record(name));
+    // As a witness would, the log answers them all at once.
+    const waiting = [];
+    mock.intercept = async (request, honest) => {
+      if (request.method === 'POST')
+        await new Promise((go) => waiting.push(go) >= all.length && waiting.forEach((each) => each()));
+      return honest();
+    };
+    const list = vi.spyOn(DiskFolder.prototype, 'list');
+    onTestFinished(() => list.mockRestore());
+    const report = await erase(BENS);
+    expect(report).toMatchObject({ ...DONE, erased: all.map((bundle) => ({ bundle, destroyed: 5 })) });
+    expect(list.mock.contexts.filter(({ path }) => path === runs)).toHaveLength(2);
   });
 
   it('changes nothing in a dry run', async () => {
@@ -136,6 +176,16 @@ describe('an interrupted erase', () => {
     expect(await erase({ ...BENS, reason })).toMatchObject(DONE);
     expect(await verify(run)).toMatchObject(ERASED);
     expect([listing(), sealed(), filesWith(runs, BEN)]).toEqual([ONE_ERASURE, ['a.erasure-1'], []]);
+  });
+
+  it('or a restored backup, discloses nothing that its erasure names', async () => {
+    const { erase, run } = await sceneWithRun();
+    const backup = readFileSync(join(run, OPENINGS));
+    await erase(BENS);
+    writeFileSync(join(run, OPENINGS), backup);
+    const disclose = async (call) => discloseValues(await bundleAt(run), { calls: [call] });
+    await expect(disclose(1)).rejects.toMatchObject({ code: 'values_remain' });
+    expect(await disclose(0)).toMatchObject({ shown: 2, erasures: [] });
   });
 
   it('never seals an erasure that it merely finds', async () => {
@@ -255,6 +305,12 @@ describe('what remains', () => {
     const expected = [`a/${OPENINGS}.bak file?`, 'open unsealed?', 'plain not_hidden', 'saved.jsonl file?'];
     expect(placesOf(await erase({ tools: ['pay.*'] }), runs)).toEqual(expected);
     expect(placesOf(await erase({ all: true }), runs)).toEqual(expected);
+  });
+
+  it('a folder on the way to a run has a name too', async () => {
+    const { erase, record, runs } = await erasureScene();
+    await record(`${BEN}/a`, { name: 'a' });
+    expect(placesOf(await erase(BENS), runs)).toEqual([`${BEN} name`]);
   });
 
   it('an earlier reason is looked at, though only the run is named', async () => {

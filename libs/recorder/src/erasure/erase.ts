@@ -1,12 +1,15 @@
 import { noBundleIn, type Folder } from '#bundle';
-import { checkSelectors, TextSearch } from '#verify';
-import { besideFinder, eraseRun, type RunOutcome } from './erase-run.js';
+import { DiskFolder } from '#bundle/node';
+import { BesideFinder, checkSelectors, TextSearch } from '#verify';
+import { eraseRun, type RunOutcome } from './erase-run.js';
 import { ErasureLog } from './erasure-log.js';
 import { ErasureError, type ErasedRun, type EraseReport, type EraseRequest } from './request.js';
 import { withRunLock } from './run-lock.js';
-import { Survey } from './survey.js';
+import { Survey, type SelectedRun } from './survey.js';
 
 const MAX_REASON_LENGTH = 1000;
+/** Runs are erased from together, since each waits for a cosignature, which a busy log gets every 10 seconds. */
+const BATCH = { runs: 32, bytes: 16 * 2 ** 20 } as const;
 
 /**
  * Destroys the selected openings of every run under the paths, each after its erasure is logged. It throws, having
@@ -14,23 +17,25 @@ const MAX_REASON_LENGTH = 1000;
  */
 export async function eraseValues(paths: readonly string[], given: EraseRequest): Promise<EraseReport> {
   const request = checkRequest(given);
-  const survey = await surveyPaths(paths, request);
+  // One for all runs, so that the folder around them is listed once.
+  const finder = new BesideFinder({
+    receiptsFolder: request.receipts === undefined ? undefined : new DiskFolder(request.receipts),
+  });
+  const survey = await surveyPaths(paths, request, finder);
   const log = new ErasureLog(request.recorder);
   const outcomes: RunOutcome[] = [];
   const failed: { bundle: string; error: unknown }[] = [];
-  const attempt = (folder: Folder, work: Promise<unknown>): Promise<unknown> =>
-    work.catch((error: unknown) => failed.push({ bundle: folder.path, error }));
 
-  for (const folder of survey.selected)
-    await attempt(
-      folder,
-      eraseRun(folder, request, log).then((outcome) => outcomes.push(outcome)),
-    );
-  for (const folder of request.dryRun ? [] : survey.untidy)
-    await attempt(
-      folder,
-      withRunLock(folder.path, async () => {}),
-    );
+  for (const batch of batchesOf(survey.selected)) {
+    const results = await Promise.allSettled(batch.map((folder) => eraseRun(folder, request, log, finder)));
+    for (const [i, result] of results.entries()) {
+      if (result.status === 'fulfilled') outcomes.push(result.value);
+      else failed.push({ bundle: batch[i]!.path, error: result.reason });
+    }
+    request.onProgress?.(outcomes.length + failed.length, survey.selected.length);
+  }
+  for (const { path } of request.dryRun ? [] : survey.untidy)
+    await withRunLock(path, async () => {}).catch((error: unknown) => failed.push({ bundle: path, error }));
 
   for (const { bundle, run } of outcomes) if (run && survey.search?.inText(run)) survey.note(bundle, 'name');
   noteHardLinks(outcomes, survey);
@@ -38,7 +43,22 @@ export async function eraseValues(paths: readonly string[], given: EraseRequest)
   const erased = outcomes
     .filter(({ items }) => items.length > 0)
     .map(({ run: _run, replaced: _replaced, ...run }): ErasedRun => run);
-  return { searched: survey.runs, erased, failed, remains: survey.remains };
+  const unmatched = [...survey.unmatched.keys()];
+  return { searched: survey.runs, unmatched, erased, failed, remains: survey.remains };
+}
+
+function* batchesOf(runs: readonly SelectedRun[]): Generator<Folder[]> {
+  let batch: Folder[] = [];
+  let total = 0;
+  for (const { folder, bytes } of runs) {
+    if (batch.length === BATCH.runs || (batch.length > 0 && total + bytes > BATCH.bytes)) {
+      yield batch;
+      [batch, total] = [[], 0];
+    }
+    batch.push(folder);
+    total += bytes;
+  }
+  if (batch.length > 0) yield batch;
 }
 
 function checkRequest(request: EraseRequest): EraseRequest {
@@ -58,9 +78,20 @@ function checkRequest(request: EraseRequest): EraseRequest {
   return { ...request, reason };
 }
 
-async function surveyPaths(paths: readonly string[], request: EraseRequest): Promise<Survey> {
-  const survey = new Survey(request, besideFinder(request));
+async function surveyPaths(
+  paths: readonly string[],
+  request: EraseRequest,
+  finder: BesideFinder,
+): Promise<Survey> {
+  const survey = new Survey(request, finder);
   for (const path of paths) await survey.add(path);
+  const { size } = new Set(survey.selected.map(({ root }) => root));
+  if (request.calls?.length && size > paths.length) {
+    throw new ErasureError(
+      'usage',
+      `a call's number means another call in each of the ${size} runs there, so nothing was erased; give each run's own folder`,
+    );
+  }
 
   // What could not be read may have what is missed here, and is reported anyway.
   if (survey.remains.some(({ kind }) => kind === 'failed' || kind === 'unsealed')) return survey;
@@ -72,13 +103,17 @@ async function surveyPaths(paths: readonly string[], request: EraseRequest): Pro
 
 /** The new file replaces one name of the old. Its other names keep the openings, unless they were erased from too. */
 function noteHardLinks(outcomes: readonly RunOutcome[], survey: Survey): void {
-  const files = new Map<string, { bundle: string; inode: bigint; names: bigint }>();
+  const files = new Map<string, { bundle: string; inode: bigint; names: number; replaced: number }>();
   for (const { bundle, replaced } of outcomes) {
     if (replaced === undefined) continue;
     const key = `${replaced.dev} ${replaced.ino}`;
-    const earlier = files.get(key)?.names;
-    files.set(key, { bundle, inode: replaced.ino, names: (earlier || replaced.nlink) - 1n });
+    const file = files.get(key) ?? { bundle, inode: replaced.ino, names: 0, replaced: 0 };
+    files.set(key, {
+      ...file,
+      names: Math.max(file.names, Number(replaced.nlink)),
+      replaced: file.replaced + 1,
+    });
   }
-  for (const { bundle, inode, names } of files.values())
-    if (names > 0n) survey.note(bundle, 'hard_link', true, String(inode));
+  for (const { bundle, inode, names, replaced } of files.values())
+    if (names > replaced) survey.note(bundle, 'hard_link', true, String(inode));
 }

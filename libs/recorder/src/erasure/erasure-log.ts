@@ -126,6 +126,6 @@ export class ErasureLog {
   }
 }
 
-function numberOf(path: string): number {
+export function numberOf(path: string): number {
   return parseErasureName(path)!.n;
 }

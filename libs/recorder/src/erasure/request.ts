@@ -16,6 +16,8 @@ export interface EraseRequest extends Omit<Selectors, 'labels'> {
   readonly verify?: CheckedOptions;
   /** The log and the credential. It is called once, and only if an erasure has to be sealed. */
   readonly recorder: () => LogClientOptions;
+  /** Told how many of the runs with selected values have been dealt with. */
+  readonly onProgress?: (done: number, total: number) => void;
 }
 
 export interface ErasedRun {
@@ -23,6 +25,8 @@ export interface ErasedRun {
   readonly root: string;
   /** The calls and steps that were selected, by name. */
   readonly items: readonly string[];
+  /** Those of them in which a text to match is only part of a longer word. */
+  readonly partOfWord: readonly string[];
   /** How many openings were destroyed, or in a dry run would be. */
   readonly destroyed: number;
   /** How many more of the selected values had no opening left. */
@@ -58,6 +62,8 @@ export interface Remainder {
 export interface EraseReport {
   /** How many runs were looked at. */
   readonly searched: number;
+  /** The texts to match that are in no value, numbered from 1. Each is mistyped, or was erased before. */
+  readonly unmatched: readonly number[];
   readonly erased: readonly ErasedRun[];
   /** These runs keep their openings. */
   readonly failed: readonly { readonly bundle: string; readonly error: unknown }[];
@@ -74,6 +80,7 @@ export type ErasureErrorCode =
   | 'bundle_not_intact'
   | 'bundle_in_use'
   | 'erasure_not_counted'
+  | 'values_remain'
   | 'file_exists'
   | 'unwritable_file';
 

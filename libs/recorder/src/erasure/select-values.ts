@@ -1,6 +1,6 @@
 // What a request selects in one run.
 import type { BundleFiles, Inspection } from '#bundle';
-import { readActivity, selectAny, type Activity, type Selection, type Selectors } from '#verify';
+import { itemName, readActivity, selectAny, type Activity, type Selection, type Selectors } from '#verify';
 
 export interface SelectedValues extends Pick<Selection, 'items' | 'plain'> {
   readonly activity: Activity;
@@ -20,6 +20,21 @@ export async function selectValues(
   return { activity, items, plain: selection.plain, digests: new Set(items.flatMap((item) => item.digests)) };
 }
 
+/** Whether one of the selectors, taken alone, chose any of the items. */
+export function selects({ activity, items }: SelectedValues, selector: Selectors): boolean {
+  return selectAny({ ...activity, items }, selector).items.length > 0;
+}
+
+/** The selected items that may be about somebody else, as `ana@example.com` selects `diana@example.com`. */
+export function byPartOfWord(
+  { activity, items }: SelectedValues,
+  { calls, tools, matches, all }: Selectors & { readonly all?: boolean },
+): string[] {
+  if (all || matches === undefined) return [];
+  const sure = new Set(selectAny({ ...activity, items }, { calls, tools, matches, wholeWords: true }).items);
+  return items.filter((item) => !sure.has(item)).map(itemName);
+}
+
 /** The selectors that have yet to choose anything. A mistyped one must not pass for a job done. */
 export class UnusedSelectors {
   /** By a name that does not quote a text to match. */
@@ -34,9 +49,8 @@ export class UnusedSelectors {
     }
   }
 
-  see(activity: Activity): void {
-    for (const [name, selector] of this.#left)
-      if (selectAny(activity, selector).items.length > 0) this.#left.delete(name);
+  see(selected: SelectedValues): void {
+    for (const [name, selector] of this.#left) if (selects(selected, selector)) this.#left.delete(name);
   }
 
   /** Such as "no call 7"; undefined if all were used. */

@@ -1,7 +1,7 @@
 // Reads all that lies under the given paths, and changes nothing: which runs have values to erase, and where else
 // the same may be. Whatever is not read is reported, since silence here would be a false OK.
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
-import { basename, dirname, resolve, sep } from 'node:path';
+import { basename, dirname, relative, resolve, sep } from 'node:path';
 import { PENDING_NAME_FILE } from '#anchor';
 import {
   BundleError,
@@ -26,7 +26,7 @@ import { plainErasureIn, storedErasures } from './erasure-bundle.js';
 import { FileSearch } from './file-search.js';
 import type { EraseRequest, Remainder } from './request.js';
 import { isLeftover, isLock } from './run-lock.js';
-import { selectValues, UnusedSelectors } from './select-values.js';
+import { selects, selectValues, UnusedSelectors } from './select-values.js';
 
 /** What a file manager leaves in folders. */
 const DESKTOP_FILE = /(?:^|\/)(?:\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$/;
@@ -37,13 +37,22 @@ const SPOOL_FILE = /(?:^|\/)\.collector\/traces-v1\/open\/[^/]+$/;
 /** Its keys: random bytes, which nobody should be told to delete. */
 const COLLECTOR_SECRET = /(?:^|\/)\.collector\/(?:runs-v1\/secret|traces-v1\/open\/[^/]+\.key)$/;
 
+export interface SelectedRun {
+  readonly folder: Folder;
+  readonly root: string;
+  /** How much was read to inspect it. */
+  readonly bytes: number;
+}
+
 export class Survey {
   /** The runs on disk that have selected values. */
-  readonly selected: Folder[] = [];
+  readonly selected: SelectedRun[] = [];
   /** Those that have none, and in which a killed process has left files. */
   readonly untidy: Folder[] = [];
   readonly remains: Remainder[] = [];
   readonly unused: UnusedSelectors;
+  /** The texts that no value has had yet, by their numbers. A finished erase leaves just that, so it is no error. */
+  readonly unmatched: Map<number, string>;
   readonly search?: FileSearch;
   runs = 0;
   readonly #seen = new Set<string>();
@@ -53,7 +62,7 @@ export class Survey {
     private readonly finder: BesideFinder,
   ) {
     const { calls, tools, matches = [] } = request;
-    // A text that is found nowhere is what a finished erase leaves.
+    this.unmatched = new Map(matches.map((text, i) => [i + 1, text]));
     this.unused = new UnusedSelectors({ calls, tools });
     if (matches.length > 0) this.search = new FileSearch(matches);
   }
@@ -94,6 +103,11 @@ export class Survey {
       else if ((await this.searchFile(() => parent.read(name, MAX_FILE_BYTES))) === true)
         unsealed.set(parent.path, true);
     }
+    for (const path of new Set([
+      ...bundles.map(({ path }) => dirname(path)),
+      ...files.map(({ parent }) => parent.path),
+    ]))
+      if (this.search?.inText(relative(top.path, path))) this.note(path, 'name');
     for (const [path, isCertain] of unsealed) this.note(path, 'unsealed', isCertain);
   }
 
@@ -124,7 +138,13 @@ export class Survey {
     this.#seen.add(real);
 
     const files = folder.files();
-    const bundle = await inspectBundle(files, { records: true });
+    let bytes = 0;
+    const read: BundleFiles['read'] = async (...args) => {
+      const content = await files.read(...args);
+      bytes += content.length;
+      return content;
+    };
+    const bundle = await inspectBundle({ ...files, read }, { records: true });
     if (!bundle.intact) return this.note(path, 'failed', false, bundle.findings[0]!.message);
     const erasure = plainErasureIn(bundle);
     if (erasure && this.search?.inText(erasure.reason)) this.note(path, 'erasure_reason');
@@ -132,7 +152,7 @@ export class Survey {
 
     const unlisted = bundle.findings.flatMap(({ code, file }) => (code === 'unlisted_file' ? file! : []));
     const leftovers = isOnDisk && bundle.hidden ? unlisted.filter(isLeftover) : [];
-    if (isOnDisk && hasValues) this.selected.push(folder);
+    if (isOnDisk && hasValues) this.selected.push({ folder, root: bundle.root, bytes });
     else if (leftovers.length > 0) this.untidy.push(folder);
     for (const name of unlisted) {
       if (leftovers.includes(name) || isLock(name) || isProofName(name)) continue;
@@ -149,9 +169,12 @@ export class Survey {
   /** Returns whether any hidden value is selected. */
   private async inRun(folder: Folder, files: BundleFiles, bundle: Inspection): Promise<boolean> {
     const { path } = folder;
-    const { activity, items, plain, digests } = await selectValues(files, bundle, this.request);
+    const selected = await selectValues(files, bundle, this.request);
+    const { activity, items, plain, digests } = selected;
     this.runs++;
-    this.unused.see(activity);
+    this.unused.see(selected);
+    for (const [number, text] of this.unmatched)
+      if (selects(selected, { matches: [text] })) this.unmatched.delete(number);
     const shown = items
       .flatMap(contentsOf)
       .flatMap(([, content]) => (content.state === 'shown' ? content : []));
