@@ -92,6 +92,8 @@ test('the first line tells of a text that is in no value, or only part of a word
     /but in call 1, step 2, call 3 the text is only part of a longer word/,
   );
   expect(await firstLine(...ERASE_BEN.with(3, 'en@'), '--dry-run')).toMatch(/but .*part of a longer word/);
+  const refused = await run([...ERASE_BEN, '--match', 'Ben Smiht'], { HOLDFAST_TOKEN: '' });
+  expect(refused.stdout).toMatch(/^INCOMPLETE {2}Erased nothing, but 1 run could not be erased from/);
   expect(await firstLine(...ERASE_BEN, '--match', 'Ben Smiht')).toBe(
     'Erased 5 values in 1 of 1 run, but no value has the text of --match number 2',
   );

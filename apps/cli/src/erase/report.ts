@@ -63,7 +63,7 @@ export function describeErase(report: EraseReport, dryRun: boolean, texts: numbe
   const { unmatched } = report;
   const unmatchedText =
     texts > 1 ? `the text of --match number ${unmatched.join(' or ')}` : 'the text to match';
-  const isFruitless = unmatched.length > 0 && report.erased.length === 0;
+  const isFruitless = texts > 0 && unmatched.length === texts && report.erased.length + failed.length === 0;
   const doubtful = report.erased.filter(({ partOfWord }) => partOfWord.length > 0).length;
   const open = [
     failed.length > 0 && `${count(failed.length, 'run')} could not be erased from`,
