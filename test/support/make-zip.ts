@@ -20,7 +20,7 @@ export const entriesOf = (files, prefix = '') =>
 
 /**
  * An entry has a `name` (text or bytes) and `data`, and may have: `method`, `flags`, `mode` (Unix), `descriptor`,
- * `zip64`, `unicodeName`; or, to lie, `size`, `crc`, `packed`, `localName`, `offset` and `unlisted`.
+ * `zip64`, `unicodeName`; or, to lie, `size`, `crc`, `packed`, `localName`, `localFlags`, `offset` and `unlisted`.
  * `traits` are the defaults of every entry, and `count` what the zip says that it holds.
  */
 export function makeZip(entries, traits = {}) {
@@ -41,7 +41,7 @@ export function makeZip(entries, traits = {}) {
     const localExtra = descriptor ? join(unicode) : extra;
     const body = join(
       u32(0x04034b50),
-      start,
+      rest.localFlags === undefined ? start : start.with(1, u16(rest.localFlags)),
       descriptor ? Buffer.alloc(12) : sums,
       [u16(Buffer.byteLength(localName)), u16(localExtra.length), Buffer.from(localName), localExtra, packed],
       descriptor ? [u32(0x08074b50), u32(crc), wide(packed.length), wide(size)] : [],

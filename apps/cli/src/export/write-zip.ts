@@ -12,6 +12,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { crc32, deflateRawSync } from 'node:zlib';
+import type { ZipInputFile } from 'fflate';
 import { baseName, isZipName, MAX_ZIP_BYTES, MAX_ZIP_ENTRIES, OPENINGS_FILE, UnpackedNames } from '#bundle';
 import { removeRemains, syncFolder } from '#service/durable-file';
 import { packageFolder } from '../files/read-file.js';
@@ -40,6 +41,9 @@ A pass shows that a run was logged. To know which run it is, also give the recor
 `;
 
 const DEFLATE = 8;
+const UNIX = 3;
+/** Bit 3, as fflate counts from bit 1. By itself it sets that in an entry's header, but not in the directory. */
+const HAS_DESCRIPTOR = 4;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 interface ZipOptions {
@@ -79,7 +83,7 @@ export async function writeEvidenceZip(
       await zip.add([README_FILE, Buffer.from(README)]);
       await zip.add([VERIFIER_FILE, verifier]);
       for await (const entry of entries) await zip.add(entry);
-      await zip.close();
+      zip.close();
       onDisk(path, () => fsyncSync(file));
     } finally {
       closeSync(file);
@@ -95,18 +99,28 @@ export async function writeEvidenceZip(
   }
 }
 
-/** It refuses to write what would be refused when it is read. */
+/**
+ * It refuses to write what would be refused when it is read. fflate lays it out, since zip.js's writer takes 0.7 ms and
+ * 5 KB for each entry, where this takes 0.03 ms and 1.4 KB.
+ */
 async function startZip(
   path: string,
   write: (chunk: Uint8Array) => void,
-): Promise<{ add(entry: ZipEntry): Promise<void>; close(): Promise<unknown> }> {
-  const { Uint8ArrayReader, ZipWriter } = await import('#zip');
-  const writer = new ZipWriter(new WritableStream({ write }), {
-    useWebWorkers: false,
-    dataDescriptor: false,
-    extendedTimestamp: false,
+): Promise<{ add(entry: ZipEntry): Promise<void>; close(): void }> {
+  const { Zip } = await import('fflate');
+  // fflate would catch what is thrown at it, so its output is written afterwards.
+  const chunks: Uint8Array[] = [];
+  let failure: Error | null = null;
+  const writer = new Zip((error, chunk) => {
+    if (error) failure ??= error;
+    else chunks.push(chunk);
   });
+  const flush = (): void => {
+    if (failure) throw failure;
+    write(Buffer.concat(chunks.splice(0)));
+  };
   const names = new UnpackedNames(path);
+  const now = Date.now();
   let [count, size] = [0, 0];
   return {
     async add([name, bytes]) {
@@ -118,18 +132,27 @@ async function startZip(
           `${path} would hold more than ${MAX_ZIP_ENTRIES} files and folders or ${MAX_ZIP_BYTES / 2 ** 30} GiB, which is the limit; export fewer runs at a time`,
         );
       }
-      // Compressed here, a small file takes half the time that it does in zip.js's streams.
-      await writer.add(name, new Uint8ArrayReader(new Uint8Array(deflateRawSync(bytes))), {
-        passThrough: true,
-        compressionMethod: DEFLATE,
-        uncompressedSize: bytes.length,
-        crc32: crc32(bytes),
-        unixMode: baseName(name) === OPENINGS_FILE ? 0o100600 : 0o100644,
-      });
+      const mode = baseName(name) === OPENINGS_FILE ? 0o100600 : 0o100644;
+      const file: ZipInputFile = {
+        filename: name,
+        size: bytes.length,
+        crc: crc32(bytes),
+        compression: DEFLATE,
+        flag: HAS_DESCRIPTOR,
+        os: UNIX,
+        attrs: mode << 16,
+        mtime: now,
+      };
+      writer.add(file);
+      file.ondata!(null, deflateRawSync(bytes), true);
+      flush();
       // Nothing above need wait for the system, and a signal is handled only in a turn of the event loop.
       await new Promise(setImmediate);
     },
-    close: () => writer.close(),
+    close() {
+      writer.end();
+      flush();
+    },
   };
 }
 

@@ -11,16 +11,19 @@ import { SourceReader } from './source-reader.js';
 const STORED = 0;
 const DEFLATE = 8;
 const DEFLATE64 = 9;
+const HAS_DESCRIPTOR = 0b1000;
 /** The longest data descriptor. An entry's header is longer, so none can hide in such a gap. */
 const MAX_GAP = 24;
 /** Into a pipe, tar fills its last block with zeros. */
 const MAX_PADDING = 10_240;
 const UNIX_TYPE = 0o170000;
-const PLAIN_UNIX_TYPES = [0, 0o100000, 0o040000];
+const UNIX_LINK = 0o120000;
+const READ_UNIX_TYPES = [0, 0o100000, 0o040000, UNIX_LINK];
 
 export interface ZipItem extends PackedFile {
   readonly path: string;
   readonly isFolder: boolean;
+  readonly isLink: boolean;
   readonly isStored: boolean;
   /** Where its header begins, where its data does, and where that ends. */
   readonly start: number;
@@ -39,6 +42,9 @@ export async function readDirectory(source: ByteSource, zip: string, usage: ZipU
     strictness: 'strict',
     // Its own rule refuses `./`, which tar writes.
     filenameValidation: 'tolerant',
+    // Headers that disagree are then warnings, which `checkHeader` judges.
+    checkLocalDirectory: false,
+    checkLocalFilename: true,
     maxAppendedDataSize: MAX_PADDING,
     extractAppendedData: true,
     checkCrc32: true,
@@ -61,7 +67,8 @@ export async function readDirectory(source: ByteSource, zip: string, usage: ZipU
   try {
     for await (const entry of reader.getEntriesGenerator(options)) {
       checkCount(stated);
-      const item = await readItem(entry, zip, source.unpack !== undefined);
+      await checkHeader(entry as FileEntry, zip, library);
+      const item = readItem(entry, zip, source.unpack !== undefined);
       const otherPath = pathWithoutUnicode(entry, zip);
       if (otherPath !== undefined && otherPath !== item.path) names.add(otherPath, item.isFolder);
       checkCount((usage.entries += Math.max(names.add(item.path, item.isFolder), 1)));
@@ -80,16 +87,23 @@ export async function readDirectory(source: ByteSource, zip: string, usage: ZipU
   return items;
 }
 
-async function readItem(entry: Entry, zip: string, canUnpack: boolean): Promise<ZipItem> {
+/** Compares the entry's own header with the directory, and reads no data. */
+async function checkHeader(entry: FileEntry, zip: string, library: typeof import('#zip')): Promise<void> {
+  await entry.getData(new WritableStream(), { checkOverlappingEntryOnly: true });
+  const harmless = [library.WARNING_MALFORMED_EXTRA_FIELD];
+  // fflate announces a data descriptor in the header alone. Its sizes and CRC are compared all the same.
+  if (entry.localDirectory!.rawBitFlag === (entry.rawBitFlag! | HAS_DESCRIPTOR))
+    harmless.push(library.WARNING_MISMATCHED_LOCAL_FILE_HEADER_BIT_FLAG);
+  const warning = entry.warnings?.find(({ reason }) => !harmless.includes(reason));
+  if (warning) throw damagedZip(zip, warning.reason);
+}
+
+function readItem(entry: Entry, zip: string, canUnpack: boolean): ZipItem {
   const { filename, compressionMethod: method, uncompressedSize: size, unixMode = 0 } = entry;
-  const file = entry as FileEntry;
-  // This compares the entry's own header with the directory, and reads no data.
-  await file.getData(new WritableStream(), { checkOverlappingEntryOnly: true });
   const { dataOffset, extraFieldUnicodePath: local } = entry.localDirectory!;
   if (local?.valid && local.filename !== filename) throw twoNames(zip, filename);
-  if (!PLAIN_UNIX_TYPES.includes(unixMode & UNIX_TYPE)) {
-    throw unsafeZip(zip, `${showName(filename)} is ${entry.symlink ? 'a link' : 'no regular file'}`);
-  }
+  if (!READ_UNIX_TYPES.includes(unixMode & UNIX_TYPE))
+    throw unsafeZip(zip, `${showName(filename)} is no regular file`);
   const isFolder = entry.directory || filename.endsWith('\\');
   const path = cleanPath(filename, zip);
   if (isFolder ? size > 0 : path === '' || /[/\\]\.$/.test(filename))
@@ -97,6 +111,7 @@ async function readItem(entry: Entry, zip: string, canUnpack: boolean): Promise<
   return {
     path,
     isFolder,
+    isLink: (unixMode & UNIX_TYPE) === UNIX_LINK,
     isStored: method === STORED,
     isDeflated: method === DEFLATE,
     size,
@@ -104,7 +119,7 @@ async function readItem(entry: Entry, zip: string, canUnpack: boolean): Promise<
     start: entry.offset,
     dataStart: dataOffset,
     end: dataOffset + entry.compressedSize,
-    entry: canUnpack && method !== DEFLATE64 ? undefined : file,
+    entry: canUnpack && method !== DEFLATE64 ? undefined : (entry as FileEntry),
   };
 }
 

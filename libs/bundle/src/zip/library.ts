@@ -7,7 +7,7 @@ export {
   ERR_UNSUPPORTED_COMPRESSION,
   ERR_UNSUPPORTED_ENCRYPTION,
   Reader,
-  Uint8ArrayReader,
+  WARNING_MALFORMED_EXTRA_FIELD,
+  WARNING_MISMATCHED_LOCAL_FILE_HEADER_BIT_FLAG,
   ZipReader,
-  ZipWriter,
 } from '@zip.js/zip.js/lib/zip-core-native.js';

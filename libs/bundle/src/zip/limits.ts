@@ -6,7 +6,7 @@ export const MAX_ZIP_ENTRIES = 300_000;
 export const MAX_ZIP_BYTES = 16 * 2 ** 30;
 /** An export inside a CI artifact inside a mail's attachment. */
 export const MAX_ZIP_DEPTH = 3;
-/** Of the zips inside a zip that are themselves compressed, together: they are held in memory. */
+/** Of the zips inside a zip that are themselves compressed, together, and of a zip from a pipe: they are held in memory. */
 export const MAX_INNER_ZIP_BYTES = 2 ** 30;
 
 /** What a zip and the zips inside it have used of the limits. */

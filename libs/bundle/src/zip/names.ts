@@ -3,8 +3,8 @@ import { BundleError } from '../errors.js';
 import { showName } from '../text.js';
 
 /** No system unpacks a longer path. */
-const MAX_PATH_LENGTH = 4096;
-const MAX_PATH_DEPTH = 64;
+export const MAX_PATH_LENGTH = 4096;
+export const MAX_PATH_DEPTH = 64;
 
 /** With `/`, with no empty or `.` part, and composed, as macOS leaves names decomposed. Empty for the top. */
 export function cleanPath(name: string, zip: string): string {

@@ -1,10 +1,11 @@
 import { BundleError } from '../errors.js';
 import type { ByteSource, Folder, Place } from '../folders/folder.js';
 import { zipFolder, type ListedFile } from '../folders/listed-folder.js';
+import { MANIFEST_FILE } from '../manifest.js';
 import { showName } from '../text.js';
 import { damagedZip, readDirectory, type ZipItem } from './directory.js';
 import { MAX_INNER_ZIP_BYTES, pastZipLimit, type ZipUsage } from './limits.js';
-import { isFinderFile } from './names.js';
+import { isFinderFile, MAX_PATH_DEPTH, MAX_PATH_LENGTH, unsafeZip } from './names.js';
 
 /** Of files that no verdict reads, this much is tested all the same, so that damage shows wherever it lies. */
 const MAX_TESTED_BYTES = 64 * 2 ** 20;
@@ -22,9 +23,11 @@ export async function readZip(
   const source = await place.parent.source(place.name);
   const items = await readDirectory(source, zip, usage);
   const contents: [string, ListedFile | undefined][] = [];
+  const links: [ZipItem, ZipFile][] = [];
   let tested = 0;
   for (const item of items) {
     const file = new ZipFile(item, source, zip, usage);
+    if (item.isLink) links.push([item, file]);
     const isOmitted = item.path === '' || (!item.isFolder && isFinderFile(item.path));
     if (!isOmitted) contents.push([item.path, item.isFolder ? undefined : file]);
     const length = Math.max(item.size, item.end - item.dataStart);
@@ -33,7 +36,25 @@ export async function readZip(
     tested += length;
     await file.bytes();
   }
-  return zipFolder(contents, place);
+  const top = zipFolder(contents, place);
+  for (const [item, file] of links) {
+    if (item.isFolder || isEvidence(item.path) || !(await leadsToBundle(item.path, file, top)))
+      throw unsafeZip(zip, `${showName(item.path)} is a link`);
+  }
+  return top;
+}
+
+/** A link such as "latest", to a bundle beside or below it, shows nothing but what is verified. It is not followed. */
+async function leadsToBundle(path: string, link: ListedFile, top: Folder): Promise<boolean> {
+  if (link.size > MAX_PATH_LENGTH) return false;
+  const target = new TextDecoder().decode(await link.bytes()).normalize('NFC');
+  if (target.startsWith('/')) return false;
+  // No folder in a zip is named `..`, so such a target leads nowhere.
+  const names = [...path.split('/').slice(0, -1), ...target.split('/').filter((name) => !/^\.?$/.test(name))];
+  return (
+    names.length <= MAX_PATH_DEPTH &&
+    names.reduce((folder, name) => folder.child(name), top).has(MANIFEST_FILE)
+  );
 }
 
 class ZipFile implements ListedFile {

@@ -1,5 +1,6 @@
 import { crc32, deflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
+import { Zip, ZipDeflate } from 'fflate';
 import { describe, expect, it } from 'vitest';
 import { MAX_FILE_BYTES, MAX_ZIP_ENTRIES } from '#bundle';
 import { findBothWays } from '../../../../test/support/find-evidence.js';
@@ -68,6 +69,23 @@ describe('a zip as it is made by', () => {
     expect(
       await read(Buffer.concat([makeZip([{ name: './', method: 0 }, ...run('./run')]), Buffer.alloc(999)])),
     ).toEqual(holds('a.zip/run'));
+  });
+
+  it('fflate, as web pages use it: data descriptors that the directory does not announce', async () => {
+    const chunks = [];
+    const zip = new Zip((_error, chunk) => chunks.push(chunk));
+    for (const { name, data } of run()) {
+      const file = new ZipDeflate(name);
+      zip.add(file);
+      file.push(Buffer.from(data), true);
+    }
+    zip.end();
+    expect(await read(Buffer.concat(chunks))).toEqual(holds('a.zip/run'));
+  });
+
+  it.each(['run', './run/'])('Finder, of a folder with a link to its latest run, %s', async (data) => {
+    const zip = makeZip([...run('runs/run'), { name: 'runs/latest', data, mode: 0o120777 }]);
+    expect(await read(zip)).toEqual(holds('a.zip/runs/run'));
   });
 
   it('WinZip: a second name in Unicode', async () => {
@@ -152,6 +170,8 @@ describe('could not be read:', () => {
       makeZip([...run(), { name: 'run/meta.json', unlisted: true }]),
       'does not list',
     ],
+    ['a header with other flags', makeZip(changed('run/meta.json', { localFlags: 0x808 })), 'bit flag'],
+    ['a descriptor that is not there', makeZip(changed('run/meta.json', { localFlags: 8 })), 'cut short'],
     ['two zips end to end', Buffer.concat([whole, whole]), 'prepended'],
     ['data after its end', Buffer.concat([whole, Buffer.from('x')]), 'appended'],
     ['encryption', makeZip(run(), { flags: 1 }), 'it is encrypted'],
@@ -190,6 +210,10 @@ describe('could not be read:', () => {
 
 it.each([
   ['a link', { name: 'run/link', data: '/etc', mode: 0o120777 }, 'is a link'],
+  ['a link that only looks as if it led to a run', { name: 'x', data: '/run', mode: 0o120777 }, 'is a link'],
+  ['a link that climbs out', { name: 'x', data: '../run', mode: 0o120777 }, 'is a link'],
+  ['a link to a file', { name: 'x', data: 'run/meta.json', mode: 0o120777 }, 'is a link'],
+  ['a link that is named as evidence', { name: 'x.tlog-proof', data: 'run', mode: 0o120777 }, 'is a link'],
   ['a path that climbs out', { name: 'run/../../x' }, 'outside its folder'],
   ['one that does so on Windows', { name: '..\\x' }, 'outside its folder'],
   ['an absolute path', { name: '/x' }, 'outside its folder'],
