@@ -1,5 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import { expect } from 'vitest';
+import { hashFile, MANIFEST_FILE } from '#bundle';
 import { DiskFolder } from '#bundle/node';
 import { BesideFinder, EvidenceSearch, findDropped, verifyBundle } from '#verify';
 import { writeFiles } from './log-files.js';
@@ -7,6 +8,13 @@ import { temporaryFolder } from './temporary-folder.js';
 
 /** Files by path, under a prefix. */
 export const under = (prefix, { files }) => [...files].map(([name, bytes]) => [prefix + name, bytes]);
+
+/** The bundle, with a manifest that reaches one file by way of the folder around it. */
+export function viaParent({ root, files }, name) {
+  const text = Buffer.from(files.get(MANIFEST_FILE)).toString();
+  const manifest = Buffer.from(text.replace('"meta_json":"', `$&../${name}/`));
+  return { root, manifestHash: hashFile(manifest), files: new Map(files).set(MANIFEST_FILE, manifest) };
+}
 
 /**
  * Finds the bundles in `files` (pairs of path and content) on disk, starting from `start`, and as a drop on the page.

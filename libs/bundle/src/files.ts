@@ -23,56 +23,67 @@ export interface LazyFile {
   arrayBuffer(): Promise<ArrayBuffer>;
 }
 
-/** A bundle held in memory, or dropped on a page, by path. A path that ends in `/` is an empty folder. */
-export function memoryFiles(contents: ReadonlyMap<string, Uint8Array | LazyFile>): BundleFiles {
-  const paths = (): string[] => [...contents.keys()];
-  const isFolder = (path: string): boolean =>
-    path === '.' || (!contents.has(path) && paths().some((other) => other.startsWith(`${path}/`)));
+/**
+ * A bundle held in memory, or dropped on a page, by path. A path that ends in `/` is an empty folder. `segments` is
+ * the folder's name, after those of the folders that it lies in: a path may leave it by those, if it comes back.
+ */
+export function memoryFiles(
+  contents: ReadonlyMap<string, Uint8Array | LazyFile>,
+  segments: readonly string[] = [],
+): BundleFiles {
   return {
     async resolve(path) {
       checkRelative(path);
-      // As a file system does it: only a folder can be followed by anything, even by `/` or `..`.
-      let at = '.';
+      const { files, folders } = listPaths(contents);
+      const [above, below] = [[...segments], [] as string[]];
+      const here = (): string => below.join('/') || '.';
+      let exists = true;
       for (const part of path.split('/')) {
-        if (!isFolder(at)) return undefined;
-        if (part === '..') at = at.includes('/') ? at.slice(0, at.lastIndexOf('/')) : '.';
-        else if (part !== '' && part !== '.') at = at === '.' ? part : `${at}/${part}`;
+        // As a file system does it: only a folder can be followed by anything, even by `/` or `..`.
+        exists &&= below.length === 0 || folders.has(here());
+        if (part === '' || part === '.') continue;
+        if (part === '..') {
+          if ((below.pop() ?? above.pop()) === undefined) throw leavesBundle(path);
+        } else if (above.length === segments.length) below.push(part);
+        else if (part === segments[above.length]) above.push(part);
+        else throw leavesBundle(path);
       }
-      return contents.has(at) || isFolder(at) ? at : undefined;
+      if (above.length < segments.length) throw leavesBundle(path);
+      return exists && (below.length === 0 || folders.has(here()) || files.has(here())) ? here() : undefined;
     },
     async read(path) {
       const file = contents.get(path);
-      if (file === undefined) throw isFolder(path) ? notRegular(path, 'a folder') : missingFile(path);
+      if (file === undefined) {
+        const isFolder = path === '.' || listPaths(contents).folders.has(path);
+        throw isFolder ? notRegular(path, 'a folder') : missingFile(path);
+      }
       checkFileSize(path, 'size' in file ? file.size : file.length);
       return 'size' in file ? new Uint8Array(await file.arrayBuffer()) : file;
     },
     async list() {
-      const files = paths().filter((path) => !path.endsWith('/'));
-      const folders = new Set<string>();
-      for (const path of paths()) {
-        for (const { index } of path.matchAll(/\//g)) folders.add(path.slice(0, index));
-        checkEntryCount(files.length + folders.size);
-      }
-      return files;
+      return [...listPaths(contents).files];
     },
   };
 }
 
-/**
- * A bundle gets one verdict on every system and under every name. So Windows spellings count everywhere, and a path
- * may not leave the folder even to come back.
- */
+function listPaths(contents: ReadonlyMap<string, unknown>): Record<'files' | 'folders', Set<string>> {
+  const [files, folders] = [new Set<string>(), new Set<string>()];
+  for (const path of contents.keys()) {
+    if (!path.endsWith('/')) files.add(path);
+    for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1))
+      folders.add(path.slice(0, end));
+    checkEntryCount(files.size + folders.size);
+  }
+  return { files, folders };
+}
+
+/** Windows spellings count everywhere, so that a bundle gets one verdict on every system. */
 export function checkRelative(path: string): void {
   if (/^(?:[A-Za-z]:)?[/\\]/.test(path)) {
     throw new BundleError(
       'unsafe_path',
       `${showName(path)} is an absolute path, but a bundle may name only files inside its folder`,
     );
-  }
-  let depth = 0;
-  for (const part of path.split('/')) {
-    if (part !== '' && part !== '.') depth += part === '..' ? -1 : 1;
-    if (depth < 0) throw leavesBundle(path);
   }
 }
 

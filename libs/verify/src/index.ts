@@ -9,7 +9,7 @@ export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.
 export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';
 export { commonChange } from './changed-files.js';
-export { bareBundle, BesideFinder, type FoundBundle } from './evidence/beside.js';
+export { bareBundle, BesideFinder, type BesideOptions, type FoundBundle } from './evidence/beside.js';
 export { sealOf } from './evidence/claims.js';
 export { findDropped, type PassedOver } from './evidence/dropped.js';
 export { isEvidenceName, isProofName } from './evidence/names.js';

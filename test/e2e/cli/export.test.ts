@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { inspectBundle, memoryFiles } from '#bundle';
 import { holdfast, HOLDFAST_BIN, temporaryFolder } from '../../support/cli.js';
+import { viaParent } from '../../support/find-evidence.js';
 import { erasureBundle, hiddenBundle } from '../../support/hidden-scene.js';
 import { staticFiles, writeFiles } from '../../support/log-files.js';
 import { cleanEnvironment } from '../../support/log-process.js';
@@ -183,6 +184,28 @@ describe('export', () => {
     expect(await audit('out.zip')).toMatchObject({ status: 0, json: { summary: { genuine: 2 } } });
   });
 
+  it("keeps a bundle that depends on its folder's name verifying, or says that it cannot", async () => {
+    const { seal, run, pack, verify } = await scene();
+    seal('a', viaParent(A, 'a'));
+    seal('b.', viaParent(B, 'b.'));
+    expect(await run('verify', 'runs')).toMatchObject({ status: 0 });
+    expect(await pack('runs', '--json')).toMatchObject({
+      status: 3,
+      json: { leftOut: [{ bundle: 'runs/b.', message: expect.stringContaining('a copy would not be') }] },
+    });
+    expect((await verify()).json).toMatchObject({ ok: true, results: [{ bundle: 'out.zip/a' }] });
+  });
+
+  it("writes headers that agree with the directory, and the openings for their owner's eyes", async () => {
+    const { seal, pack, python } = await scene();
+    seal('a', hiddenBundle());
+    await pack('runs');
+    const script = `import zipfile
+entry = zipfile.ZipFile('out.zip').getinfo('a/hidden_values.jsonl')
+print(oct(entry.external_attr >> 16), entry.flag_bits, open('out.zip', 'rb').read()[entry.header_offset + 6])`;
+    expect(python('-c', script).trim()).toBe('0o100600 8 8');
+  });
+
   it('replaces no file unasked, and leaves nothing when it fails', async () => {
     const { cwd, seal, write, run, pack } = await scene();
     seal('a', A);
@@ -234,6 +257,18 @@ describe('a zip', () => {
       stderr: expect.stringContaining('runs/old.ZIP is a zip'),
     });
     expect(stdout.split('\n')[0]).toContain('passed over');
+    expect((await run('verify', 'runs', '--json')).json).not.toHaveProperty('passedOver');
+  });
+
+  it('is read from a pipe', async () => {
+    const { cwd, seal, pack } = await scene();
+    seal('a', A);
+    await pack('runs');
+    const script = 'cat out.zip | "$0" "$1" verify /dev/stdin --trust trust --offline';
+    const options = { cwd, env: cleanEnvironment({}), encoding: 'utf8' } as const;
+    expect(execFileSync('sh', ['-c', script, process.execPath, HOLDFAST_BIN], options)).toMatch(
+      /^OK +\/dev\/stdin\/a/,
+    );
   });
 
   it('that is damaged accuses no run in an audit', async () => {
@@ -289,4 +324,24 @@ it('takes a receipt that is among the arguments if it fits, as the page does wit
   });
   const { json } = await run('verify', 'runs/b', 'saved.tlog-proof', '--offline', '--json');
   expect(json).toMatchObject({ code: 'no_receipt', passedOver: ['saved.tlog-proof'] });
+});
+
+it('asks the log rather than take a receipt that lies about under another name', async () => {
+  const { mock, seal, write, run } = await scene();
+  seal('a', A, false);
+  write('runs/old.tlog-proof', mock.log.receiptText(0));
+  write('runs/a.tlog-proof.txt', 'notes');
+  expect((await run('verify', 'runs', '--json')).json).toMatchObject({
+    ok: true,
+    results: [{ source: 'log' }],
+  });
+});
+
+it('finds the second erasure of one bundle, though the first is gone', async () => {
+  const { seal, run } = await scene();
+  const hidden = hiddenBundle();
+  seal('a', hidden.without(0));
+  seal('a.erasure-2', erasureBundle(hidden, [0]));
+  const { json } = await run('verify', 'runs/a', '--offline', '--require-values', '--json');
+  expect(json).toMatchObject({ ok: true, values: { withheld: 0, erased: 1 } });
 });

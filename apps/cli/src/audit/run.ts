@@ -10,7 +10,7 @@ import { Progress } from '../output/progress.js';
 import type { ReceiptOptions } from '../flags/receipt-path.js';
 import { resolveTargets } from '../flags/targets.js';
 import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
-import { receiptsFolderOf } from '../verify/evidence.js';
+import { receiptsFolderOf, straysForZips } from '../verify/evidence.js';
 import { EXIT_STATUSES } from '../verify/run.js';
 import { CLI_WORDING } from '../verify/wording.js';
 import { auditTable } from './table.js';
@@ -63,10 +63,8 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
   // An audit needs no receipt, so one that cannot be read does not stop it.
   const onUnreadable = ({ message }: Error): void => warn(`cannot use the receipt: ${message}`);
   const finder = new BesideFinder({ receiptsFolder, onUnreadable });
-  const { bundles } = await finder.find(
-    targets.filter((target) => target.kind === 'bundle'),
-    receipts,
-  );
+  const folders = targets.filter((target) => target.kind === 'bundle');
+  const { bundles } = await finder.find(folders, straysForZips(folders, receipts));
   // The runs in a zip that cannot be read would all seem to be missing.
   const failure = bundles.find((bundle) => bundle.failure)?.failure;
   if (failure !== undefined) throw failure;

@@ -17,9 +17,13 @@ interface Export {
   readonly exported: readonly Exported[];
   readonly omissions: readonly Omission[];
   readonly passedOver: readonly string[];
+  readonly unreadZips: number;
 }
 
-export function report({ out, exported, omissions, passedOver }: Export, options: OutputOptions): void {
+export function report(
+  { out, exported, omissions, passedOver, unreadZips }: Export,
+  options: OutputOptions,
+): void {
   const verdicts = exported.map(({ name, verdict: { standing, code, message } }) => ({
     standing,
     code,
@@ -44,6 +48,7 @@ export function report({ out, exported, omissions, passedOver }: Export, options
     gaps.length > 0 && `${count(gaps.length, 'thing')} could not be included`,
     partly.length > 0 && `something is left unchecked in ${partly.length}`,
     passedOver.length > 0 && `${count(passedOver.length, 'path')} had to be passed over`,
+    unreadZips > 0 && `${count(unreadZips, 'zip')} nearby had to be passed over`,
   ].filter((caveat) => caveat !== false);
   const outcome = failing.length === 0 ? 'verify as OK' : `get the verdict ${HEADINGS[standing]}`;
   const lines = [

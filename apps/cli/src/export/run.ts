@@ -28,14 +28,14 @@ export async function exportZip(paths: readonly string[], flags: ExportFlags): P
   const { out, force: replace = false } = flags;
   checkNewZip(out, { replace });
   requireTrust(flags);
-  const { subjects, options, passedOver } = await findBundleSubjects(paths, flags);
+  const { subjects, options, passedOver, unreadZips } = await findBundleSubjects(paths, flags);
   const bundles = withoutErasures(subjects.map(({ bundle }) => bundle));
   refuseInside(out, bundles);
 
   const exported: Exported[] = [];
   const omissions: Omission[] = [];
   await writeEvidenceZip(out, entriesOf(bundles, options, exported, omissions), { replace });
-  report({ out, exported, omissions, passedOver }, flags);
+  report({ out, exported, omissions, passedOver, unreadZips }, flags);
 }
 
 /** One run is in memory at a time. */
@@ -48,7 +48,7 @@ async function* entriesOf(
   const progress = new Progress('exporting', bundles.length);
   const runPaths = zipPaths(bundles);
   for (const [i, bundle] of bundles.entries()) {
-    const run = await packRun(bundle, options);
+    const run = await packRun(bundle, options, runPaths[i]!.split('/'));
     for (const omission of run.omissions) omissions.push(omission);
     for (const packed of run.bundles) {
       const { source, verdict, inTheClear } = packed;

@@ -2,7 +2,7 @@ import { existsSync, lstatSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { normaliseDigest } from '#anchor';
 import { JOURNAL_FILE, noBundleIn, parseErasureName, STATE_FOLDERS, type Place } from '#bundle';
-import { DiskFolder, isFolder, needsFolder } from '#bundle/node';
+import { DiskFolder, isFolder, needsFolder, pipedZip } from '#bundle/node';
 import { shellWord } from '#service/shell-word';
 import { EvidenceSearch, isProofName, isZip, type FoundFolder } from '#verify';
 import { CliError } from '../output/failure.js';
@@ -22,8 +22,10 @@ export interface Targets {
   readonly targets: readonly Target[];
   /** Whether `--json` lists `results`. For a folder of bundles it does, however few the folder holds. */
   readonly several: boolean;
-  /** Unsealed runs, unreadable state folders, zips, and receipts that belong to no target. The first few were named on stderr. */
+  /** Unsealed runs, unreadable state folders, and receipts that belong to no target. The first few were named on stderr. */
   readonly passedOver: readonly string[];
+  /** How many lay among bundles. They too were named on stderr. */
+  readonly unreadZips: number;
   /** The receipts that were among the arguments, or that the search came upon. */
   readonly receipts: readonly Place[];
 }
@@ -43,14 +45,20 @@ export interface TargetOptions extends ReceiptOptions {
 /** What a command leaves out is never left out in silence. */
 export class PassedOver {
   readonly paths: string[] = [];
+  private count = 0;
 
   add(path: string, why: string): void {
     this.paths.push(path);
-    if (this.paths.length <= MAX_NAMED) warn(`passed over: ${why}`);
+    this.mention(why);
+  }
+
+  /** On stderr only, for what may lie about without changing what a script reads. */
+  mention(why: string): void {
+    if (++this.count <= MAX_NAMED) warn(`passed over: ${why}`);
   }
 
   end(): void {
-    if (this.paths.length > MAX_NAMED) warn(`passed over: ${this.paths.length - MAX_NAMED} more`);
+    if (this.count > MAX_NAMED) warn(`passed over: ${this.count - MAX_NAMED} more`);
   }
 }
 
@@ -64,6 +72,8 @@ export async function resolveTargets(args: readonly string[], options: TargetOpt
 
   const found = new Map<string, Target>();
   const { passedOver = new PassedOver(), readsZips } = options;
+  const namedPaths = new Set(named.map((arg) => resolve(arg)));
+  let unreadZips = 0;
   const search = new EvidenceSearch({
     skipZips: !readsZips,
     onUnsealed(folder) {
@@ -75,9 +85,10 @@ export async function resolveTargets(args: readonly string[], options: TargetOpt
         `${folder} cannot be read; by its name it is a collector's or a hook's own state`,
       ),
     onZip(zip) {
+      if (namedPaths.has(resolve(zip))) return;
+      unreadZips++;
       const cause = readsZips ? 'among bundles; name it to have it read' : 'and this command needs folders';
-      if (!named.some((arg) => resolve(arg) === resolve(zip)))
-        passedOver.add(zip, `${zip} is a zip ${cause}`);
+      passedOver.mention(`${zip} is a zip ${cause}`);
     },
   });
   let several = named.length > 1;
@@ -119,7 +130,13 @@ export async function resolveTargets(args: readonly string[], options: TargetOpt
     passedOver.end();
   }
   const given = args.filter((arg) => isReceipt(arg) && !REPLACED.test(arg)).map(placeOf);
-  return { targets, several, passedOver: passedOver.paths, receipts: [...given, ...search.receipts] };
+  return {
+    targets,
+    several,
+    passedOver: passedOver.paths,
+    unreadZips,
+    receipts: [...given, ...search.receipts],
+  };
 }
 
 /** Those among the arguments that are not in use. */
@@ -158,7 +175,8 @@ async function foldersIn(
   search: EvidenceSearch,
   { readsZips, mayBeEmpty }: TargetOptions,
 ): Promise<FoundFolder[]> {
-  const zip = isFolder(path) ? undefined : placeOf(path);
+  const piped = readsZips ? pipedZip(path) : undefined;
+  const zip = piped ?? (isFolder(path) ? undefined : placeOf(path));
   if (zip && !(readsZips && (await isZip(zip))))
     throw needsFolder(path, `a bundle's folder, ${readsZips ? 'a zip, ' : ''}or a folder of bundles`);
   const folders = await (zip ? search.inZip(zip) : search.inFolder(new DiskFolder(path)));

@@ -1,7 +1,7 @@
 // From a command's arguments to the bundles that they name, each with what lies beside it.
 import { statSync } from 'node:fs';
 import { RECEIPT_EXTENSION } from '#anchor';
-import type { Folder } from '#bundle';
+import type { Folder, Place } from '#bundle';
 import { DiskFolder } from '#bundle/node';
 import {
   bareBundle,
@@ -10,8 +10,10 @@ import {
   checkOptions,
   rootVerdict,
   toUnchecked,
+  type BesideOptions,
   type CheckedOptions,
   type FoundBundle,
+  type FoundFolder,
   type GivenReceipt,
   type Verdict,
 } from '#verify';
@@ -41,7 +43,10 @@ export interface BundleSubject extends Subject {
   readonly bundle: FoundBundle;
 }
 
-export interface Subjects<Each extends Subject = Subject> extends Pick<Targets, 'several' | 'passedOver'> {
+export interface Subjects<Each extends Subject = Subject> extends Pick<
+  Targets,
+  'several' | 'passedOver' | 'unreadZips'
+> {
   /** In the order given; never empty. An erasure that was found or named is among them too. */
   readonly subjects: readonly Each[];
   /** What all of them share. */
@@ -51,13 +56,15 @@ export interface Subjects<Each extends Subject = Subject> extends Pick<Targets, 
 interface Needs {
   /** For a command that changes bundles: a zip is refused. */
   readonly onDisk?: boolean;
+  /** The command uses nothing but each `verdict`, so `erasures` may be incomplete. */
+  readonly verdictsOnly?: boolean;
 }
 
 /** All wrong use is refused here, before the first bundle is read. */
 export async function findSubjects(
   paths: readonly string[],
   flags: VerifyFlags,
-  { onDisk, noRoots }: Needs & { readonly noRoots?: boolean } = {},
+  { onDisk, noRoots, verdictsOnly }: Needs & { readonly noRoots?: boolean } = {},
 ): Promise<Subjects> {
   const passedOver = new PassedOver();
   const found = await resolveTargets(paths, {
@@ -74,12 +81,20 @@ export async function findSubjects(
 
   const isSealed = options.trust !== undefined;
   const receipt = isSealed ? namedReceipt(flags) : undefined;
+  const onOtherFiles = (path: string, bundle: string): void =>
+    passedOver.mention(`${path} seals the root of ${bundle}, but other files; --receipt names one to use`);
+  // Listing the folder around one bundle can take longer than all else.
+  const needsFirstErasure = verdictsOnly === true && isSealed && targets.length === 1 && !several;
   const bundles = isSealed
-    ? await findBeside(found, flags, receipt, passedOver)
+    ? await findBeside(found, flags, { receipt, needsFirstErasure, onOtherFiles })
     : targets.filter((target) => target.kind === 'bundle').map(bareBundle);
   let next = 0;
   const subjects = targets.map((target) => {
-    if (target.kind === 'bundle') return bundleSubject(bundles[next++]!, options, flags);
+    if (target.kind === 'bundle') {
+      const subject = bundleSubject(bundles[next++]!, options, flags);
+      if (!needsFirstErasure || subject.bundle.erasures) return subject;
+      return withLaterErasures(subject, () => findBeside(found, flags, { receipt }), flags);
+    }
     const own = { ...options, receipt: isSealed ? (receipt ?? rootReceipt(target.root, flags)) : undefined };
     const verdict = async (): Promise<Verdict> => withUnusedLog(await rootVerdict(target.root, own), flags);
     return { name: target.root, options: own, verdict };
@@ -90,7 +105,7 @@ export async function findSubjects(
   );
   passOverReceipts(paths, [...used, ...targets.map((target) => receiptPathOf(target, flags))], passedOver);
   passedOver.end();
-  return { subjects, options, several, passedOver: passedOver.paths };
+  return { subjects, options, several, passedOver: passedOver.paths, unreadZips: found.unreadZips };
 }
 
 /** For a command that has no use for a bare root. */
@@ -109,6 +124,20 @@ function bundleSubject(bundle: FoundBundle, shared: CheckedOptions, flags: Verif
   return { name: path, bundle, options, verdict };
 }
 
+/** A run's first erasure may be gone while later ones are there, which matters only where values are missing. */
+function withLaterErasures(
+  subject: BundleSubject,
+  findAll: () => Promise<FoundBundle[]>,
+  flags: VerifyFlags,
+): BundleSubject {
+  const verdict = async (): Promise<Verdict> => {
+    const first = await subject.verdict();
+    const [bundle] = first.values?.withheld ? await findAll() : [];
+    return bundle?.erasures ? bundleSubject(bundle, subject.options, flags).verdict() : first;
+  };
+  return { ...subject, verdict };
+}
+
 /** Whoever names a log, such as a retired one's mirror, may take a pass to mean that the seal is in it. */
 export function withUnusedLog(verdict: Verdict, { log }: VerifyFlags): Verdict {
   const wasAsked =
@@ -120,26 +149,18 @@ export function withUnusedLog(verdict: Verdict, { log }: VerifyFlags): Verdict {
 async function findBeside(
   { targets, receipts }: Targets,
   flags: VerifyFlags,
-  receipt: GivenReceipt | undefined,
-  passedOver: PassedOver,
+  options: Pick<BesideOptions, 'receipt' | 'needsFirstErasure' | 'onOtherFiles'>,
 ): Promise<FoundBundle[]> {
   const finder = new BesideFinder({
-    receipt,
-    receiptsFolder: receipt ? undefined : receiptsFolderOf(flags),
+    ...options,
+    receiptsFolder: options.receipt ? undefined : receiptsFolderOf(flags),
     rootOnly: flags.rootOnly,
     onUnreadable({ message }) {
       throw new CliError('unreadable_file', `cannot use the receipt: ${message}`);
     },
-    onOtherFiles: (path, bundle) =>
-      passedOver.add(
-        path,
-        `${path} seals the root of ${bundle}, but other files; --receipt names one to use`,
-      ),
   });
-  const { bundles } = await finder.find(
-    targets.filter((target) => target.kind === 'bundle'),
-    receipts,
-  );
+  const folders = targets.filter((target) => target.kind === 'bundle');
+  const { bundles } = await finder.find(folders, flags.offline ? receipts : straysForZips(folders, receipts));
 
   const owners = new Map<string, string>();
   for (const { path, segments, receipt: { name = '' } = {} } of bundles) {
@@ -153,6 +174,12 @@ async function findBeside(
     owners.set(name, path);
   }
   return bundles;
+}
+
+/** Where the log can be asked, a receipt that merely lies about on disk changes no folder's verdict. */
+export function straysForZips(folders: readonly FoundFolder[], receipts: readonly Place[]): readonly Place[] {
+  const hasFolders = folders.some(({ folder }) => folder.isOnDisk);
+  return hasFolders ? receipts.filter(({ parent }) => !parent.isOnDisk) : receipts;
 }
 
 export function receiptsFolderOf({ receipts }: ReceiptOptions): Folder | undefined {

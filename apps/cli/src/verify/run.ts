@@ -27,7 +27,9 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
     return;
   }
 
-  const { subjects, options, several, passedOver } = await findSubjects(paths, flags);
+  const { subjects, options, several, passedOver, unreadZips } = await findSubjects(paths, flags, {
+    verdictsOnly: true,
+  });
   const progress = new Progress('verifying', subjects.length);
   const results: Result[] = [];
   for (const { name, verdict } of subjects) {
@@ -46,9 +48,8 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
     ? { code, message: message && `${worst.name}: ${message}`, results: objects }
     : objects[0]!;
   const lines = results.length === 1 ? fullReport(worst, options) : briefReport(results, options);
-  const zips = passedOver.filter(isZipName).length;
-  if (exitStatus === ExitStatus.ok && zips > 0)
-    lines[0] += `; ${count(zips, 'zip')} nearby had to be passed over`;
+  if (exitStatus === ExitStatus.ok && unreadZips > 0)
+    lines[0] += `; ${count(unreadZips, 'zip')} nearby had to be passed over`;
   finish({ exitStatus, json: { ...json, ...(passedOver.length > 0 && { passedOver }) }, lines }, flags);
 }
 

@@ -122,7 +122,8 @@ class ListedFolder implements Folder {
         else contents.set(prefix + name, { size: item.size, arrayBuffer: () => item.bytes().then(bufferOf) });
       }
     }
-    return memoryFiles(contents);
+    // What lies around a zip is not known on a page, so it must not bear on a verdict anywhere.
+    return memoryFiles(contents, this.names.slice(this.besideZip?.segments().length));
   }
 }
 

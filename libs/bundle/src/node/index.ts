@@ -3,3 +3,4 @@ export { needsFolder, notFound, readRegularFile } from './file-system.js';
 export * from './find-bundles.js';
 export * from './folder.js';
 export * from './named-file.js';
+export * from './piped-zip.js';

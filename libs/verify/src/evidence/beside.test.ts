@@ -1,14 +1,15 @@
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
-import { memoryFiles } from '#bundle';
-import { folderFiles } from '#bundle/node';
-import { findBothWays, under } from '../../../../test/support/find-evidence.js';
+import { describe, expect, it, vi } from 'vitest';
+import { BundleError, memoryFiles } from '#bundle';
+import { DiskFolder, folderFiles } from '#bundle/node';
+import { findBothWays, under, viaParent } from '../../../../test/support/find-evidence.js';
 import { erasureBundle, hiddenBundle } from '../../../../test/support/hidden-scene.js';
 import { writeFiles } from '../../../../test/support/log-files.js';
 import { buildBundle } from '../../../../test/support/make-bundle.js';
 import { entriesOf, makeZip } from '../../../../test/support/make-zip.js';
 import { MemoryLog } from '../../../../test/support/memory-log.js';
 import { temporaryFolder } from '../../../../test/support/temporary-folder.js';
+import { BesideFinder } from './beside.js';
 import { findDropped } from './dropped.js';
 
 const log = new MemoryLog();
@@ -66,12 +67,15 @@ describe('a receipt', () => {
     expect(await find(...under('a/', a), ...names)).toMatchObject([{ receipt: `x/${names[2][0]}` }]);
   });
 
-  it.each(['b.tlog-proof', 'a (1).tlog-proof', `${b.root}.tlog-proof`, `${a.root}.tlog-proof`])(
-    'of another bundle is not held against this one as %s',
-    async (name) => {
-      expect(await find(...under('a/', a), [name, b.receipt])).toMatchObject([{ code: 'no_receipt' }]);
-    },
-  );
+  it.each([
+    'b.tlog-proof',
+    'a.tlog-proof.txt',
+    'a (1).tlog-proof',
+    `${b.root}.tlog-proof`,
+    `${a.root}.tlog-proof`,
+  ])('of another bundle is not held against this one as %s', async (name) => {
+    expect(await find(...under('a/', a), [name, b.receipt])).toMatchObject([{ code: 'no_receipt' }]);
+  });
 
   it('of the same root and other files is left to its own bundle', async () => {
     const twin = buildBundle({ seed: 1, agent: 'another' });
@@ -160,6 +164,51 @@ describe('a drop', () => {
   });
 });
 
+it("lets a manifest's path leave the folder only to come back by its name", async () => {
+  const { files } = viaParent(a, 'a');
+  const verdicts = async (entries, start) =>
+    (await findBothWays(entries, start, { unanchored: true })).map(({ code }) => code);
+  const zip = (name, prefix) => verdicts([[name, makeZip(entriesOf(files, prefix))]], name);
+  expect(await verdicts([...under('x/a/', { files }), ...under('x/b/', { files })], 'x')).toEqual([
+    undefined,
+    'unsafe_path',
+  ]);
+  expect([await zip('x.zip', 'a/'), await zip('a.zip', '')]).toEqual([[undefined], [undefined]]);
+  expect([await zip('a.zip', 'b/'), await zip('x.zip', '')]).toEqual([['unsafe_path'], ['unsafe_path']]);
+});
+
+describe('the folder around a bundle', () => {
+  /** The erasures that are found, and how often that folder was listed. */
+  async function findIn(files, options, list?) {
+    const top = temporaryFolder();
+    writeFiles(top, new Map([...under('a/', a), ['a.tlog-proof', a.receipt], ...files]));
+    const spy = vi.spyOn(DiskFolder.prototype, 'list');
+    if (list) spy.mockImplementation(list);
+    try {
+      const { bundles } = await new BesideFinder(options).find([{ folder: new DiskFolder(join(top, 'a')) }]);
+      return [bundles[0].erasures?.map(({ segments }) => segments.at(-1)), spy.mock.calls.length];
+    } finally {
+      spy.mockRestore();
+    }
+  }
+  const erasures = (...numbers) => numbers.flatMap((n) => under(`a.erasure-${n}/`, b));
+
+  it('need not be listed where the receipt has its usual name', async () => {
+    expect(await findIn([], { needsFirstErasure: true })).toEqual([undefined, 0]);
+    expect(await findIn(erasures(1, 3), { needsFirstErasure: true })).toEqual([
+      ['a.erasure-1', 'a.erasure-3'],
+      1,
+    ]);
+  });
+
+  it('still yields erasures if it cannot be listed', async () => {
+    const refuse = () => {
+      throw new BundleError('unreadable', 'EACCES');
+    };
+    expect(await findIn(erasures(1, 2), {}, refuse)).toEqual([['a.erasure-1', 'a.erasure-2'], 1]);
+  });
+});
+
 it('resolves and reads a path in memory as on disk', async () => {
   const files = new Map(['meta.json', 'sub/a'].map((name) => [name, Buffer.from(name)]));
   const folder = join(temporaryFolder(), 'run');
@@ -175,7 +224,9 @@ it('resolves and reads a path in memory as on disk', async () => {
   const parts = ['', '.', '..', 'meta.json', 'sub', 'a', 'nothing', 'run'];
   const longer = (paths) => paths.flatMap((path) => parts.map((part) => `${path}/${part}`));
   for (const path of [...parts, ...longer(parts), ...longer(longer(parts))])
-    expect(await outcome(memoryFiles(files), path), path).toEqual(await outcome(folderFiles(folder), path));
+    expect(await outcome(memoryFiles(files, ['run']), path), path).toEqual(
+      await outcome(folderFiles(folder), path),
+    );
   expect(await outcome(memoryFiles(files), 'sub/../meta.json')).toEqual(['meta.json', 'meta.json']);
   expect(await outcome(memoryFiles(files), 'nothing/../meta.json')).toBeUndefined();
 });

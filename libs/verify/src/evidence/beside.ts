@@ -5,7 +5,7 @@ import { MARK_PROOFS_EXTENSION, MAX_MARK_PROOFS_LENGTH } from '../marks/proofs-f
 import { claimOf, entryOf, ignoreBundleError, readReceipt, sealOf, type Claim } from './claims.js';
 import type { GivenBundle, GivenMarkProofs, GivenReceipt } from './given.js';
 import { isProofName } from './names.js';
-import { append, Neighbours } from './neighbours.js';
+import { append, hasErasure, Neighbours } from './neighbours.js';
 import { isLoose, type FoundFolder } from './search.js';
 
 export interface FoundBundle extends GivenBundle {
@@ -22,6 +22,8 @@ export interface BesideOptions {
   /** The receipt of the one bundle that is asked for, so that none is looked for. */
   readonly receipt?: GivenReceipt;
   readonly rootOnly?: boolean;
+  /** Erasures are looked for only where the first is there, which spares listing the folder around a bundle. */
+  readonly needsFirstErasure?: boolean;
   /** Told of a receipt on disk that cannot be read. Without it, or in a zip, that is the bundle's failure. */
   readonly onUnreadable?: (error: BundleError) => void;
   /** Told of a receipt that is named for a bundle's root, and seals other files. */
@@ -29,7 +31,7 @@ export interface BesideOptions {
 }
 
 /**
- * A receipt that has a bundle's name is that bundle's, whatever it says. Any other is taken only if it seals the
+ * A receipt that has a bundle's exact name is that bundle's, whatever it says. Any other is taken only if it seals the
  * bundle's root and manifest, so that none is held against a bundle for lying nearby: a replay has the same root.
  */
 export class BesideFinder {
@@ -76,7 +78,9 @@ export class BesideFinder {
     const places = folder.places();
     const bundle = await this.withProofs(folder, places, this.options.receipt);
     for (const { parent, name, isIndirect } of places) {
-      const names = isIndirect || parent === folder ? [] : this.neighboursIn(parent).erasuresOf(name);
+      if (isIndirect || parent === folder) continue;
+      if (this.options.needsFirstErasure && !hasErasure(parent, name, 1)) continue;
+      const names = this.neighboursIn(parent).erasuresOf(name);
       const erasures: FoundBundle[] = [];
       for (const erasure of names.map((each) => parent.child(each)))
         erasures.push(await this.withProofs(erasure, erasure.places()));
@@ -114,9 +118,7 @@ export class BesideFinder {
   private async namedReceipt(places: readonly Place[]): Promise<GivenReceipt | undefined> {
     for (const { parent, name, isIndirect } of places) {
       if (isIndirect) continue;
-      const exact = await readReceipt({ parent, name: name + RECEIPT_EXTENSION });
-      const respelled = exact ? undefined : this.neighboursIn(parent).receiptNamed(name);
-      const receipt = respelled === undefined ? exact : await readReceipt({ parent, name: respelled });
+      const receipt = await readReceipt({ parent, name: name + RECEIPT_EXTENSION });
       if (receipt !== undefined) return receipt;
     }
     return undefined;

@@ -1,5 +1,12 @@
 // What is handed over of one run, and the verdict that exactly those bytes get with no log.
-import { erasureRunName, inspectBundle, memoryFiles, OPENINGS_FILE, showName } from '#bundle';
+import {
+  erasureRunName,
+  inspectBundle,
+  memoryFiles,
+  OPENINGS_FILE,
+  showName,
+  type BundleFiles,
+} from '#bundle';
 import type { Trust } from '#tlog';
 import { MARK_PROOFS_EXTENSION } from '../marks/proofs-file.js';
 import type { CheckedOptions } from '../options.js';
@@ -31,16 +38,17 @@ export interface Omission extends Partial<Pick<Problem, 'code' | 'standing'>> {
   readonly message: string;
 }
 
-type Gathered = OwnFiles & Proofs & { readonly source: GivenBundle };
+type Gathered = OwnFiles & Proofs & { readonly source: GivenBundle; readonly open: GivenBundle['open'] };
 
-/** The run comes first, then its logged erasures. The options must have a trust file. */
+/** The run comes first, then its logged erasures. The options must have a trust file. `segments` is where it will lie. */
 export async function packRun(
   given: GivenBundle,
   checked: CheckedOptions,
+  segments: readonly string[] = [],
 ): Promise<{ bundles: PackedBundle[]; omissions: Omission[] }> {
   const options = { ...checked, trust: checked.trust! };
   const omissions: Omission[] = [];
-  const run = await gather(given, options, omissions);
+  const run = await gather(given, options, omissions, segments);
   if (run === undefined) return { bundles: [], omissions };
   if (run.lack) omissions.push(lackOf(run));
 
@@ -64,18 +72,19 @@ async function gather(
   source: GivenBundle,
   options: CheckedOptions & { readonly trust: Trust },
   omissions: Omission[],
+  segments: readonly string[] = [],
 ): Promise<Gathered | undefined> {
   let own: OwnFiles;
   try {
-    own = await readOwnFiles(source.open());
+    own = await readOwnFiles(source.open(), segments);
     // It throws the cause.
     if (own.files.size === 0) await inspectBundle(source.open());
   } catch (error) {
     omissions.push(omission(source, 'bundle', source.path, problemOf(error, options.wording)));
     return undefined;
   }
-  const claim = await claimOf(() => memoryFiles(own.files));
-  return { source, ...own, ...(await gatherProofs(source, claim, options)) };
+  const open = (): BundleFiles => memoryFiles(own.files, segments);
+  return { source, open, ...own, ...(await gatherProofs(source, await claimOf(open), options)) };
 }
 
 async function judge(
@@ -99,11 +108,11 @@ async function judge(
   return { source, files, receipt, markProofs: gathered.markProofs, verdict, inTheClear };
 }
 
-function asGiven({ source: { path, segments }, files, receipt, markProofs }: Gathered): GivenBundle {
+function asGiven({ source: { path, segments }, open, receipt, markProofs }: Gathered): GivenBundle {
   return {
     path,
     segments,
-    open: () => memoryFiles(files),
+    open,
     receipt,
     markProofs: markProofs && { name: segments.at(-1) + MARK_PROOFS_EXTENSION, read: async () => markProofs },
   };
