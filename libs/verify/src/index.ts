@@ -12,6 +12,7 @@ export { commonChange } from './changed-files.js';
 export { bareBundle, BesideFinder, type BesideOptions, type FoundBundle } from './evidence/beside.js';
 export { sealOf } from './evidence/claims.js';
 export { findDropped, type PassedOver } from './evidence/dropped.js';
+export { erasureOptions } from './evidence/erasure-options.js';
 export { isEvidenceName, isProofName } from './evidence/names.js';
 export { packRun, type Omission, type PackedBundle } from './evidence/pack.js';
 export { EvidenceSearch, isZip, type FoundFolder } from './evidence/search.js';

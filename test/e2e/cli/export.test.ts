@@ -12,7 +12,7 @@ import { cleanEnvironment } from '../../support/log-process.js';
 import { buildBundle } from '../../support/make-bundle.js';
 import { entriesOf, makeZip } from '../../support/make-zip.js';
 import { witnessKey } from '../../support/memory-log.js';
-import { startMockLog } from '../../support/mock-log.js';
+import { MOCK_TOKEN, startMockLog } from '../../support/mock-log.js';
 import { edited, OTHER_HASH } from '../../support/verify-scene.js';
 
 const [A, B] = [1, 2].map((seed) => buildBundle({ seed }));
@@ -344,4 +344,38 @@ it('finds the second erasure of one bundle, though the first is gone', async () 
   seal('a.erasure-2', erasureBundle(hidden, [0]));
   const { json } = await run('verify', 'runs/a', '--offline', '--require-values', '--json');
   expect(json).toMatchObject({ ok: true, values: { withheld: 0, erased: 1 } });
+});
+
+it("holds no erasure to its run's root, but any other bundle of such a name", async () => {
+  const { seal, run } = await scene();
+  const hidden = hiddenBundle();
+  seal('a', hidden.without(0));
+  seal('a.erasure-1', erasureBundle(hidden, [0]));
+  seal('a.erasure-2', B);
+  const { json } = await run('verify', 'runs', '--expect', hidden.root, '--json');
+  expect(json.results.map(({ ok }) => ok)).toEqual([true, true, false]);
+});
+
+it('anchor calls an erased value erased, and --witness says that it checks none', async () => {
+  const { cwd, mock, put, run } = await scene();
+  const hidden = hiddenBundle();
+  const erasure = erasureBundle(hidden, [0]);
+  put('a', hidden.without(0));
+  put('a.erasure-1', erasure);
+  mock.log.append({
+    recorder: 'mock',
+    run: 'a.erasure-1',
+    root: erasure.root,
+    manifest: erasure.manifestHash,
+  });
+  const env = { HOLDFAST_TRUST: 'trust', HOLDFAST_TOKEN: MOCK_TOKEN };
+  const { status, stdout, stderr } = await holdfast(['anchor', 'runs/a', '--run', 'a'], { cwd, env });
+  expect({ status, output: stdout + stderr }).toEqual({
+    status: 0,
+    output: expect.stringContaining('erased'),
+  });
+  expect(await run('verify', '--witness', 'runs/a')).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('checks no hidden value'),
+  });
 });

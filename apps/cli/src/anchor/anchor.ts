@@ -49,10 +49,13 @@ export async function anchor(args: readonly string[], options: AnchorOptions): P
   }
 
   const answers = await submit(client, [...ready.values()]);
-  const check = new SealCheck({
-    trust,
-    log: new HttpLogReader(client.url, { timeoutMs: settings.timeoutMs }),
-  });
+  const check = new SealCheck(
+    {
+      trust,
+      log: new HttpLogReader(client.url, { timeoutMs: settings.timeoutMs }),
+    },
+    options.receipts,
+  );
   const verifying = new Progress('verifying', ready.size);
   for (const [position, [job, { root }]] of [...ready].entries()) {
     const answer = answers[position]!;

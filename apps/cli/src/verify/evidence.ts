@@ -1,5 +1,6 @@
 // From a command's arguments to the bundles that they name, each with what lies beside it.
 import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { RECEIPT_EXTENSION } from '#anchor';
 import type { Folder, Place } from '#bundle';
 import { DiskFolder } from '#bundle/node';
@@ -8,6 +9,7 @@ import {
   BesideFinder,
   bundleVerdict,
   checkOptions,
+  erasureOptions,
   rootVerdict,
   toUnchecked,
   type BesideOptions,
@@ -88,10 +90,16 @@ export async function findSubjects(
   const bundles = isSealed
     ? await findBeside(found, flags, { receipt, needsFirstErasure, onOtherFiles })
     : targets.filter((target) => target.kind === 'bundle').map(bareBundle);
+  const erasures = bundles.flatMap(({ erasures = [] }) => erasures);
+  const erasurePaths = new Set(erasures.map(({ path }) => resolve(path)));
+  const demands = new Map<FoundBundle, CheckedOptions>();
+  for (const bundle of bundles)
+    if (erasurePaths.has(resolve(bundle.path))) demands.set(bundle, await erasureOptions(bundle, options));
   let next = 0;
   const subjects = targets.map((target) => {
     if (target.kind === 'bundle') {
-      const subject = bundleSubject(bundles[next++]!, options, flags);
+      const bundle = bundles[next++]!;
+      const subject = bundleSubject(bundle, demands.get(bundle) ?? options, flags);
       if (!needsFirstErasure || subject.bundle.erasures) return subject;
       return withLaterErasures(subject, () => findBeside(found, flags, { receipt }), flags);
     }
@@ -100,9 +108,7 @@ export async function findSubjects(
     return { name: target.root, options: own, verdict };
   });
 
-  const used = [...bundles, ...bundles.flatMap(({ erasures = [] }) => erasures)].flatMap(
-    (bundle) => bundle.receipt?.name ?? [],
-  );
+  const used = [...bundles, ...erasures].flatMap((bundle) => bundle.receipt?.name ?? []);
   passOverReceipts(paths, [...used, ...targets.map((target) => receiptPathOf(target, flags))], passedOver);
   passedOver.end();
   return { subjects, options, several, passedOver: passedOver.paths, unreadZips: found.unreadZips };

@@ -1,9 +1,11 @@
-import { statSync } from 'node:fs';
-import { isZipName } from '#bundle';
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { isZipName, OPENINGS_FILE } from '#bundle';
+import { shellWord } from '#service/shell-word';
 import type { Standing } from '#verify';
 import { verifyCogitator } from '../commands/verify-cogitator.js';
 import { CliError, ExitStatus, worstExitStatus } from '../output/failure.js';
-import { count, finish } from '../output/print.js';
+import { count, finish, warn } from '../output/print.js';
 import { Progress } from '../output/progress.js';
 import { findSubjects } from './evidence.js';
 import { choosesCogitator, type VerifyFlags } from './flags.js';
@@ -23,6 +25,8 @@ export async function verify(paths: readonly string[], flags: VerifyFlags): Prom
       // Under Cogitator's flags, every failure has that status.
       throw new CliError('usage', cause, ExitStatus.checkFailed);
     }
+    if (flags.witness !== undefined && existsSync(join(flags.witness, OPENINGS_FILE)))
+      warn(`--witness checks no hidden value; for that, run: holdfast verify ${shellWord(flags.witness)}`);
     await verifyCogitator(flags);
     return;
   }
