@@ -15,7 +15,9 @@ const marked = (pieces, open = '«', close = '»') =>
 it.each([
   ['plain "text" 1', 'plain "text" 1'],
   ['הזמנה A17 בוטלה.', '«הזמנה A17 בוטלה.»'],
-  ['pay דוד לוי 100 200', 'pay «דוד לוי» 100 200'],
+  ['pay to דוד לוי 100 200', 'pay to «דוד לוי» 100 200'],
+  ['שרה לוי wants a refund of 19.99.', '«שרה לוי» wants a refund of 19.99.'],
+  ['ana@example.com ביקשה החזר.', '«ana@example.com ביקשה החזר.»'],
   ['first\nمرحبا!\nlast', 'first\n«مرحبا!»\nlast'],
   ['["דוד","רות",1]', '["«דוד»","«רות»",1]'],
   ['  "שם": "הזמנה A17.",', '  "«שם»": "«הזמנה A17.»",'],

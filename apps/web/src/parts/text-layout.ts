@@ -16,7 +16,7 @@ const QUOTED = /(?<![\p{L}\\])(")((?:[^"\\]|\\.){0,50000})(")/u;
 const STARTS_AS_JSON = /^\s*[[{"]/;
 
 /**
- * Gives each line, and each quoted string, the direction of its first letter. Left alone, a browser would also swap
+ * Gives each line, and each quoted string, the direction of most of its words. Left alone, a browser would also swap
  * the numbers and the members of a list that follow a right-to-left word.
  */
 export function layOut(text: string): Piece[] {
@@ -40,8 +40,15 @@ function runs(text: string, dir: 'ltr' | 'rtl'): Piece[] {
   return text.split(RTL_RUN).map((part, i) => (i % 2 === 0 ? part : { dir: 'rtl', pieces: [part] }));
 }
 
+/** The first letter only breaks a tie: an English sentence may start with a Hebrew name, and the reverse. */
 function directionOf(text: string): 'ltr' | 'rtl' {
-  return RTL.test(/\p{L}/u.exec(text)?.[0] ?? '') ? 'rtl' : 'ltr';
+  let [lead, first] = [0, 0];
+  for (const [, letter] of text.matchAll(/(\p{L})\S{0,100}/gu)) {
+    const side = RTL.test(letter!) ? 1 : -1;
+    lead += side;
+    first ||= side;
+  }
+  return (lead || first) > 0 ? 'rtl' : 'ltr';
 }
 
 const JOINING = String.raw`[\p{scx=Arab}\p{scx=Syrc}\u0900-\u0dff]`;
