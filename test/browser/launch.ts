@@ -31,16 +31,36 @@ const FIREFOX_SETTINGS = {
   'security.fileuri.strict_origin_policy': true,
   // WebDriver cannot choose the colours here, so dark is tested in this browser, and light mostly in Chromium.
   'layout.css.prefers-color-scheme.content-override': 0,
-  // No processes are started ahead of need: each test has a new context.
+  // Each test has a new context. It takes over the last one's process, and none is started ahead of need.
+  'dom.ipc.keepProcessesAlive.web': 1,
+  'dom.ipc.processCount': 1,
   'dom.ipc.processPrelaunch.enabled': false,
+  'fission.autostart': false,
+  'fission.webContentIsolationStrategy': 0,
 };
+
+// This list replaces Playwright's.
+const CHROMIUM_FEATURES_OFF = [
+  // Two more processes for each context, which would double what it costs (0.6 s of CPU).
+  'InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess',
+  'WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton',
+  // These call home, or look for devices.
+  'AimEnabled,DialMediaRouteProvider,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,Translate',
+  // These get in the driver's way.
+  'AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,PaintHolding',
+];
 
 export function launch(name, downloadsPath) {
   if (name === 'chromium') {
     return chromium.launch({
       executablePath: find('CHROMIUM', ['chromium', 'chromium-browser', 'google-chrome']),
       downloadsPath,
-      args: ['--disable-gpu', '--disable-quic'],
+      args: [
+        '--disable-gpu',
+        '--disable-quic',
+        `--disable-features=${CHROMIUM_FEATURES_OFF.join(',')}`,
+        '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+      ],
     });
   }
   // This channel speaks WebDriver BiDi, so it needs no patched Firefox. From 1.65 Playwright sends a command
