@@ -19,7 +19,7 @@ import { edited, OTHER_HASH } from '../support/verify-scene.js';
 import { witnessFlags } from '../support/witness-file.js';
 import { startWitness } from '../support/witness-process.js';
 import { choose, DESKTOP, drop, expectAccessible, expectText, panel, PHONE, useBrowser } from './browser.ts';
-import { chooseFiles, expectVerdict, OFFLINE_VERIFIER, zipOf } from './verifier.ts';
+import { chooseFiles, demand, expectVerdict, OFFLINE_VERIFIER, zipOf } from './verifier.ts';
 
 const open = useBrowser();
 // Chromium gives a page no handle to a file under /dev.
@@ -199,6 +199,23 @@ it('agree under each demand', async () => {
     expect(ofPage).not.toEqual(last);
     last = ofPage;
   }
+});
+
+it("agree that an erasure is not held to its run's root", async () => {
+  const page = await openPage(false, 'late.txt');
+  const root = readFileSync(at('runs/erased/witness_root.txt'), 'utf8').trim();
+  await page.getByText('More options', { exact: true }).click();
+  await demand(page, 'Root', root);
+  await drop(page, at('export.zip'));
+  const ofPage = await pageOutcomes(page);
+  expect(ofPage).toEqual(
+    await cliOutcomes('export.zip', '--trust', 'late.txt', '--offline', '--expect', root),
+  );
+  expect(
+    Object.keys(ofPage)
+      .filter((name) => ofPage[name].startsWith('holds'))
+      .sort(),
+  ).toEqual(['export.zip/erased', 'export.zip/erased.erasure-1']);
 });
 
 it('agree on a receipt from before the witnesses, be it found beside its bundle or named', async () => {

@@ -1,5 +1,5 @@
 // What is given to the verifier, and in which order.
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { buildBundle } from '../support/make-bundle.js';
@@ -62,6 +62,32 @@ it('gives a verdict only on what was given last', async () => {
     await expectText(page.locator('[role=alert], .headline'), message);
     expect(await page.locator('main :is(.good, .items)').count()).toBe(0);
   }
+});
+
+it('is not green when something that may hold evidence was passed over, and names all that was', async () => {
+  const { page, top, seal } = await offlineScene(open);
+  const good = seal('runs/good', buildBundle());
+  const write = (name) => (writeFileSync(join(top, name), 'x'), join(top, name));
+  const expectOutcome = async (passedOver, title, tone) => {
+    await expectText(panel(page, 'Passed over'), passedOver);
+    await expectText(page.locator(`.headline.${tone} h2`), title);
+  };
+  const PARTLY = /^Intact and anchored, but not all was read$/;
+
+  await drop(page, ...good, write('more.tar.gz'));
+  await expectOutcome('more.tar.gz holds no bundle', PARTLY, 'warn');
+  mkdirSync(join(top, 'notes'));
+  write('notes/a.txt');
+  await drop(page, ...good, join(top, 'notes'));
+  await expectOutcome('notes holds no bundle', PARTLY, 'warn');
+  write('runs/old.zip');
+  await drop(page, join(top, 'runs'));
+  await expectOutcome('runs/old.zip is a zip among bundles', PARTLY, 'warn');
+
+  await drop(page, ...good, write('README.txt'));
+  await expectOutcome(/^Passed over: README.txt was not used.$/, /^Intact and anchored$/, 'good');
+  await drop(page, write('other.tlog-proof-marks'));
+  await expectOutcome('other.tlog-proof-marks was not used', /^Intact and anchored$/, 'good');
 });
 
 it('shows no verdict while a drop is read, and lets a later drop overtake it', async () => {

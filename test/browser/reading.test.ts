@@ -1,11 +1,12 @@
 // The run, as the verifier shows it.
+import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { erasureBundle, hiddenBundle } from '../support/hidden-scene.js';
 import { recordApprovalRun } from '../support/approval-run.js';
 import { buildBundle } from '../support/make-bundle.js';
 import { drop, expectAccessible, expectSaved, expectText, panel, useBrowser } from './browser.ts';
-import { expectVerdict, offlineScene, textbox } from './verifier.ts';
+import { demand, expectVerdict, offlineScene, textbox } from './verifier.ts';
 
 const open = useBrowser();
 
@@ -71,6 +72,42 @@ it('shows withheld and erased values in amber, and says that a search could not 
 
   await textbox(page, 'Find text').fill('Ada');
   await expectText(steps, /Found 0 of .*could not look at the withheld or erased values of 2 other/);
+
+  await textbox(page, 'Recorder').fill('ci');
+  await page.keyboard.press('Tab');
+  await expectVerdict(page, /^Anchored, but values are withheld/);
+  await steps.waitFor();
+  expect(await textbox(page, 'Run').and(page.locator(':focus')).count()).toBe(1);
+});
+
+it('searches all the runs by text, tool and label, and says which it could not search in full', async () => {
+  const { page, top, seal } = await offlineScene(open);
+  const paying = (name) => buildBundle({ steps: [{ calls: [{ tool: 'bank.pay', args: { name } }] }] });
+  seal('runs/jose', paying('José'));
+  seal('runs/eve', paying('Eve'));
+  seal('runs/withheld', hiddenBundle().without(0));
+  rmSync(join(seal('runs/broken', paying('Joe'))[0], 'agent_trace.json'));
+  cpSync((await recordApprovalRun({})).folder, join(top, 'runs/labelled'), { recursive: true });
+  await drop(page, join(top, 'runs'));
+  const list = panel(page, 'Bundles');
+  const expectFound = async (status, names) => {
+    await expectText(list.getByRole('status'), status);
+    await expectText(list.locator('li button'), names);
+  };
+
+  await demand(page, 'With label', 'Team = support');
+  await expectFound('Found in 1 of 5 bundles, but 1 could', /^runs\/labelled runs\/broken$/);
+  await textbox(page, 'With label').fill('');
+  await expectText(list.locator('li button'), /^(?:\S+ ){4}\S+$/);
+  await demand(page, 'With tool', 'bank.*');
+  await expectFound('Found in 2 of 5', /^runs\/eve runs\/jose runs\/broken$/);
+  await textbox(page, 'With tool').fill('');
+  await demand(page, 'With text', 'JOSÉ');
+  await expectFound('1 of 5 bundles, but 2 could not', /^runs\/jose runs\/broken runs\/withheld$/);
+
+  await page.getByRole('button', { name: 'runs/jose' }).click();
+  await expectText(panel(page, 'Steps and calls').getByRole('listitem'), /^Call 0 bank.pay .*José/);
+  expect(await textbox(page, 'Find text').inputValue()).toBe('JOSÉ');
 });
 
 it('shows a recorded run with its labels, times, overlaps and approvals', async () => {

@@ -6,7 +6,7 @@ import { Checks } from './checks.js';
 import { ItemList } from './run/item-list.js';
 import { RunFacts } from './run/run-facts.js';
 import type { OpenRun } from './run/value.js';
-import type { Job } from './worker/protocol.js';
+import type { Job, Search } from './worker/protocol.js';
 
 /** All that is known of one bundle, below its verdict. */
 export function BundleView({
@@ -14,7 +14,8 @@ export function BundleView({
   bundle,
   verdict,
   job,
-}: OpenRun & { verdict: Verdict; job: Job }): VNode {
+  search,
+}: OpenRun & { verdict: Verdict; job: Job; search?: Search }): VNode {
   const run = useMemo(() => ({ verification, bundle }), [verification, bundle]);
   const hasRun = verdict.root !== undefined;
   const { value: outline, error } = useLoad(
@@ -27,7 +28,7 @@ export function BundleView({
       {hasRun && <RunFacts verdict={verdict} job={job} outline={outline} />}
       {error && <Failure error={error} />}
       {hasRun && !error && !outline && <Busy>Reading the run…</Busy>}
-      {outline && <ItemList run={run} verdict={verdict} outline={outline} />}
+      {outline && <ItemList run={run} verdict={verdict} outline={outline} search={search} />}
     </>
   );
 }

@@ -52,6 +52,6 @@ export function topNames({ files }: Given): string[] {
   return [...new Set(Array.from(files.keys(), topOf))];
 }
 
-function topOf(path: string): string {
+export function topOf(path: string): string {
   return path.split('/', 1)[0]!;
 }

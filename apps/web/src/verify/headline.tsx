@@ -5,7 +5,16 @@ import { Icon } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
 import { Message } from './message.js';
 import { NextStep, type Controls } from './next-step.js';
-import { causeOf, dataOf, LOGS_OWN_KEY, lookOf, NOT_PINNED, type Look } from './standing.js';
+import {
+  causeOf,
+  dataOf,
+  gradeOf,
+  LOGS_OWN_KEY,
+  lookOf,
+  NOT_PINNED,
+  withGaps,
+  type Look,
+} from './standing.js';
 
 const UNCHECKED: Partial<Record<Unchecked['name'], string>> = {
   files: 'Only the root is covered: provenance and the other files may have been changed.',
@@ -15,18 +24,25 @@ const UNCHECKED: Partial<Record<Unchecked['name'], string>> = {
 interface HeadlineProps {
   readonly name: string;
   readonly verdict: Verdict;
+  /** Something that came with it was passed over. */
+  readonly hasGaps: boolean;
   readonly controls: Controls;
 }
 
-export function Headline({ name, verdict, controls }: HeadlineProps): VNode {
+export function Headline({ name, verdict, hasGaps, controls }: HeadlineProps): VNode {
   const { ok, pinned, unchecked } = verdict;
   const reservations = [
     ...unchecked.map(({ name, message }) => UNCHECKED[name] ?? sentence(message)),
     !pinned && NOT_PINNED,
     !controls.ownKey && LOGS_OWN_KEY,
   ];
+  const look = lookOf(verdict);
   return (
-    <Banner label="Verdict" look={lookOf(verdict)} data={dataOf(verdict)}>
+    <Banner
+      label="Verdict"
+      look={hasGaps && gradeOf(verdict) === 'holds' ? withGaps(look) : look}
+      data={dataOf(verdict)}
+    >
       {ok ? <p>{claim(verdict)}</p> : <Message short text={causeOf(verdict)} />}
       {ok ? <Reservations texts={reservations} /> : <NextStep verdict={verdict} controls={controls} />}
       <p class="subject">

@@ -3,14 +3,18 @@ import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { counted, formatCount, formatMoment } from '../parts/format.js';
 import { Icon } from '../parts/icon.js';
+import { Failure, useLoad } from '../parts/loading.js';
 import { Pager } from '../parts/pager.js';
 import { Panel } from '../parts/panel.js';
 import { Text } from '../parts/text.js';
 import { Banner, Reservations } from './headline.js';
 import { Message } from './message.js';
 import type { Controls } from './next-step.js';
-import { causeOf, dataOf, gradeOf, GRADES, LOGS_OWN_KEY, lookOf, type Grade } from './standing.js';
-import type { Result } from './worker/protocol.js';
+import { describeHit, describeHits, isMatch, SearchForm } from './search-form.js';
+import { causeOf, dataOf, gradeOf, GRADES, LOGS_OWN_KEY, lookOf, withGaps, type Grade } from './standing.js';
+import type { Verification } from './verification.js';
+import type { Hit, Result, Search } from './worker/protocol.js';
+import { Working } from './working.js';
 
 const PER_PAGE = 25;
 const WORST_FIRST = Object.keys(GRADES) as Grade[];
@@ -27,11 +31,8 @@ export function Summary({ results, hasGaps, controls: { ownKey, job, onRetry } }
   const tally = tallyOf(results);
   const [worst, count] = tally[0]!;
   const all = counted(results.length, 'bundle');
-  const look = GRADES[worst === 'holds' && hasGaps ? 'partly' : worst];
-  const title =
-    worst === 'holds'
-      ? `${all} ${GRADES.holds.tally}${hasGaps ? ', but not all was read' : ''}`
-      : `${formatCount(count)} of ${all} ${GRADES[worst].tally}`;
+  const share = worst === 'holds' ? all : `${formatCount(count)} of ${all}`;
+  const look = { ...GRADES[worst], title: `${share} ${GRADES[worst].tally}` };
   const reservations = [
     !job.demands.recorder.trim() &&
       'Any recorder can anchor any bundle. To know whose these are, name the recorder.',
@@ -39,7 +40,7 @@ export function Summary({ results, hasGaps, controls: { ownKey, job, onRetry } }
     !ownKey && LOGS_OWN_KEY,
   ];
   return (
-    <Banner label="Overview" look={{ ...look, title }}>
+    <Banner label="Overview" look={worst === 'holds' && hasGaps ? withGaps(look) : look}>
       <p>
         {tally.length > 1 &&
           `${tally.map(([grade, n]) => `${formatCount(n)} ${GRADES[grade].tally}`).join(', ')}. `}
@@ -56,22 +57,37 @@ export function Summary({ results, hasGaps, controls: { ownKey, job, onRetry } }
 }
 
 interface BundleListProps {
+  readonly verification: Verification;
   readonly results: readonly Result[];
+  readonly search?: Search;
   /** The one that is open. The list is hidden meanwhile, and keeps its place. */
   readonly open?: number;
+  readonly onSearch: (search?: Search) => void;
   readonly onOpen: (bundle: number) => void;
 }
 
-export function BundleList({ results, open, onOpen }: BundleListProps): VNode {
+export function BundleList({
+  verification,
+  results,
+  search,
+  open,
+  onSearch,
+  onOpen,
+}: BundleListProps): VNode {
   const [text, setText] = useState('');
   const [start, setStart] = useState(0);
   const sorted = useMemo(() => {
     const rank = ({ verdict }: Result): number => WORST_FIRST.indexOf(gradeOf(verdict));
     return [...results.entries()].sort(([, a], [, b]) => rank(a) - rank(b) || byName.compare(a.name, b.name));
   }, [results]);
+  const { value: hits, error } = useLoad(async () => search && verification.ask('search', search), [search]);
+  const isFound = (place: number): number => Number(isMatch(hits!.get(place)!));
+  const searched = search
+    ? sorted.filter(([place]) => hits?.has(place)).sort(([a], [b]) => isFound(b) - isFound(a))
+    : sorted;
   const fold = (typed: string): string => typed.normalize('NFC').toLowerCase();
   const sought = fold(text.trim());
-  const found = sorted.filter(([, { name, verdict }]) =>
+  const found = searched.filter(([, { name, verdict }]) =>
     fold(`${name}\n${verdict.recorder ?? ''}/${verdict.run ?? ''}\n${verdict.root ?? ''}`).includes(sought),
   );
   const page = found.slice(start, start + PER_PAGE);
@@ -100,7 +116,13 @@ export function BundleList({ results, open, onOpen }: BundleListProps): VNode {
             />
           </label>
         )}
-        {found.length === 0 && <p class="muted">None has that name.</p>}
+        <SearchForm onSearch={(asked) => (onSearch(asked), setStart(0))} />
+        {error && <Failure error={error} />}
+        {search && !hits && !error && <Working verification={verification} doing="Searching…" />}
+        <p class="muted" role="status">
+          {hits && describeHits([...hits.values()], results.length)}
+        </p>
+        {found.length === 0 && searched.length > 0 && <p class="muted">None has that name.</p>}
         <Pager
           position={`${formatCount(start + 1)} to ${formatCount(start + page.length)} of ${formatCount(found.length)}`}
           onBack={turn(start - PER_PAGE)}
@@ -108,7 +130,7 @@ export function BundleList({ results, open, onOpen }: BundleListProps): VNode {
         />
         <ol class="bundles" ref={list}>
           {page.map(([place, result]) => (
-            <Row key={place} place={place} result={result} onOpen={onOpen} />
+            <Row key={place} place={place} result={result} hit={hits?.get(place)} onOpen={onOpen} />
           ))}
         </ol>
       </Panel>
@@ -119,8 +141,9 @@ export function BundleList({ results, open, onOpen }: BundleListProps): VNode {
 function Row({
   place,
   result,
+  hit,
   onOpen,
-}: { place: number; result: Result } & Pick<BundleListProps, 'onOpen'>): VNode {
+}: { place: number; result: Result; hit?: Hit } & Pick<BundleListProps, 'onOpen'>): VNode {
   const { name, verdict } = result;
   const { ok, recorder, run, time, unchecked } = verdict;
   const { title, tone, icon } = lookOf(verdict);
@@ -143,6 +166,7 @@ function Row({
             {run === undefined ? 'An unnamed run' : `Run ${run}`} of {recorder}, sealed {formatMoment(time!)}
           </p>
         )}
+        {hit && <p>{describeHit(hit)}</p>}
       </div>
     </li>
   );

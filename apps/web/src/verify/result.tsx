@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Verdict } from '#verify';
 import { counted, formatCount } from '../parts/format.js';
-import { Busy, Failure, useLoad } from '../parts/loading.js';
+import { Failure, useLoad } from '../parts/loading.js';
 import { Panel } from '../parts/panel.js';
 import { Text } from '../parts/text.js';
 import { BundleView } from './bundle-view.js';
@@ -11,7 +11,8 @@ import { Headline } from './headline.js';
 import { SplitRun, type Controls } from './next-step.js';
 import { BundleList, Summary } from './overview.js';
 import { Verification } from './verification.js';
-import type { Progress, Survey } from './worker/protocol.js';
+import type { Search, Survey } from './worker/protocol.js';
+import { Working } from './working.js';
 
 const MAX_REQUESTS_SHOWN = 50;
 const MAX_PASSED_OVER_SHOWN = 10;
@@ -19,7 +20,9 @@ const PASSED_OVER: Record<Survey['passedOver'][number]['kind'], string> = {
   unsealed: 'holds a run that is not sealed.',
   zip: 'is a zip among bundles. To have it read, give it by itself.',
   other_files: 'seals a bundle’s root, but other files. To hold the bundle to it, add it by itself.',
+  no_bundle: 'holds no bundle that can be read here. Of archives, only a zip is read.',
   receipt: 'is a receipt that was not used.',
+  file: 'was not used.',
 };
 
 /** `onDone`: there is something to see. */
@@ -49,7 +52,11 @@ interface ResultsProps {
 function Results({ verification, survey, controls }: ResultsProps): VNode {
   const [results, setResults] = useState(survey.results);
   const [open, setOpen] = useState(() => firstOpen(survey));
+  const [search, setSearch] = useState<Search>();
   const isAlone = results.length === 1;
+  // Then the banner speaks for all that was given.
+  const isTop = open === undefined || open === firstOpen(survey);
+  const hasGaps = survey.passedOver.some(({ kind }) => kind !== 'receipt' && kind !== 'file');
   const opening = useLoad(async (): Promise<Verdict | undefined> => {
     if (open === undefined || isAlone) return undefined;
     const verdict = await verification.ask('open', open);
@@ -59,7 +66,12 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
   }, [open]);
   const verdict = isAlone ? results[0]!.verdict : opening.value;
   const back = useRef<HTMLButtonElement>(null);
-  useEffect(() => back.current?.focus(), [open]);
+  const isOpenedByHand = useRef(false);
+  // A verdict that comes by itself must not take the keyboard from a field.
+  useEffect(() => {
+    if (isOpenedByHand.current) back.current?.focus();
+    isOpenedByHand.current = true;
+  }, [open]);
 
   return (
     <>
@@ -68,18 +80,28 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
           ← All {counted(results.length, 'bundle')}
         </button>
       )}
-      {open === undefined && (
-        <Summary
-          results={results}
-          hasGaps={survey.passedOver.some(({ kind }) => kind !== 'receipt')}
+      {open === undefined && <Summary results={results} hasGaps={hasGaps} controls={controls} />}
+      {opening.error && <Failure error={opening.error} />}
+      {open !== undefined && !verdict && !opening.error && <Working verification={verification} />}
+      {verdict && (
+        <Headline
+          name={results[open!]!.name}
+          verdict={verdict}
+          hasGaps={isTop && hasGaps}
           controls={controls}
         />
       )}
-      {opening.error && <Failure error={opening.error} />}
-      {open !== undefined && !verdict && !opening.error && <Working verification={verification} />}
-      {verdict && <Headline name={results[open!]!.name} verdict={verdict} controls={controls} />}
-      {(open === undefined || open === firstOpen(survey)) && <PassedOver things={survey.passedOver} />}
-      {!isAlone && <BundleList results={results} open={open} onOpen={setOpen} />}
+      {isTop && <PassedOver things={survey.passedOver} />}
+      {!isAlone && (
+        <BundleList
+          verification={verification}
+          results={results}
+          search={search}
+          open={open}
+          onSearch={setSearch}
+          onOpen={setOpen}
+        />
+      )}
       {verdict && (
         <BundleView
           key={open}
@@ -87,6 +109,7 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
           bundle={open!}
           verdict={verdict}
           job={controls.job}
+          search={search}
         />
       )}
       <Sent verification={verification} after={verdict} />
@@ -98,23 +121,6 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
 function firstOpen({ results }: Survey): number | undefined {
   const notable = results.filter(({ isErasure, verdict }) => !isErasure || !verdict.ok);
   return notable.length === 1 ? results.indexOf(notable[0]!) : undefined;
-}
-
-function Working({ verification }: { verification: Verification }): VNode {
-  const [progress, setProgress] = useState<Progress>();
-  verification.onProgress = setProgress;
-  return (
-    <div class="working">
-      <Busy>Checking…</Busy>
-      <progress aria-label="Progress" max={progress?.total} {...(progress && { value: progress.done })} />
-      {progress && (
-        <p class="hint">
-          {progress.unit === 'file' ? 'File' : 'Bundle'} {formatCount(progress.done + 1)} of{' '}
-          {formatCount(progress.total)}: <Text>{progress.name}</Text>
-        </p>
-      )}
-    </div>
-  );
 }
 
 function PassedOver({ things }: { things: Survey['passedOver'] }): VNode | null {

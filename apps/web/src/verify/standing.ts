@@ -55,6 +55,11 @@ export function lookOf(verdict: Verdict): Look {
   return { ...look, title: title ?? look.title };
 }
 
+/** For a pass, when something else that was given may hold evidence too. */
+export function withGaps({ title }: Look): Look {
+  return { ...GRADES.partly, title: `${title}, but not all was read` };
+}
+
 /** The worst problem, since the checks list them all. Where only files differ, the whole message says more. */
 export function causeOf({ checks, message }: Verdict): string {
   if (onlyFilesDiffer(checks)) return message!;

@@ -11,6 +11,7 @@ import {
   type RunOutline,
   type RunPage,
   type RunQuery,
+  type Search,
 } from '../worker/protocol.js';
 import { ItemView } from './item.js';
 import type { OpenRun } from './value.js';
@@ -29,20 +30,27 @@ interface ItemListProps {
   readonly run: OpenRun;
   readonly verdict: Verdict;
   readonly outline: RunOutline;
+  /** The one that found this run among others. */
+  readonly search?: Search;
 }
 
-export function ItemList({ run, verdict, outline: { counts, detailsUnreadable } }: ItemListProps): VNode {
-  const [query, setQuery] = useState(WHOLE_RUN);
+export function ItemList({
+  run,
+  verdict,
+  outline: { counts, detailsUnreadable },
+  search,
+}: ItemListProps): VNode {
+  const [query, setQuery] = useState({ ...WHOLE_RUN, text: search?.text ?? '', tool: search?.tool ?? '' });
   /** The item that the reader asked to see in its place. */
   const [sought, setSought] = useState<number>();
   const change = (changed: Partial<RunQuery>, item?: number): void => {
     setQuery({ ...query, place: 0, ...changed });
     setSought(item);
   };
-  const search = usePaused(JSON.stringify([query.text, query.tool]));
+  const typed = usePaused(JSON.stringify([query.text, query.tool]));
   const { value: page, error } = useLoad(
     () => run.verification.ask('page', run.bundle, query),
-    [run, search, query.filter],
+    [run, typed, query.filter],
     query.place,
   );
   const isCurrent = page?.query.text === query.text && page.query.tool === query.tool;

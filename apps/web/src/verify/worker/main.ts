@@ -1,8 +1,8 @@
 // Checks one job's bundles off the page's thread, and then hands out one run at a time, a page at a time.
-import { baseName, type BundleFiles } from '#bundle';
-import { bundleReading, bundleVerdict, readActivity, type Verdict } from '#verify';
-import type { Answer, Progress, Question, Questions, Result } from './protocol.js';
-import { RunPages } from './run-pages.js';
+import { baseName, BundleError, inspectBundle, type BundleFiles } from '#bundle';
+import { bundleReading, bundleVerdict, readActivity, selectAll, type Selectors, type Verdict } from '#verify';
+import type { Answer, Hit, Progress, Question, Questions, Result } from './protocol.js';
+import { RunPages, selectorsOf } from './run-pages.js';
 import { findSubjects, type Subject } from './subjects.js';
 
 interface Opened {
@@ -12,6 +12,8 @@ interface Opened {
 
 let subjects: readonly Subject[] = [];
 let logUrl = '';
+/** A search ends when another begins, or a bundle is opened. */
+let turns = 0;
 /** Only one run is kept in memory. */
 let opened: { bundle: number; reading: Promise<Opened> } | undefined;
 
@@ -38,7 +40,19 @@ const answers: {
     }
     return { results, passedOver: found.passedOver };
   },
+  async search(search) {
+    const turn = ++turns;
+    const hits = new Map<number, Hit>();
+    for (const [bundle, subject] of subjects.entries()) {
+      if (turn !== turns) throw new Error('the search was broken off');
+      report({ unit: 'bundle', name: subject.bundle.path, done: bundle, total: subjects.length });
+      const hit = await searchRun(subject, { ...selectorsOf(search), labels: search.labels });
+      if (hit.items > 0 || hit.inDetails || hit.hasGap) hits.set(bundle, hit);
+    }
+    return hits;
+  },
   async open(bundle) {
+    turns++;
     if (opened?.bundle !== bundle) opened = { bundle, reading: read(subjects[bundle]!) };
     return (await opened.reading).verdict;
   },
@@ -67,6 +81,23 @@ async function read({ bundle: found, options }: Subject): Promise<Opened> {
   const make = async (): Promise<RunPages> =>
     new RunPages(await readActivity(files, bundle!, new Set(erased.keys())), erased);
   return { verdict, run: () => (pages ??= make()) };
+}
+
+/** It asks the log nothing. A run that is found gets checked again when it is opened. */
+async function searchRun({ bundle, options: { rootOnly } }: Subject, selectors: Selectors): Promise<Hit> {
+  try {
+    const files = bundle.open();
+    const activity = await readActivity(files, await inspectBundle(files, { rootOnly, records: true }));
+    const { items, plain, unsearched, hasLabels } = selectAll(activity, selectors);
+    return {
+      items: items.length,
+      inDetails: plain.some(({ item }) => item === undefined),
+      hasGap: unsearched.length > 0 || hasLabels === 'unknown',
+    };
+  } catch (error) {
+    if (error instanceof BundleError) return { items: 0, inDetails: false, hasGap: true };
+    throw error;
+  }
 }
 
 async function runOf(bundle: number): Promise<RunPages> {

@@ -1,5 +1,5 @@
 // What passes between the page and its worker.
-import type { Activity, CallItem, ContentName, Item, Line, PassedOver, Verdict } from '#verify';
+import type { Activity, CallItem, ContentName, Item, Label, Line, PassedOver, Verdict } from '#verify';
 import type { Given } from '../given.js';
 
 /** As the user typed them; empty for no demand. */
@@ -43,7 +43,29 @@ export interface Result {
 export interface Survey {
   /** Never empty. */
   readonly results: readonly Result[];
-  readonly passedOver: readonly (PassedOver | { readonly kind: 'receipt'; readonly path: string })[];
+  readonly passedOver: readonly (PassedOver | Unused)[];
+}
+
+/** `no_bundle`: a folder or an archive. */
+export interface Unused {
+  readonly kind: 'receipt' | 'file' | 'no_bundle';
+  readonly path: string;
+}
+
+/** Of all the runs. A text or tool that is empty is not asked for. */
+export interface Search {
+  readonly text: string;
+  readonly tool: string;
+  readonly labels: readonly Label[];
+}
+
+export interface Hit {
+  /** The steps and calls that match. */
+  readonly items: number;
+  /** The text is in the run's labels, or in the name of its agent or server. */
+  readonly inDetails: boolean;
+  /** Some of the run could not be searched. */
+  readonly hasGap: boolean;
 }
 
 export interface Progress {
@@ -113,6 +135,8 @@ export interface RunOutline extends Pick<Activity, 'agent' | 'labels' | 'details
 /** A bundle is known by its place in the survey, and a value by its bundle, item and name. */
 export interface Questions {
   survey(job: Job): Survey;
+  /** By bundle. One that was searched in full, and in vain, is left out. */
+  search(search: Search): ReadonlyMap<number, Hit>;
   /** Checks it again, so that what is shown of the run is what the verdict is about. */
   open(bundle: number): Verdict;
   outline(bundle: number): RunOutline;

@@ -11,6 +11,7 @@ import {
   type Item,
   type Line,
   type Selection,
+  type Selectors,
   type Span,
 } from '#verify';
 import {
@@ -89,9 +90,8 @@ export class RunPages {
 
   private select({ text, tool }: RunQuery): Selection {
     const key = JSON.stringify([text, tool]);
-    const given = (typed: string): string[] => (typed.trim() === '' ? [] : [typed]);
     if (this.last?.key !== key)
-      this.last = { key, selection: selectAll(this.activity, { matches: given(text), tools: given(tool) }) };
+      this.last = { key, selection: selectAll(this.activity, selectorsOf({ text, tool })) };
     return this.last.selection;
   }
 
@@ -140,6 +140,11 @@ export class RunPages {
       ended,
     };
   }
+}
+
+export function selectorsOf({ text, tool }: Pick<RunQuery, 'text' | 'tool'>): Selectors {
+  const given = (typed: string): string[] => (typed.trim() === '' ? [] : [typed]);
+  return { matches: given(text), tools: given(tool) };
 }
 
 function excerptOf(content: Content, length: number): Excerpt {

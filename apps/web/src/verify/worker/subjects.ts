@@ -1,17 +1,25 @@
 // From a job to the bundles to check, as `holdfast verify` gets there from its arguments.
 import { LogUnavailableError, type LogReader } from '#anchor';
-import { MANIFEST_FILE, showName, TRACE_FILE } from '#bundle';
+import { isZipName, MANIFEST_FILE, showName, TRACE_FILE } from '#bundle';
 import { HttpLogReader } from '#client';
 import { MAX_PROOF_FILE_LENGTH, parseTrustFile } from '#tlog';
-import { checkOptions, findDropped, parseTime, type CheckedOptions, type FoundBundle } from '#verify';
+import {
+  checkOptions,
+  erasureOptions,
+  findDropped,
+  parseTime,
+  type CheckedOptions,
+  type FoundBundle,
+} from '#verify';
 import { counted } from '../../parts/format.js';
 import { readText } from '../../parts/read-text.js';
-import { isReceiptName } from '../given.js';
+import { isReceiptName, topNames, topOf, type Given } from '../given.js';
 import { LABELS, PAGE_WORDING } from '../wording.js';
-import type { Job, Survey } from './protocol.js';
+import type { Job, Survey, Unused } from './protocol.js';
 
 /** Far above any policy. */
 const MAX_POLICY_BYTES = 64 * 2 ** 20;
+const OTHER_ARCHIVE = /\.(?:tar|t?gz|bz2|7z|rar|xz|zst)$/i;
 
 export interface Subject {
   readonly bundle: FoundBundle;
@@ -49,14 +57,43 @@ export async function findSubjects(job: Job): Promise<{ subjects: Subject[] } & 
   ]);
   if (isNamed) unused.delete(lastReceipt);
   for (const { path } of found.passedOver) unused.delete(path);
-  return {
-    subjects: bundles.map((bundle) => {
-      const { path, receipt, markProofs } = bundle;
-      const own = { ...options, receipt, markProofs, erasures: bundle.erasures };
-      return { bundle, isErasure: erasures.has(path), options: own };
-    }),
-    passedOver: [...found.passedOver, ...[...unused].map((path) => ({ kind: 'receipt', path }) as const)],
-  };
+  const passedOver = [
+    ...found.passedOver,
+    ...[...unused].map((path) => ({ kind: 'receipt', path }) as const),
+  ];
+  const touched = [
+    ...passedOver.map(({ path }) => path),
+    ...[...found.bundles, ...bundles].flatMap(({ path, receipt, markProofs }) => [
+      path,
+      receipt?.name,
+      markProofs?.name,
+    ]),
+  ];
+  // A bundle's loose files are its own, and its verdict names those that are unlisted.
+  const isLoose = found.bundles.some(({ segments }) => segments.length === 0);
+  const subjects: Subject[] = [];
+  for (const bundle of bundles) {
+    const { path, receipt, markProofs } = bundle;
+    const isErasure = erasures.has(path);
+    const demands = isErasure ? await erasureOptions(bundle, options) : options;
+    subjects.push({
+      bundle,
+      isErasure,
+      options: { ...demands, receipt, markProofs, erasures: bundle.erasures },
+    });
+  }
+  return { subjects, passedOver: [...(isLoose ? [] : untouched(job.given, touched)), ...passedOver] };
+}
+
+/** The things that the user picked up, and that hold none of these paths. */
+function untouched(given: Given, paths: readonly (string | undefined)[]): Unused[] {
+  const touched = new Set(paths.map((path = '') => topOf(path)));
+  return topNames(given)
+    .filter((path) => !touched.has(path) && !isReceiptName(path))
+    .map((path) => {
+      const holdsFiles = !given.files.has(path) || isZipName(path) || OTHER_ARCHIVE.test(path);
+      return { kind: holdsFiles ? 'no_bundle' : 'file', path };
+    });
 }
 
 async function sharedOptions({ trust, demands, log }: Job): Promise<CheckedOptions> {
@@ -115,7 +152,7 @@ function whyNothing(paths: readonly string[], passedOver: Survey['passedOver']):
   const unsealed = passedOver.find(({ kind }) => kind === 'unsealed');
   if (unsealed)
     return `${showName(unsealed.path)} holds a run that is not sealed; ask its recorder to finish it`;
-  if (paths.some((path) => /\.(?:tar|t?gz|7z|rar|xz|zst)$/i.test(path)))
+  if (paths.some((path) => OTHER_ARCHIVE.test(path)))
     return 'of archives, only a zip can be read here; unpack this one, and give the folder';
   return (
     `there is no bundle here: no folder has a ${MANIFEST_FILE} or a ${TRACE_FILE}. ` +
