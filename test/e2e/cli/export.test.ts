@@ -260,6 +260,25 @@ describe('a zip', () => {
     expect((await run('verify', 'runs', '--json')).json).not.toHaveProperty('passedOver');
   });
 
+  it('gives one of its runs by the path that is printed for it', async () => {
+    const { seal, pack, run, write } = await scene();
+    seal('a', A);
+    seal('ab', B);
+    await pack('runs');
+    const verify = (path, ...args) => run('verify', path, '--offline', '--json', ...args);
+    const pinned = (path) => verify(path, '--recorder', 'ci', '--run', 'a');
+    expect((await pinned('out.zip')).json.message).toMatch(/give only that run's, as in out.zip\/a$/);
+    for (const path of ['out.zip/a', './out.zip/a/'])
+      expect((await pinned(path)).json).toMatchObject({ ok: true, pinned: true, bundle: 'out.zip/a' });
+    expect((await pinned('out.zip/ab')).json.code).toBe('wrong_run');
+    expect((await verify('out.zip/')).json.results).toHaveLength(2);
+    expect(await verify('out.zip/c')).toMatchObject({ status: 2, json: { code: 'not_a_bundle' } });
+    expect((await run('anchor', 'out.zip/a', '--json')).status).toBe(2);
+    expect((await verify('out.zip', 'trust')).json.message).toContain('a trust file goes after --trust');
+    write('out.zip', 'PK\x03\x04');
+    expect(await verify('out.zip/a')).toMatchObject({ status: 3, json: { code: 'unreadable' } });
+  });
+
   it('is read from a pipe', async () => {
     const { cwd, seal, pack } = await scene();
     seal('a', A);

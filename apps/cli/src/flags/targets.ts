@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, normalize, resolve, sep } from 'node:path';
 import { normaliseDigest } from '#anchor';
-import { JOURNAL_FILE, noBundleIn, parseErasureName, STATE_FOLDERS, type Place } from '#bundle';
+import { isZipName, JOURNAL_FILE, noBundleIn, parseErasureName, STATE_FOLDERS, type Place } from '#bundle';
 import { DiskFolder, isFolder, needsFolder, pipedZip } from '#bundle/node';
 import { shellWord } from '#service/shell-word';
 import { EvidenceSearch, isProofName, isZip, type FoundFolder } from '#verify';
@@ -118,7 +118,7 @@ export async function resolveTargets(args: readonly string[], options: TargetOpt
       'usage',
       options.run === undefined
         ? `--receipt is one file, but ${given}; use --receipts`
-        : `--run names one run, but ${given}`,
+        : `--run names one run, but ${given}; give only that run's, as in ${shellWord(targetName(targets[0]!))}`,
     );
   }
   if (options.passedOver === undefined) {
@@ -175,15 +175,36 @@ async function foldersIn(
   search: EvidenceSearch,
   { readsZips, mayBeEmpty }: TargetOptions,
 ): Promise<FoundFolder[]> {
-  const piped = readsZips ? pipedZip(path) : undefined;
-  const zip = piped ?? (isFolder(path) ? undefined : placeOf(path));
-  if (zip && !(readsZips && (await isZip(zip))))
-    throw needsFolder(path, `a bundle's folder, ${readsZips ? 'a zip, ' : ''}or a folder of bundles`);
-  const folders = await (zip ? search.inZip(zip) : search.inFolder(new DiskFolder(path)));
+  const file = zipAround(path) ?? path;
+  const piped = readsZips ? pipedZip(file) : undefined;
+  const zip = piped ?? (isFolder(file) ? undefined : placeOf(file));
+  if (zip && !(readsZips && (await isZip(zip)))) {
+    const hint = readsZips && /trust/i.test(basename(file)) ? '; a trust file goes after --trust' : '';
+    throw needsFolder(file, `a bundle's folder, ${readsZips ? 'a zip, ' : ''}or a folder of bundles${hint}`);
+  }
+  let folders = await (zip ? search.inZip(zip) : search.inFolder(new DiskFolder(path)));
+  if (file !== path) {
+    // A zip that cannot be read stands in for whatever was wanted from it.
+    folders = folders.filter(
+      ({ folder, failure }) => isWithin(folder.path, path) || (failure && isWithin(path, folder.path)),
+    );
+  }
   if (folders.length > 0) return folders;
   if (existsSync(join(path, JOURNAL_FILE))) throw new CliError('no_bundle', unsealed(path));
   if (mayBeEmpty) return [];
   throw noBundleIn(path);
+}
+
+/** For a path such as `runs.zip/4711`, which is how a bundle in a zip is printed. */
+function zipAround(path: string): string | undefined {
+  if (existsSync(path)) return undefined;
+  let above = normalize(path).replace(/[/\\]$/, '');
+  while (!existsSync(above) && dirname(above) !== above) above = dirname(above);
+  return isZipName(above) && statSync(above).isFile() ? above : undefined;
+}
+
+function isWithin(path: string, folder: string): boolean {
+  return (resolve(path) + sep).normalize().startsWith((resolve(folder) + sep).normalize());
 }
 
 function unsealed(path: string): string {
