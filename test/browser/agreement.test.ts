@@ -258,7 +258,10 @@ it.each([
     await choose(page, 'trust file', at('late.txt'));
     await page.getByText('More options', { exact: true }).click();
     await page.getByLabel('Require checked marks').check();
-    await expectText(panel(page, 'Overview'), /1 of 6 bundles checked in part.*5 intact and anchored/);
+    await expectText(
+      panel(page, 'Overview'),
+      /1 of 5 bundles checked in part.*4 intact and anchored. Besides, 1 erasure/,
+    );
     await expectAccessible(page);
 
     await page.getByRole('button', { name: 'export.zip/marked', exact: true }).click();

@@ -147,13 +147,18 @@ it('gives one overview of many bundles, the bad ones first, and opens each', asy
   await names.click();
   await expectVerdict(page, /^Verification failed.*What to do.*runs\/r40$/);
   await expectText(panel(page, 'Steps and calls'), /The bundle’s word.*Order 0 is last/);
-  await page.getByRole('button', { name: 'All 60 bundles' }).click();
+  await page.getByRole('button', { name: 'All bundles' }).click();
   await expectText(page.locator('button:focus'), /^runs\/r40$/);
 
   await demand(page, 'Recorder', 'someone');
   await expectText(panel(page, 'Overview'), '59 of 60 bundles failed');
   await demand(page, 'Run', 'r1');
-  await expectText(page.getByRole('alert'), '“Run” names one run, but here are 60 bundles');
+  await expectText(page.getByRole('alert'), 'None of these 60 bundles passes as run r1 of someone');
+  await demand(page, 'Recorder', 'ci');
+  await expectVerdict(page, /^Intact and anchored, but not all was read This is run r1 of ci.*runs\/r1$/);
+  await expectText(page.getByRole('main'), /nothing of the 59 other bundles.*Order 0 is next/);
+  await demand(page, 'Run', 'r40');
+  await expectText(page.getByRole('alert'), 'None of these 60 bundles passes as run r40 of ci');
 });
 
 it('says one sentence of a Windows checkout, and holds a bundle to a policy and a root', async () => {

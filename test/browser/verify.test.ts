@@ -23,7 +23,7 @@ import {
   scene,
   useBrowser,
 } from './browser.ts';
-import { chooseFiles, demand, expectVerdict, textbox, watchProgress } from './verifier.ts';
+import { chooseFiles, demand, expectVerdict, textbox, watchProgress, zipOf } from './verifier.ts';
 
 const { url, trustPath, folder, plain, markup, refund, MARKUP } = scene;
 const open = useBrowser();
@@ -251,8 +251,10 @@ it("goes by the user's trust file, also after a reload, until that is forgotten"
   writeFileSync(other, `\ufefflog ${key}\r\nquorum none\r\n`);
   const page = await openVerifier();
   const bar = page.getByRole('complementary');
-  await choose(page, 'trust file', plain.receipt);
+  await choose(page, 'trust file', join(plain.path, 'meta.json'));
   await expectText(bar, /from the log itself.*was not taken: the trust file is malformed/);
+  await choose(page, 'trust file', await zipOf(copyOf(plain)));
+  await expectText(bar, /copy.zip was not taken: it is evidence/i);
   await choose(page, 'trust file', other);
   await expectText(bar, /from your file other.txt.*does not list the key that this log shows/);
 

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { isZipName } from '#bundle';
 import {
   formatTrustFile,
   formatVerifierKey,
@@ -7,6 +8,7 @@ import {
   type TrustFile,
   type VerifierKey,
 } from '#tlog';
+import { isProofName } from '#verify';
 import { Picker, SaveButton } from '../parts/files.js';
 import { counted } from '../parts/format.js';
 import { Icon } from '../parts/icon.js';
@@ -35,6 +37,10 @@ export function TrustBar({ trust, proposed, used, onChoose }: TrustBarProps): VN
     const all = [...kept];
     for (const file of files) {
       try {
+        if (isZipName(file.name) || isProofName(file.name))
+          throw new Error(
+            'it is evidence, so give it under “Verify a bundle”. A trust file is a short text with the log’s key',
+          );
         const read = readTrust(await readText(file, MAX_TRUST_FILE_LENGTH), file.name);
         if (!all.some(({ text }) => text === read.text)) all.push(read);
       } catch (cause) {

@@ -28,9 +28,11 @@ interface SummaryProps {
 }
 
 export function Summary({ results, hasGaps, controls: { ownKey, job, onRetry } }: SummaryProps): VNode {
-  const tally = tallyOf(results);
+  const runs = results.filter(({ isErasure }) => !isErasure);
+  const erasures = results.length - runs.length;
+  const tally = tallyOf(runs);
   const [worst, count] = tally[0]!;
-  const all = counted(results.length, 'bundle');
+  const all = counted(runs.length, 'bundle');
   const share = worst === 'holds' ? all : `${formatCount(count)} of ${all}`;
   const look = { ...GRADES[worst], title: `${share} ${GRADES[worst].tally}` };
   const reservations = [
@@ -44,6 +46,8 @@ export function Summary({ results, hasGaps, controls: { ownKey, job, onRetry } }
       <p>
         {tally.length > 1 &&
           `${tally.map(([grade, n]) => `${formatCount(n)} ${GRADES[grade].tally}`).join(', ')}. `}
+        {erasures > 0 &&
+          `Besides, ${counted(erasures, 'erasure is', 'erasures are')} logged, and listed last. `}
         {worst === 'holds' || worst === 'partly'
           ? 'Open one to read its run.'
           : 'Open one to see what to do.'}
@@ -77,7 +81,8 @@ export function BundleList({
   const [text, setText] = useState('');
   const [start, setStart] = useState(0);
   const sorted = useMemo(() => {
-    const rank = ({ verdict }: Result): number => WORST_FIRST.indexOf(gradeOf(verdict));
+    const rank = ({ verdict, isErasure }: Result): number =>
+      isErasure ? WORST_FIRST.length : WORST_FIRST.indexOf(gradeOf(verdict));
     return [...results.entries()].sort(([, a], [, b]) => rank(a) - rank(b) || byName.compare(a.name, b.name));
   }, [results]);
   const { value: hits, error } = useLoad(async () => search && verification.ask('search', search), [search]);

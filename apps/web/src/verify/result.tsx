@@ -11,6 +11,7 @@ import { Headline } from './headline.js';
 import { SplitRun, type Controls } from './next-step.js';
 import { BundleList, Summary } from './overview.js';
 import { Verification } from './verification.js';
+import { LABELS } from './wording.js';
 import type { Search, Survey } from './worker/protocol.js';
 import { Working } from './working.js';
 
@@ -38,7 +39,7 @@ export function Result({ controls, onDone }: { controls: Controls; onDone: () =>
   return (
     <div class="stack">
       <Failure error={error} />
-      {!controls.job.demands.recorder.trim() && <SplitRun controls={controls} />}
+      <SplitRun controls={controls} />
     </div>
   );
 }
@@ -77,7 +78,7 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
     <>
       {open !== undefined && !isAlone && (
         <button class="back" ref={back} onClick={() => setOpen(undefined)}>
-          ← All {counted(results.length, 'bundle')}
+          ← All bundles
         </button>
       )}
       {open === undefined && <Summary results={results} hasGaps={hasGaps} controls={controls} />}
@@ -90,6 +91,12 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
           hasGaps={isTop && hasGaps}
           controls={controls}
         />
+      )}
+      {survey.otherRuns > 0 && (
+        <p class="notice warn">
+          This says nothing of the {counted(survey.otherRuns, 'other bundle')} that you gave. Clear “
+          {LABELS.run}” to see the verdict on each.
+        </p>
       )}
       {isTop && <PassedOver things={survey.passedOver} />}
       {!isAlone && (
@@ -119,7 +126,7 @@ function Results({ verification, survey, controls }: ResultsProps): VNode {
 
 /** One run needs no overview, unless an erasure that came with it is at fault. */
 function firstOpen({ results }: Survey): number | undefined {
-  const notable = results.filter(({ isErasure, verdict }) => !isErasure || !verdict.ok);
+  const notable = results.filter(({ isErasure }) => !isErasure);
   return notable.length === 1 ? results.indexOf(notable[0]!) : undefined;
 }
 

@@ -1,7 +1,9 @@
 // Checks one job's bundles off the page's thread, and then hands out one run at a time, a page at a time.
 import { baseName, BundleError, inspectBundle, type BundleFiles } from '#bundle';
 import { bundleReading, bundleVerdict, readActivity, selectAll, type Selectors, type Verdict } from '#verify';
-import type { Answer, Hit, Progress, Question, Questions, Result } from './protocol.js';
+import { counted } from '../../parts/format.js';
+import { LABELS } from '../wording.js';
+import type { Answer, Hit, Progress, Question, Questions } from './protocol.js';
 import { RunPages, selectorsOf } from './run-pages.js';
 import { findSubjects, type Subject } from './subjects.js';
 
@@ -31,14 +33,29 @@ const answers: {
   async survey(job) {
     const found = await findSubjects(job);
     [subjects, logUrl] = [found.subjects, job.log?.url ?? ''];
-    const results: Result[] = [];
-    for (const [done, { bundle, isErasure, options }] of subjects.entries()) {
-      const isAlone = subjects.length === 1;
-      if (!isAlone) report({ unit: 'bundle', name: bundle.path, done, total: subjects.length });
-      const verdict = await (isAlone ? answers.open(0) : bundleVerdict(bundle.open(), options));
-      results.push({ name: bundle.path, isErasure, verdict });
+    let verdicts = await checkAll();
+    const { recorder, run } = subjects[0]!.options;
+    // Of several, those are meant that pass as that run. The others are not at fault for being other runs.
+    if (run !== undefined && subjects.length > 1) {
+      subjects = subjects.filter((_, i) => verdicts[i]!.ok);
+      if (subjects.length === 0) {
+        throw new Error(
+          `none of these ${counted(verdicts.length, 'bundle')} passes as run ${run} of ${recorder}; check the name, or clear “${LABELS.run}” to see the verdict on each`,
+        );
+      }
+      verdicts = await checkAll();
     }
-    return { results, passedOver: found.passedOver };
+    const erasures = new Set(
+      verdicts.flatMap(({ origin, erasures = [] }) =>
+        erasures.flatMap((erasure) => (erasure.counts ? `${origin} ${erasure.index}` : [])),
+      ),
+    );
+    const results = verdicts.map((verdict, i) => ({
+      name: subjects[i]!.bundle.path,
+      verdict,
+      isErasure: verdict.ok && erasures.has(`${verdict.origin} ${verdict.index}`),
+    }));
+    return { results, passedOver: found.passedOver, otherRuns: found.subjects.length - subjects.length };
   },
   async search(search) {
     const turn = ++turns;
@@ -72,6 +89,16 @@ addEventListener('message', ({ data: { id, name, args } }: MessageEvent<Question
 
 function report(progress: Progress): void {
   postMessage({ progress } satisfies Answer);
+}
+
+async function checkAll(): Promise<Verdict[]> {
+  if (subjects.length === 1) return [await answers.open(0)];
+  const verdicts: Verdict[] = [];
+  for (const [done, { bundle, options }] of subjects.entries()) {
+    report({ unit: 'bundle', name: bundle.path, done, total: subjects.length });
+    verdicts.push(await bundleVerdict(bundle.open(), options));
+  }
+  return verdicts;
 }
 
 async function read({ bundle: found, options }: Subject): Promise<Opened> {

@@ -36,7 +36,7 @@ export interface Job {
 export interface Result {
   readonly name: string;
   readonly verdict: Verdict;
-  /** It is named as the erasure of another of the bundles. */
+  /** It passes, and counts as the erasure of another of the bundles. */
   readonly isErasure: boolean;
 }
 
@@ -44,6 +44,8 @@ export interface Survey {
   /** Never empty. */
   readonly results: readonly Result[];
   readonly passedOver: readonly (PassedOver | Unused)[];
+  /** Left out, since one run was demanded. */
+  readonly otherRuns: number;
 }
 
 /** `no_bundle`: a folder or an archive. */

@@ -11,10 +11,9 @@ import {
   type CheckedOptions,
   type FoundBundle,
 } from '#verify';
-import { counted } from '../../parts/format.js';
 import { readText } from '../../parts/read-text.js';
 import { isReceiptName, topNames, topOf, type Given } from '../given.js';
-import { LABELS, PAGE_WORDING } from '../wording.js';
+import { PAGE_WORDING } from '../wording.js';
 import type { Job, Survey, Unused } from './protocol.js';
 
 /** Far above any policy. */
@@ -23,7 +22,6 @@ const OTHER_ARCHIVE = /\.(?:tar|t?gz|bz2|7z|rar|xz|zst)$/i;
 
 export interface Subject {
   readonly bundle: FoundBundle;
-  readonly isErasure: boolean;
   /** With its own receipt, mark proofs and erasures. */
   readonly options: CheckedOptions;
 }
@@ -36,11 +34,6 @@ export async function findSubjects(job: Job): Promise<{ subjects: Subject[] } & 
 
   const erasures = new Set(found.bundles.flatMap(({ erasures = [] }) => erasures.map(({ path }) => path)));
   const runs = found.bundles.filter(({ path }) => !erasures.has(path));
-  if (options.run !== undefined && runs.length > 1) {
-    throw new Error(
-      `“${LABELS.run}” names one run, but here are ${counted(runs.length, 'bundle')}; clear it, or give that run’s bundle alone`,
-    );
-  }
   let bundles = options.run === undefined ? found.bundles : runs;
   const isUsed = (name: string): boolean =>
     [...runs, ...runs.flatMap(({ erasures = [] }) => erasures)].some(({ receipt }) => receipt?.name === name);
@@ -74,11 +67,9 @@ export async function findSubjects(job: Job): Promise<{ subjects: Subject[] } & 
   const subjects: Subject[] = [];
   for (const bundle of bundles) {
     const { path, receipt, markProofs } = bundle;
-    const isErasure = erasures.has(path);
-    const demands = isErasure ? await erasureOptions(bundle, options) : options;
+    const demands = erasures.has(path) ? await erasureOptions(bundle, options) : options;
     subjects.push({
       bundle,
-      isErasure,
       options: { ...demands, receipt, markProofs, erasures: bundle.erasures },
     });
   }
