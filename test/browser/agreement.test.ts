@@ -218,6 +218,17 @@ it("agree that an erasure is not held to its run's root", async () => {
   ).toEqual(['export.zip/erased', 'export.zip/erased.erasure-1']);
 });
 
+it('agree that a damaged receipt in another folder accuses no bundle while the log can be asked', async () => {
+  cpSync(at('runs/good'), at('stray/good'), { recursive: true });
+  mkdirSync(at('stray/mail'));
+  const receipt = readFileSync(at('runs/good.tlog-proof'), 'utf8');
+  writeFileSync(at('stray/mail/x.tlog-proof'), receipt.replace(/^index \d+/m, 'index 0'));
+  const page = await openPage(true, 'late.txt');
+  await drop(page, at('stray'));
+  expect(await pageOutcomes(page)).toEqual({ 'stray/good': 'holds' });
+  expect(await cliOutcomes('stray', '--trust', 'late.txt')).toEqual({ 'stray/good': 'holds' });
+});
+
 it('agree on a receipt from before the witnesses, be it found beside its bundle or named', async () => {
   const page = await openPage(true);
   const receipt = at('runs/unwitnessed.tlog-proof');

@@ -1,4 +1,4 @@
-import { droppedFolder, isZipName, type DroppedFile } from '#bundle';
+import { droppedFolder, isZipName, type DroppedFile, type Folder } from '#bundle';
 import { BesideFinder, type BesideOptions, type FoundBundle } from './beside.js';
 import type { GivenReceipt } from './given.js';
 import { EvidenceSearch, isZip } from './search.js';
@@ -22,7 +22,7 @@ export interface DroppedEvidence {
  */
 export async function findDropped(
   files: ReadonlyMap<string, DroppedFile>,
-  options: Pick<BesideOptions, 'receipt' | 'rootOnly'> = {},
+  options: Pick<BesideOptions, 'receipt' | 'rootOnly'> & { readonly asksLog?: boolean } = {},
 ): Promise<DroppedEvidence> {
   const top = droppedFolder(files);
   const passedOver: PassedOver[] = [];
@@ -37,6 +37,11 @@ export async function findDropped(
     if (kind === 'file' && isZipName(name) === isBundle && (await isZip(zip)))
       folders = folders.concat(await search.inZip(zip));
   }
+  // As on disk: where the log can be asked, a receipt that merely lies about in a folder changes no folder's verdict.
+  const paths = new Set([...files.keys()].map((path) => path.slice(0, Math.max(path.lastIndexOf('/'), 0))));
+  const isInFolder = ({ path }: Folder): boolean => path !== '' && paths.has(path);
+  const skipsStrays = options.asksLog === true && folders.some(({ folder }) => isInFolder(folder));
+  const strays = search.receipts.filter(({ parent }) => !(skipsStrays && isInFolder(parent)));
   const finder = new BesideFinder({ ...options, onOtherFiles: passOver('other_files') });
-  return { ...(await finder.find(folders, search.receipts)), passedOver };
+  return { ...(await finder.find(folders, strays)), passedOver };
 }

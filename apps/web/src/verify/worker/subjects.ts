@@ -29,7 +29,7 @@ export interface Subject {
 export async function findSubjects(job: Job): Promise<{ subjects: Subject[] } & Pick<Survey, 'passedOver'>> {
   const options = await sharedOptions(job);
   const { files, lastReceipt } = job.given;
-  const found = await findDropped(files, { rootOnly: options.rootOnly });
+  const found = await findDropped(files, { rootOnly: options.rootOnly, asksLog: !options.offline });
   if (found.bundles.length === 0) throw new Error(whyNothing([...files.keys()], found.passedOver));
 
   const erasures = new Set(found.bundles.flatMap(({ erasures = [] }) => erasures.map(({ path }) => path)));
