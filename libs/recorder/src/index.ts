@@ -27,3 +27,4 @@ export { discloseValues, type Disclosure } from './erasure/disclose.js';
 export { eraseValues } from './erasure/erase.js';
 export { ErasureError, type ErasedRun, type EraseReport, type Remainder } from './erasure/request.js';
 export { writeFolder } from './erasure/write-folder.js';
+export { plainErasureIn } from './erasure/erasure-bundle.js';

@@ -15,7 +15,7 @@ import { isDemandedRun } from './seal/compare-seal.js';
 import type { FoundEntry } from './seal/find-seal.js';
 import type { Verification } from './steps.js';
 import { formatTime } from './time.js';
-import { erasureFacts, type CountedErasure } from './values/erasures.js';
+import { countRemaining, erasureFacts, type CountedErasure } from './values/erasures.js';
 import type { Check, CheckName, RunFacts, SealFacts, ValueCounts, Verdict } from './verdict.js';
 
 /** A changed run explains changed files, not the other way round. */
@@ -77,12 +77,13 @@ function explain({ seal, options }: Verification, checks: readonly Check[]): str
 
   const isSealed = seal !== undefined || problems.some(({ code }) => code === 'manifest_mismatch');
   const measure = isSealed ? 'was sealed' : options.expect ? 'was expected' : 'the bundle itself states';
+  const { next, lacks } = options.wording;
   const common = commonChange(problems);
   const difference =
     common && common.files.length > 1 ? describeChange(common) : `its files differ: ${causes}`;
   return (
-    `the run is intact, in that it gives the root that ${measure}, but ${difference}; ` +
-    `restore the files, or ${options.wording.next.checkRootOnly} to check only what the root covers`
+    `the run is intact, in that it gives the root that ${measure}, but ${difference}; restore the files` +
+    (lacks?.includes('rootOnly') ? '' : `, or ${next.checkRootOnly} to check only what the root covers`)
   );
 }
 
@@ -92,18 +93,19 @@ function remedyFor(checks: readonly Check[]): Remedy {
   return commonChange(problems)?.isLineEnds ? 'restore_line_ends' : 'restore_files';
 }
 
-function valueFacts({ values }: Verification): Pick<Verdict, 'values' | 'erasures'> {
+function valueFacts({ values, bundle }: Verification): Pick<Verdict, 'values' | 'erasures'> {
   if (values === undefined) return {};
   const erasures = [
-    ...values.counting.map(erasureFacts),
+    ...values.counting.map((erasure) => erasureFacts(erasure, bundle!.hidden!)),
     ...values.rejected.map(({ path, cause }) => ({ bundle: path, counts: false, message: cause }) as const),
   ];
   return { values: values.counts, ...(erasures.length > 0 && { erasures }) };
 }
 
-function uncheckedValues({ shown, withheld, erased }: ValueCounts): UncheckedFacts[] {
+function uncheckedValues({ shown, withheld, erased }: ValueCounts, remaining: number): UncheckedFacts[] {
   const total = shown + withheld + erased;
   const found = [
+    { name: 'not_erased', count: remaining },
     { name: 'withheld', count: withheld, total },
     { name: 'erased', count: erased, total },
   ] as const;
@@ -116,7 +118,8 @@ function leftUnchecked(
 ): UncheckedFacts[] {
   const checkpoint = seal?.entry.checkpoint;
   const found = checkpoint ? uncheckedWitnesses(checkpoint, options.trust!) : [];
-  if (values) found.unshift(...uncheckedValues(values.counts));
+  if (values)
+    found.unshift(...uncheckedValues(values.counts, countRemaining(bundle!.hidden!, values.counting)));
   if (bundle) found.unshift(...uncheckedRecording([bundle], 'verdict'));
   if (options.before !== undefined && checkpoint?.witnessedAt === undefined) found.push({ name: 'time' });
   if (marks?.checked === false) found.push({ name: 'marks' });

@@ -2,7 +2,7 @@ export * from './activity/activity.js';
 export { contentLines, nameSpans, quoted, type Line, type Span } from './activity/layout.js';
 export { readActivity } from './activity/read-activity.js';
 export * from './activity/select.js';
-export { TextSearch } from './activity/text-search.js';
+export { isMailAddress, TextSearch } from './activity/text-search.js';
 export { parseJson, readValue } from './activity/value.js';
 export { auditBundles } from './audit/audit.js';
 export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.js';

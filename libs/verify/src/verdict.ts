@@ -67,7 +67,16 @@ export interface ValueCounts {
 
 /** `values` is how many it names, and `message` why it does not count. The time is the log's word. */
 export type ErasureFacts = Readonly<
-  | { bundle: string; counts: true; index: number; time: string; reason: string; values: number }
+  // Of the `values` that it names, `remaining` are still in this copy.
+  | {
+      bundle: string;
+      counts: true;
+      index: number;
+      time: string;
+      reason: string;
+      values: number;
+      remaining?: number;
+    }
   | { bundle: string; counts: false; message: string }
 >;
 

@@ -49,7 +49,9 @@ test('a customer is erased, and the run, its marks and its audit account for tha
   const dry = await run([...ERASE_BEN, '--dry-run'], { HOLDFAST_TOKEN: '' });
   expect(dry).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/^Would erase 5 values in 1 of 1 run\n/),
+    stdout: expect.stringMatching(
+      /^Would erase 5 values in 1 of 1 run, but the real run will fail: .*HOLDFAST_TOKEN/,
+    ),
   });
   expect(listing()).toEqual(['a', 'a.tlog-proof']);
 

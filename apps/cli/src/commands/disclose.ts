@@ -1,4 +1,4 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { DiscloseFlags } from '../disclose/run.js';
 import {
   examples,
@@ -17,7 +17,7 @@ export function addDisclose(program: Command): void {
     .summary('copy a hidden run, showing only some of its values')
     .description(
       "Writes the manifest's files, the receipt, and the openings of the selected calls and steps alone. The copy " +
-        'verifies with the original receipt. With no selector it shows no value. Labels, roles and tool names always show.',
+        'verifies with the original receipt. Selectors add up, and with none it shows no value. Labels, roles and tool names always show.',
     )
     .argument('<bundle>', 'a run that was recorded with hidden values')
     .requiredOption('--out <path>', 'a new folder, which gets its receipt beside it, or a new .zip');
@@ -33,7 +33,7 @@ export function addDisclose(program: Command): void {
       'after',
       examples(
         'holdfast disclose runs/4711 --call 3 --out refund-4711',
-        "holdfast disclose runs/4711 --tool 'payments.*' --match ana@example.com --out for-ana.zip",
+        'holdfast disclose runs/4711 --match ana@example.com --out for-ana.zip',
       ),
     )
     .action(async (path: string, flags: DiscloseFlags) =>
@@ -41,7 +41,7 @@ export function addDisclose(program: Command): void {
     );
 }
 
-/** For `erase` too. They add up. */
+/** For `erase` too. */
 export function addSelectors(command: Command): Command {
   const call = new RepeatableOption(
     '--call <n>',
@@ -59,7 +59,13 @@ export function addSelectors(command: Command): Command {
         '--match <text>',
         'the whole of each call or step that has this text, in any letter case; repeatable',
       ),
-    );
+    )
+    .addOption(
+      new Option('--whole-word', 'leave out what has the text only as part of a longer word').conflicts(
+        'partOfWord',
+      ),
+    )
+    .option('--part-of-word', 'select that too, where the text is ambiguous');
 }
 
 function callNumber(text: string): number {

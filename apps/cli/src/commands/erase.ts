@@ -16,7 +16,8 @@ export function addErase(program: Command): void {
     .command('erase')
     .summary('destroy some values of hidden runs, and log that')
     .description(
-      'Logs an erasure for each run, and then destroys the openings of the selected values. Receipts and marks still ' +
+      'Select with one of --call, --tool, --match and --all. ' +
+        'It logs an erasure for each run, and then destroys the openings of the selected values. Receipts and marks still ' +
         'verify. It exits 0 only if nothing selected remains under the given paths; copies and backups are not reached. ' +
         'It is safe to repeat, which finishes an erase that was interrupted. The credential is --key or HOLDFAST_TOKEN.',
     )

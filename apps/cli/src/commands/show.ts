@@ -16,6 +16,8 @@ export function addShow(program: Command): void {
     .addOption(repeated('--call <n>', 'the call of this number, from 0', parseCall))
     .addOption(new RepeatableOption('--tool <pattern>', 'calls of such a tool, as in a policy'))
     .addOption(new RepeatableOption('--match <text>', 'calls and steps with this text, in any case'))
+    .option('--whole-word', 'not where that text is only part of a longer word')
+    .option('--refused', 'calls that were blocked, or made phantoms')
     .addOption(repeated('--label <name=value>', 'runs with this label', parseLabel));
   addVerdictOptions(command)
     .optionsGroup('Options:')

@@ -19,6 +19,7 @@ export function describeDisclosure(
   out: string,
   disclosure: Disclosure,
   unchecked: readonly string[],
+  warning?: string,
 ): string[] {
   const { items, erasures, readable } = disclosure;
   const lines = items.slice(0, LISTED_ITEMS).map(({ name, tool, shown, gone }) => {
@@ -36,6 +37,7 @@ export function describeDisclosure(
   };
   return [
     headline(out, disclosure, unchecked),
+    ...(warning === undefined ? [] : [`Warning: ${warning}.`]),
     ...(lines.length > 0 ? ['', ...lines] : []),
     '',
     "Readable in any case: the run's name, any MCP server's, the order, ids and times of all calls, how each ended, and:",

@@ -22,7 +22,7 @@ import { finish } from '../output/print.js';
 import { receiptsFolderOf } from '../verify/evidence.js';
 import type { VerifyFlags } from '../verify/flags.js';
 import { logReaders } from '../verify/log-readers.js';
-import { CLI_WORDING } from '../verify/wording.js';
+import { DISCLOSE_WORDING } from '../verify/wording.js';
 import { checkOut, writeParts, type Part } from './out-folder.js';
 import { describeDisclosure } from './report.js';
 
@@ -37,15 +37,17 @@ interface Packed {
 }
 
 const NO_RECEIPT = 'it has no receipt';
+const ADDED_UP =
+  'the flags add up, and do not narrow each other as in "holdfast show": this discloses all that any one of them selects';
 
 export async function disclose(path: string, flags: DiscloseFlags): Promise<void> {
   const { out, call: calls, tool: tools, match: matches } = flags;
   const isZip = isZipName(out);
   checkOut(out);
   if (isZip) checkNewZip(out);
-  const disclosure = await discloseValues(await findRun(path, flags), { calls, tools, matches }).catch(
-    throwFailure,
-  );
+  const selectors = { calls, tools, matches, wholeWords: flags.wholeWord, partsOfWords: flags.partOfWord };
+  const warning = [calls, tools, matches].filter(Boolean).length > 1 ? ADDED_UP : undefined;
+  const disclosure = await discloseValues(await findRun(path, flags), selectors).catch(throwFailure);
   const { bundles, unchecked } = await pack(disclosure, flags, isZip);
   const parts = partsOf(bundles);
   if (isZip)
@@ -70,8 +72,9 @@ export async function disclose(path: string, flags: DiscloseFlags): Promise<void
       erasures: erasures.map(({ reason }) => reason),
     },
     unchecked,
+    warning,
   };
-  finish({ json, lines: describeDisclosure(out, { ...disclosure, erasures }, unchecked) }, flags);
+  finish({ json, lines: describeDisclosure(out, { ...disclosure, erasures }, unchecked, warning) }, flags);
 }
 
 async function findRun(path: string, flags: DiscloseFlags): Promise<GivenBundle> {
@@ -111,7 +114,7 @@ async function pack(disclosure: Disclosure, flags: DiscloseFlags, isZip: boolean
   }
 
   const offline = flags.offline || (!isZip && disclosure.receipt !== undefined);
-  const options = checkOptions({ trust, log: logReaders(flags, trust), offline }, 'bundle', CLI_WORDING);
+  const options = checkOptions({ trust, log: logReaders(flags, trust), offline }, 'bundle', DISCLOSE_WORDING);
   const { bundles, omissions } = await packRun(disclosure, options);
   const { verdict, receipt } = bundles[0]!;
   if (receipt === undefined) return { bundles, unchecked: [NO_RECEIPT] };

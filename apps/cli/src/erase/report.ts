@@ -6,7 +6,11 @@ import { but, count, type Outcome } from '../output/print.js';
 import { failureOf } from './failure.js';
 
 const NOT_REACHED = 'Copies and backups are not reached, nor are exports and disclosures that lie elsewhere.';
-const CHECK_SPELLING = 'Check the spelling of a text that no value has, unless it was erased before.';
+const UNMATCHED = 'A text that no value has is mistyped, was never recorded, or was erased before.';
+const FINISHED =
+  'This is what a finished erase looks like. No erasure keeps the text, so it holds for the spelling that you gave.';
+const COPY_ERASURES =
+  'Another copy was erased from. Copy the erasures and their receipts from each copy to the other, or audit will call them missing.';
 const LISTED_ITEMS = 8;
 const LISTED_PLACES = 50;
 
@@ -35,8 +39,13 @@ const PLACES: Record<Remainder['kind'], (place: Remainder) => string> = {
   failed: ({ detail }) => `it fails its own checks, so it was neither searched nor changed: ${detail}`,
 };
 
-/** `texts` is the number of those to match. */
-export function describeErase(report: EraseReport, dryRun: boolean, texts: number): Outcome {
+/** `texts` is the number of those to match. `obstacle` is why the real run would fail, after a dry one. */
+export function describeErase(
+  report: EraseReport,
+  dryRun: boolean,
+  texts: number,
+  obstacle?: string,
+): Outcome {
   const failed = report.failed.map(({ bundle, error }) => ({ bundle, ...failureOf(error) }));
   const remains = report.remains
     .toSorted((a, b) => Number(b.isCertain) - Number(a.isCertain))
@@ -60,20 +69,28 @@ export function describeErase(report: EraseReport, dryRun: boolean, texts: numbe
   const { code, message } = failures.find((failure) => failure.exitStatus === exitStatus) ?? {};
 
   const certain = remains.filter((place) => place.certain).length;
-  const { unmatched } = report;
+  const { unmatched, left, earlier } = report;
   const unmatchedText =
     texts > 1 ? `the text of --match number ${unmatched.join(' or ')}` : 'the text to match';
   const isFruitless = texts > 0 && unmatched.length === texts && report.erased.length + failed.length === 0;
   const doubtful = report.erased.filter(({ partOfWord }) => partOfWord.length > 0).length;
+  const isConfirmed = isFruitless && earlier.length > 0 && exitStatus === ExitStatus.ok;
+  const leftItems = left.reduce((sum, { items }) => sum + items.length, 0);
+  const isSplit = report.erased.some(({ erasuresElsewhere }) => erasuresElsewhere.length > 0);
   const open = [
     failed.length > 0 && `${count(failed.length, 'run')} could not be erased from`,
     certain > 0 && `what was selected remains in ${count(certain, 'place')}`,
     remains.length > certain && `${count(remains.length - certain, 'place')} could not be searched`,
     !isFruitless && unmatched.length > 0 && `no value has ${unmatchedText}`,
     doubtful > 0 && `in ${count(doubtful, 'run')} the text is also part of a longer word`,
+    leftItems > 0 &&
+      `--whole-word left ${leftItems} ${leftItems === 1 ? 'call or step' : 'calls or steps'} in which the text is only part of a longer word`,
+    isSplit && 'the log has erasures that are not here',
+    obstacle !== undefined && `the real run will fail: ${obstacle}`,
   ].filter((clause) => clause !== false);
+  const nothing = isConfirmed ? 'Nothing is left to erase' : `${dryRun ? 'Would erase' : 'Erased'} nothing`;
   const first = isFruitless
-    ? `${dryRun ? 'Would erase' : 'Erased'} nothing: no value in ${count(report.searched, 'run')} has ${unmatchedText}`
+    ? `${nothing}: no value in ${count(report.searched, 'run')} has ${unmatchedText}`
     : headline(report, dryRun, open.length === 0);
   const places = failures.map(({ message }, i) => {
     const word =
@@ -82,6 +99,10 @@ export function describeErase(report: EraseReport, dryRun: boolean, texts: numbe
   });
   const details = [
     ...report.erased.flatMap((run) => describeRun(run, dryRun)),
+    ...left.map(({ bundle, items }) => `  ${bundle}: left ${listed(items)}`),
+    ...(isFruitless ? earlier : []).map(
+      ({ bundle, values }) => `  ${bundle} has this reason, and names ${count(values, 'value')}, now gone`,
+    ),
     ...places.slice(0, LISTED_PLACES),
     ...(places.length > LISTED_PLACES ? ['  … (--json lists them all)'] : []),
   ];
@@ -94,6 +115,9 @@ export function describeErase(report: EraseReport, dryRun: boolean, texts: numbe
       searched: report.searched,
       unmatched,
       results: report.erased,
+      left,
+      earlier,
+      obstacle,
       failed: failed.map(({ bundle, code, message }) => ({ bundle, code, message: maskTokens(message) })),
       remains,
       note: NOT_REACHED,
@@ -102,7 +126,8 @@ export function describeErase(report: EraseReport, dryRun: boolean, texts: numbe
       `${exitStatus === ExitStatus.ok ? '' : 'INCOMPLETE  '}${first}${but(open)}`,
       ...(details.length > 0 ? ['', ...details] : []),
       '',
-      ...(unmatched.length > 0 ? [CHECK_SPELLING] : []),
+      ...(unmatched.length > 0 ? [isConfirmed ? FINISHED : UNMATCHED] : []),
+      ...(isSplit ? [COPY_ERASURES] : []),
       NOT_REACHED,
     ],
   };
@@ -135,7 +160,7 @@ export function describePartOfWord(items: readonly string[]): string {
 }
 
 function describeRun(
-  { bundle, items, partOfWord, destroyed, alreadyGone, erasures }: ErasedRun,
+  { bundle, items, partOfWord, destroyed, alreadyGone, erasures, erasuresElsewhere }: ErasedRun,
   dryRun: boolean,
 ): string[] {
   const gone = alreadyGone > 0 ? `; ${alreadyGone} more had no opening left` : '';
@@ -147,5 +172,6 @@ function describeRun(
         ? `    ${bundle} is in no log, so the values count as withheld`
         : `    ${bundle} ${created ? 'is' : 'was already'} sealed as entry ${index}`,
     ),
+    ...erasuresElsewhere.map((name) => `    ${name} is in the log, and not here`),
   ];
 }

@@ -1,13 +1,14 @@
 import { eraseValues } from '#recorder';
+import type { Trust } from '#tlog';
 import { checkOptions } from '#verify';
 import { recorderSettings, type RecorderClientOptions } from '../flags/credentials.js';
 import { findTrust, type TrustOptions } from '../flags/trust-file.js';
-import { CliError } from '../output/failure.js';
+import { CliError, describeFailure } from '../output/failure.js';
 import { finish, type OutputOptions } from '../output/print.js';
 import { Progress } from '../output/progress.js';
 import { receiptsFolderOf } from '../verify/evidence.js';
 import { logReaders } from '../verify/log-readers.js';
-import { CLI_WORDING } from '../verify/wording.js';
+import { ERASE_WORDING } from '../verify/wording.js';
 import { throwFailure } from './failure.js';
 import { describeErase } from './report.js';
 
@@ -15,6 +16,8 @@ export interface SelectorFlags {
   readonly call?: readonly number[];
   readonly tool?: readonly string[];
   readonly match?: readonly string[];
+  readonly wholeWord?: boolean;
+  readonly partOfWord?: boolean;
 }
 
 export interface EraseFlags extends SelectorFlags, RecorderClientOptions, TrustOptions, OutputOptions {
@@ -34,14 +37,28 @@ export async function erase(paths: readonly string[], flags: EraseFlags): Promis
     calls,
     tools,
     matches,
+    wholeWords: flags.wholeWord,
+    partsOfWords: flags.partOfWord,
     all,
     reason,
     dryRun,
     unanchored,
     receipts: receiptsFolderOf(flags)?.path,
-    verify: trust && checkOptions({ trust, log: logReaders(flags, trust) }, 'bundle', CLI_WORDING),
+    verify: trust && checkOptions({ trust, log: logReaders(flags, trust) }, 'bundle', ERASE_WORDING),
     recorder: () => recorderSettings(flags, trust!),
     onProgress: Progress.following('erasing'),
   }).catch(throwFailure);
-  finish(describeErase(report, dryRun === true, matches?.length ?? 0), flags);
+  const obstacle = dryRun && report.needsLog ? obstacleToSealing(flags, trust) : undefined;
+  finish(describeErase(report, dryRun === true, matches?.length ?? 0, obstacle), flags);
+}
+
+/** As far as can be told without asking the log. */
+function obstacleToSealing(flags: EraseFlags, trust: Trust | undefined): string | undefined {
+  if (trust === undefined) return `there is no trust file; ${ERASE_WORDING.next.giveTrust}`;
+  try {
+    recorderSettings(flags, trust);
+    return undefined;
+  } catch (error) {
+    return describeFailure(error).message;
+  }
 }

@@ -32,8 +32,16 @@ export function policyReport(file: string, policy: Policy, warnings: readonly st
   ];
 }
 
-export function bundlesReport(results: readonly Result[], passedOver: readonly string[]): string[] {
-  return [firstLine(results, passedOver), ...results.flatMap((result) => ['', ...describeBundle(result)])];
+export function bundlesReport(
+  results: readonly Result[],
+  passedOver: readonly string[],
+  erasures: number,
+): string[] {
+  return [
+    firstLine(results, passedOver),
+    ...(erasures > 0 ? [`Passed over ${count(erasures, 'erasure')}, which no agent made.`] : []),
+    ...results.flatMap((result) => ['', ...describeBundle(result)]),
+  ];
 }
 
 function firstLine(results: readonly Result[], passedOver: readonly string[]): string {
@@ -83,7 +91,7 @@ function whichPolicy({ samePolicy, policyDigest }: PolicyCheck): string {
 }
 
 function describeJudgement({ judged }: CheckedCall): string {
-  if (!judged) return 'it needs a value that the bundle withholds';
+  if (!judged) return 'it needs a value that is not in the bundle';
   if (judged.verdict === 'allow') return 'it would allow it';
   return `it would ${VERDICTS[judged.verdict]}${byRule(judged.ruleId)}: ${judged.reason}`;
 }

@@ -24,8 +24,11 @@ export async function check(file: string, paths: readonly string[], options: Out
   });
   const progress = new Progress('checking', bundles.length);
   const results: Result[] = [];
+  const erasures: string[] = [];
   for (const bundle of bundles) {
-    results.push(await resultOf(policy, bundle));
+    const result = await resultOf(policy, bundle);
+    if (result) results.push(result);
+    else erasures.push(bundle);
     progress.advance();
   }
 
@@ -42,12 +45,13 @@ export async function check(file: string, paths: readonly string[], options: Out
       ...found,
     })),
     ...(passedOver.length > 0 && { passedOver }),
+    ...(erasures.length > 0 && { erasures }),
   };
-  finish({ exitStatus, json, lines: bundlesReport(results, passedOver) }, options);
+  finish({ exitStatus, json, lines: bundlesReport(results, passedOver, erasures.length) }, options);
 }
 
-/** One broken bundle does not hide what the others show. */
-async function resultOf(policy: Policy, bundle: string): Promise<Result> {
+/** One broken bundle does not hide what the others show. Undefined for an erasure. */
+async function resultOf(policy: Policy, bundle: string): Promise<Result | undefined> {
   let found;
   try {
     found = await checkPolicy(policy, bundle);
@@ -55,6 +59,7 @@ async function resultOf(policy: Policy, bundle: string): Promise<Result> {
     if (!(error instanceof BundleError)) throw error;
     return { bundle, failure: describeFailure(error) };
   }
+  if ('isErasure' in found) return undefined;
   if ('problem' in found) {
     const message = `it fails its own checks: ${found.problem}`;
     return { bundle, failure: { code: 'bundle_not_intact', message, exitStatus: ExitStatus.checkFailed } };

@@ -4,7 +4,7 @@ import { contentLines, contentsOf, type Content, type Item, type Span } from '#v
 import { warn } from '../output/print.js';
 import { STATUS_WORDS, type Ending, type Format, type Reading } from './reading.js';
 import { hasRightToLeft, visibleSlices } from './terminal.js';
-import { erasureSpans, labelSpans, overlapName } from './text.js';
+import { describeErasureBundle, erasureSpans, labelSpans, overlapName } from './text.js';
 
 const COLUMNS = (
   'verdict bundle kind step call part role tool outcome started ended arguments output error thought action content ' +
@@ -29,7 +29,7 @@ export class CsvFormat implements Format {
     yield stringify([COLUMNS], { bom: true, record_delimiter: 'windows' });
   }
 
-  *run({ name, status, headline, notes, verdict, activity, selection }: Reading): Generator<string> {
+  *run({ name, status, headline, notes, verdict, activity, selection, erases }: Reading): Generator<string> {
     const shared = {
       verdict: STATUS_WORDS[status],
       bundle: cell([name]),
@@ -37,10 +37,17 @@ export class CsvFormat implements Format {
     };
     const server = activity?.mcpServer && valueCell({ state: 'shown', value: activity.mcpServer });
     const remarks = [headline, ...notes].map((text) => cell([text]));
-    for (const erasure of verdict.erasures ?? []) remarks.push(cell(['Erasure: ', ...erasureSpans(erasure)]));
+    for (const spans of erasureSpans(verdict.erasures)) remarks.push(cell(['Erasure: ', ...spans]));
+    if (erases) remarks.push(`It is ${describeErasureBundle(erases)}`);
     if (server) remarks.push(`MCP server: ${server}`);
     const labels = activity && cell(labelSpans(activity));
-    yield* records({ ...shared, kind: 'bundle', labels, remarks: remarks.join('\n') });
+    yield* records({
+      ...shared,
+      kind: erases ? 'erasure' : 'bundle',
+      reason: erases && cell([{ text: erases.reason }]),
+      labels,
+      remarks: remarks.join('\n'),
+    });
     for (const item of selection?.items ?? []) yield* records({ ...shared, ...itemRow(item) });
   }
 

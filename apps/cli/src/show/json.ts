@@ -10,13 +10,14 @@ export class JsonFormat implements Format {
     yield '{"results":[';
   }
 
-  *run({ name, status, verdict, notes, activity, selection }: Reading): Generator<string> {
+  *run({ name, status, verdict, notes, activity, selection, erases }: Reading): Generator<string> {
     const { agent, hidden, labels = [], mcpServer } = activity ?? {};
     const about = {
       bundle: name,
       status,
       verdict,
       notes,
+      erases,
       hidden,
       agent,
       labels: Object.fromEntries(labels),

@@ -1,6 +1,8 @@
 // What `show` says of one bundle and of them all, in every format.
+import { compileGlob, type Erasure } from '#bundle';
 import {
   itemName,
+  TextSearch,
   type Activity,
   type Item,
   type PlainPlace,
@@ -22,6 +24,8 @@ export interface Reading {
   /** Absent if the bundle yields no root. */
   readonly activity?: Activity;
   readonly selection?: Selection;
+  /** If the bundle is an erasure, which has no items. */
+  readonly erases?: Erasure;
   /** What a reader must know before relying on the items, or on their absence. */
   readonly notes: readonly string[];
 }
@@ -49,7 +53,9 @@ export const STATUS_WORDS: Record<Status, string> = {
 
 export const NO_LOG = 'not checked against a log';
 
+const IN_REASON = "The text is in this erasure's reason.";
 const MAX_NAMED = 10;
+const MAX_TOOLS_NAMED = 30;
 const PLACES: Record<PlainPlace['place'], string> = {
   agent: "the agent's name",
   label: 'a label',
@@ -64,7 +70,7 @@ const PLACES: Record<PlainPlace['place'], string> = {
 };
 
 export function toReading(
-  { name, verdict, activity, selection }: Pick<Reading, 'name' | 'verdict' | 'activity' | 'selection'>,
+  { name, verdict, activity, selection, erases }: Omit<Reading, 'status' | 'headline' | 'notes'>,
   selectors: Selectors,
 ): Reading {
   const status = statusOf(verdict);
@@ -74,16 +80,20 @@ export function toReading(
       : headline({ name, verdict });
   const notes = activity && selection ? notesOn(verdict, activity, selection) : [];
   if (activity === undefined && isSearch(selectors)) notes.push('It cannot be read, so it was not searched.');
-  return { name, verdict, status, headline: first, activity, selection, notes };
+  if (erases && new TextSearch(selectors.matches ?? [], selectors.wholeWords).inText(erases.reason))
+    notes.push(IN_REASON);
+  notes.push(...verdict.notes.map((note) => `${note}.`));
+  return { name, verdict, status, headline: first, activity, selection, erases, notes };
 }
 
-export function isSearch({ calls, tools, matches, labels }: Selectors): boolean {
-  return [calls, tools, matches, labels].some((given) => given !== undefined && given.length > 0);
+export function isSearch({ calls, tools, matches, labels, refused = false }: Selectors): boolean {
+  return refused || [calls, tools, matches, labels].some((given) => given !== undefined && given.length > 0);
 }
 
-/** Only a bundle that passes, and in which the search saw everything and found nothing, goes unmentioned. */
-export function isWorthSaying({ verdict, selection }: Reading): boolean {
-  if (!verdict.ok || selection === undefined) return true;
+/** Only a bundle that passes with no note, and in which the search saw everything and found nothing, goes unmentioned. */
+export function isWorthSaying({ verdict, selection, notes }: Reading): boolean {
+  if (!verdict.ok || selection === undefined || verdict.notes.length > 0 || notes.includes(IN_REASON))
+    return true;
   const { items, unsearched, plain, hasLabels } = selection;
   return items.length + unsearched.length + plain.length > 0 || hasLabels === 'unknown';
 }
@@ -135,12 +145,22 @@ function named(items: readonly Item[]): string {
 export class Tally {
   readonly statuses = new Map<Status, number>();
   bundles = 0;
+  #erasures = 0;
+  readonly #tools = new Set<string>();
   items = 0;
   #withItems = 0;
   #withGaps = 0;
 
-  add({ status, selection }: Pick<Reading, 'status' | 'selection'>): void {
+  add({
+    status,
+    activity,
+    selection,
+    erases,
+  }: Pick<Reading, 'status' | 'activity' | 'selection' | 'erases'>): void {
     this.bundles++;
+    if (erases) this.#erasures++;
+    for (const item of activity?.items ?? [])
+      if (item.kind === 'call') this.#tools.add(item.tool.toLowerCase());
     this.statuses.set(status, (this.statuses.get(status) ?? 0) + 1);
     this.items += selection?.items.length ?? 0;
     if (selection?.items.length) this.#withItems++;
@@ -151,7 +171,11 @@ export class Tally {
     const counts = (Object.keys(STATUS_WORDS) as Status[]).flatMap((status) =>
       this.statuses.has(status) ? `${this.statuses.get(status)} ${STATUS_WORDS[status]}` : [],
     );
-    const verdicts = `Of ${count(this.bundles, 'bundle')}: ${counts.join(', ')}.`;
+    const all =
+      this.#erasures === 0
+        ? count(this.bundles, 'bundle')
+        : `${count(this.bundles - this.#erasures, 'run')} and ${count(this.#erasures, 'erasure')}`;
+    const verdicts = `Of ${all}: ${counts.join(', ')}.`;
     if (!isSearch(selectors)) return [verdicts];
     const found =
       this.items === 0
@@ -159,6 +183,18 @@ export class Tally {
         : `${this.items} ${this.items === 1 ? 'match' : 'matches'} in ${count(this.#withItems, 'bundle')}`;
     const gaps =
       this.#withGaps > 0 ? `, but ${count(this.#withGaps, 'bundle')} could not be searched in full` : '';
-    return [`${found}${gaps}.`, verdicts];
+    return [`${found}${gaps}.`, ...this.#unknownTools(selectors), verdicts];
+  }
+
+  #unknownTools({ tools = [] }: Selectors): string[] {
+    const known = [...this.#tools].sort();
+    const unknown = tools.filter((pattern) => !known.some(compileGlob(pattern.trim())));
+    if (unknown.length === 0 || known.length === 0) return [];
+    const quote = (names: readonly string[]): string[] => names.map((name) => JSON.stringify(name));
+    const more = known.length > MAX_TOOLS_NAMED ? ` and ${known.length - MAX_TOOLS_NAMED} more` : '';
+    return [
+      `No tool matches ${quote(unknown).join(' or ')}. A pattern is for the whole name: * stops at a dot, and ** does not.`,
+      `The tools here are ${quote(known.slice(0, MAX_TOOLS_NAMED)).join(', ')}${more}.`,
+    ];
   }
 }

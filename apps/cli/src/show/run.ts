@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readErasure, type Erasure, type Inspection } from '#bundle';
 import { bundleReading, checkSelectors, readActivity, selectAll, type Selectors } from '#verify';
 import { fromEnvironment } from '../flags/options.js';
 import { findTrust } from '../flags/trust-file.js';
@@ -16,6 +17,8 @@ export interface ShowFlags extends VerifyFlags {
   readonly call?: readonly number[];
   readonly tool?: readonly string[];
   readonly match?: readonly string[];
+  readonly wholeWord?: boolean;
+  readonly refused?: boolean;
   readonly label?: Selectors['labels'];
   readonly csv?: boolean;
   readonly full?: boolean;
@@ -39,7 +42,14 @@ const ROWS_ON_A_TERMINAL = 40;
 const WRITE_SIZE = 2 ** 16;
 
 export async function show(paths: readonly string[], given: ShowFlags): Promise<void> {
-  const selectors = { calls: given.call, tools: given.tool, matches: given.match, labels: given.label };
+  const selectors = {
+    calls: given.call,
+    tools: given.tool,
+    matches: given.match,
+    wholeWords: given.wholeWord,
+    refused: given.refused,
+    labels: given.label,
+  };
   checkSelectors(selectors);
   const flags = asksNoLog(given) ? { ...given, unanchored: true } : given;
   const { subjects, options, passedOver } = await findBundleSubjects(paths, flags);
@@ -102,12 +112,20 @@ function asksNoLog(flags: ShowFlags): boolean {
 async function read(subject: BundleSubject, selectors: Selectors, flags: ShowFlags): Promise<Reading> {
   const files = subject.bundle.open();
   const { verdict, bundle, erased } = await bundleReading(files, subject.options);
-  const activity = bundle && (await readActivity(files, bundle, erased));
+  const erases = bundle && (await erasureIn(bundle));
+  const activity = erases
+    ? { root: bundle.root, hidden: false, labels: [], items: [] }
+    : bundle && (await readActivity(files, bundle, erased));
   const selection = activity && selectAll(activity, selectors);
   return toReading(
-    { name: subject.name, verdict: withUnusedLog(verdict, flags), activity, selection },
+    { name: subject.name, verdict: withUnusedLog(verdict, flags), activity, selection, erases },
     selectors,
   );
+}
+
+/** Only a bundle that holds nothing else, or a run could keep its calls from a reader by looking like one. */
+async function erasureIn(bundle: Inspection): Promise<Erasure | undefined> {
+  return readErasure(bundle.records!) && (await import('#recorder')).plainErasureIn(bundle);
 }
 
 async function formatFor(flags: ShowFlags, startsUnchecked: boolean): Promise<Format> {

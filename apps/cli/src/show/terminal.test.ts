@@ -45,3 +45,13 @@ it('a value that is cut short says how to see the rest', () => {
   expect(text(3)).toMatch(/\| two\n {4}<it goes on: --full shows all>\n$/);
   expect(text(5)).toMatch(/\| four\n$/);
 });
+
+it('a quote is never parted from its text', () => {
+  for (let n = 0; n < 400; n++) {
+    const [lead, length] = ['-'.repeat(n % 2 ? 8 : 74), 1 + (n >> 1)];
+    const text = 'a word '.repeat(30).slice(0, length);
+    const rows = [...rowsOf({ depth: 1, spans: [lead, '"', { text }, '"'] }, 80)];
+    expect(rows.filter((row) => row.length > 81 || /^ *: "\n|-"\n/.test(row))).toEqual([]);
+    expect(rows.join('').replace(/\n *: /g, '')).toBe(`  ${lead}"${text}"\n`);
+  }
+});

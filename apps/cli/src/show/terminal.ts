@@ -51,18 +51,23 @@ export function* rowsOf({ depth, spans, block }: Line, width: number): Generator
   const nextMargin = `${indent}${block ? '' : '  '}: `;
   let row = block ? `${indent}| ` : indent;
   let room = width - row.length;
-  for (const span of spans) {
+  for (const [i, span] of spans.entries()) {
+    const isQuoted = typeof span !== 'string' && spans[i + 1] === '"';
     for (const text of visibleSlices(span, block)) {
       for (let at = 0; at < text.length;) {
-        const [fits, used] = fit(text, at, room);
-        const end =
-          fits === text.length ? fits : breakIn(text, at, fits, row === nextMargin || room > MIN_ROOM);
+        let [fits, used] = fit(text, at, room);
+        // The closing quote needs a column too, or it would stand alone in the next row.
+        if (isQuoted && fits === text.length && used === room) [fits, used] = fit(text, at, room - 1);
+        const isFresh = row === nextMargin || row === `${nextMargin}"`;
+        const end = fits === text.length ? fits : breakIn(text, at, fits, isFresh || room > MIN_ROOM);
         row += isolated(text.slice(at, end));
         room -= used;
         at = end;
         if (at === text.length) break;
-        yield `${row}\n`;
-        row = nextMargin;
+        // An opening quote goes along with its text.
+        const quote = isQuoted && end === 0 && row.endsWith('"') ? '"' : '';
+        yield `${row.slice(0, row.length - quote.length)}\n`;
+        row = nextMargin + quote;
         room = width - row.length;
       }
     }

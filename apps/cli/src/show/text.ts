@@ -1,4 +1,5 @@
 // A run for a person to read. Only our own lines start in the first column.
+import type { Erasure } from '#bundle';
 import {
   contentLines,
   contentsOf,
@@ -14,6 +15,7 @@ import {
   type Span,
 } from '#verify';
 import { count } from '../output/print.js';
+import { describeErased } from '../verify/report.js';
 import { NO_LOG, STATUS_WORDS, type Ending, type Format, type Reading } from './reading.js';
 import { rowsOf, sentence } from './terminal.js';
 
@@ -101,7 +103,7 @@ function field(name: string, ...spans: Span[]): Line {
   return { depth: 1, spans: [name.padEnd(13), ...spans] };
 }
 
-function* aboutRun({ verdict, activity }: Reading): Generator<Line> {
+function* aboutRun({ verdict, activity, erases }: Reading): Generator<Line> {
   const { ok, anchored, pinned, recorder, run, time } = verdict;
   if (ok && anchored) {
     const name = run === undefined ? `an unnamed run of ${recorder}` : `${recorder}/${run}`;
@@ -111,12 +113,25 @@ function* aboutRun({ verdict, activity }: Reading): Generator<Line> {
   if (activity?.agent) yield field('agent', ...nameSpans(activity.agent));
   if (verdict.mode === 'replay') yield field('mode', 'a replay of another run');
   if (activity?.labels.length) yield field('labels', ...labelSpans(activity));
-  for (const erasure of verdict.erasures ?? []) yield field('erasure', ...erasureSpans(erasure));
+  for (const spans of erasureSpans(verdict.erasures)) yield field('erasure', ...spans);
+  if (erases) {
+    yield field('kind', describeErasureBundle(erases));
+    yield field('reason', ...quoted(erases.reason));
+  }
 }
 
-export function erasureSpans(erasure: ErasureFacts): Span[] {
-  if (!erasure.counts) return [{ text: erasure.bundle }, ' does not count: ', { text: erasure.message }];
-  return [`${count(erasure.values, 'value')} at ${erasure.time}, for the reason `, ...quoted(erasure.reason)];
+/** One that does not count has a note instead. */
+export function erasureSpans(erasures: readonly ErasureFacts[] = []): Span[][] {
+  return erasures
+    .filter((erasure) => erasure.counts)
+    .map((erasure) => [
+      `${erasure.remaining ? describeErased(erasure) : count(erasure.values, 'value')} at ${erasure.time}, for the reason `,
+      ...quoted(erasure.reason),
+    ]);
+}
+
+export function describeErasureBundle({ root, digests }: Erasure): string {
+  return `an erasure, which names ${count(digests.length, 'value')} of the run with root ${root.slice(0, 16)}…`;
 }
 
 export function labelSpans({ labels }: Activity): Span[] {

@@ -166,10 +166,15 @@ function runRows(verdict: Verdict): Row[] {
 /** One that does not count has a note instead. */
 export function describeErasure(erasure: ErasureFacts): string[] {
   if (!erasure.counts) return [];
-  const { values, time, index, reason } = erasure;
-  return [
-    `${count(values, 'value')} erased at ${time} (entry ${index}), for the reason ${JSON.stringify(reason)}`,
-  ];
+  const { time, index, reason } = erasure;
+  return [`${describeErased(erasure)} at ${time} (entry ${index}), for the reason ${JSON.stringify(reason)}`];
+}
+
+/** Values that are still there are never called erased. */
+export function describeErased({ values, remaining }: Extract<ErasureFacts, { counts: true }>): string {
+  return remaining === undefined
+    ? `${count(values, 'value')} erased`
+    : `STILL HERE: ${remaining} of the ${count(values, 'value')} that it names; logged`;
 }
 
 /** What the headline has said is not said again. */

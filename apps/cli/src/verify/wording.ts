@@ -28,3 +28,11 @@ export const CLI_WORDING: Wording = {
     checkRootOnly: 'give --root-only',
   },
 };
+
+export const DISCLOSE_WORDING: Wording = { ...CLI_WORDING, lacks: ['rootOnly', 'recorder'] };
+
+export const ERASE_WORDING: Wording = {
+  ...CLI_WORDING,
+  next: { ...CLI_WORDING.next, giveReceiptOrLog: 'give --receipts or --log' },
+  lacks: ['offline', 'rootOnly', 'recorder'],
+};

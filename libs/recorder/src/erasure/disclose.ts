@@ -9,19 +9,11 @@ import {
   ROLES,
   type Inspection,
 } from '#bundle';
-import {
-  checkSelectors,
-  contentsOf,
-  itemName,
-  sealOf,
-  type Activity,
-  type GivenBundle,
-  type Selectors,
-} from '#verify';
+import { checkSelectors, contentsOf, itemName, sealOf, type Activity, type GivenBundle } from '#verify';
 import { storedErasures } from './erasure-bundle.js';
 import { formatOpenings } from './openings-file.js';
-import { ErasureError } from './request.js';
-import { byPartOfWord, selectValues, UnusedSelectors } from './select-values.js';
+import { ErasureError, type ValueSelectors } from './request.js';
+import { AmbiguousTexts, byPartOfWord, selectValues, UnusedSelectors } from './select-values.js';
 
 /** A bundle in memory, with the receipt and the mark proofs that the original has. */
 export interface CopiedBundle extends GivenBundle {
@@ -60,7 +52,7 @@ export interface Disclosure extends CopiedBundle {
 /** Writes nothing. The selectors add up, and each must select something. */
 export async function discloseValues(
   given: GivenBundle,
-  selectors: Omit<Selectors, 'labels'>,
+  selectors: Omit<ValueSelectors, 'all'>,
 ): Promise<Disclosure> {
   checkSelectors(selectors);
   const source = given.open();
@@ -68,6 +60,9 @@ export async function discloseValues(
   checkDisclosable(given, bundle);
   const selected = await selectValues(source, bundle, selectors);
   const { activity, items, digests } = selected;
+  const ambiguous = new AmbiguousTexts(selectors);
+  ambiguous.see(given.path, selected);
+  ambiguous.refuse('nothing was written');
   const unused = new UnusedSelectors(selectors);
   unused.see(selected);
   if (unused.describe() !== undefined)

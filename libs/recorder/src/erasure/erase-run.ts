@@ -34,6 +34,7 @@ export interface RunOutcome extends ErasedRun {
   readonly run?: string;
   /** The file that had the destroyed openings. */
   readonly replaced?: BigIntStats;
+  readonly needsLog: boolean;
 }
 
 interface Reading {
@@ -55,6 +56,8 @@ export function eraseRun(
 }
 
 class RunEraser {
+  readonly #elsewhere: string[] = [];
+
   constructor(
     private readonly folder: Folder,
     private readonly request: EraseRequest,
@@ -86,8 +89,17 @@ class RunEraser {
       destroyed,
       alreadyGone: digests.size - destroyed,
       erasures,
+      erasuresElsewhere: this.#elsewhere,
       replaced,
+      needsLog: this.needsLog(reading, digests),
     };
+  }
+
+  private needsLog({ found, seal, counting }: Reading, digests: ReadonlySet<string>): boolean {
+    const { verify, unanchored } = this.request;
+    if (verify === undefined) return found.receipt !== undefined || !unanchored;
+    const named = new Set(counting.flatMap((erasure) => erasure.digests));
+    return seal !== undefined && [...digests].some((digest) => !named.has(digest));
   }
 
   /** The finder's listing is from the start, so erasures that were made since are looked for by their numbers. */
@@ -164,7 +176,8 @@ class RunEraser {
       if (other.bundle.manifestHash === erasure.manifestHash) pending = other.given.path;
       else if (isIdle && !(await this.log.has(other, seal))) folders.remove(other.given.path);
     }
-    const path = await this.log.seal(erasure, seal, folders, pending);
+    const { path, taken } = await this.log.seal(erasure, seal, folders, pending);
+    this.#elsewhere.push(...taken);
     const counted = (await this.read(path)).counting.find((each) => resolve(each.path) === resolve(path));
     if (counted !== undefined) return [...erasures, { bundle: path, index: counted.index, created: true }];
     throw new ErasureError(

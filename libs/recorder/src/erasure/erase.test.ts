@@ -69,9 +69,9 @@ describe('an erase', () => {
       unmatched: [1, 3],
       erased: [{ destroyed: 5, partOfWord: [] }],
     });
-    expect(await erase({ matches: [ANA.slice(1)], calls: [0] })).toMatchObject({
+    expect(await erase({ matches: ['ana@exam'] })).toMatchObject({
       unmatched: [],
-      erased: [{ items: ['call 0', 'call 2'], partOfWord: ['call 2'] }],
+      erased: [{ items: ['call 0', 'call 2'], partOfWord: ['call 0', 'call 2'] }],
     });
   });
 
@@ -115,7 +115,10 @@ describe('an erase', () => {
     [{ matches: [' '] }, 'usage'],
     [{}, 'usage'],
     [{ calls: [1, 4] }, 'no_match'],
-    [{ ...BENS, tools: ['pay'] }, 'no_match'],
+    [{ tools: ['pay.*', 'pay'] }, 'no_match'],
+    [{ ...BENS, tools: ['pay.*'] }, 'usage'],
+    [{ calls: [1], tools: ['pay.*'] }, 'usage'],
+    [{ matches: [BEN.slice(1)] }, 'ambiguous_match'],
   ])('refuses request %#, and changes nothing', async (request, code) => {
     const { erase, listing, run } = await sceneWithRun();
     const error = await erase(request).catch((error) => error);

@@ -42,9 +42,11 @@ export async function eraseValues(paths: readonly string[], given: EraseRequest)
   // Another erase may have left nothing to select.
   const erased = outcomes
     .filter(({ items }) => items.length > 0)
-    .map(({ run: _run, replaced: _replaced, ...run }): ErasedRun => run);
+    .map(({ run: _run, replaced: _replaced, needsLog: _needsLog, ...run }): ErasedRun => run);
   const unmatched = [...survey.unmatched.keys()];
-  return { searched: survey.runs, unmatched, erased, failed, remains: survey.remains };
+  const { runs: searched, left, earlier, remains } = survey;
+  const needsLog = outcomes.some((outcome) => outcome.needsLog);
+  return { searched, unmatched, erased, left, earlier, needsLog, failed, remains };
 }
 
 function* batchesOf(runs: readonly SelectedRun[]): Generator<Folder[]> {
@@ -64,8 +66,15 @@ function* batchesOf(runs: readonly SelectedRun[]): Generator<Folder[]> {
 function checkRequest(request: EraseRequest): EraseRequest {
   const { calls = [], tools = [], matches = [], all } = request;
   checkSelectors(request);
-  if (!all && calls.length + tools.length + matches.length === 0)
-    throw new ErasureError('usage', 'nothing is selected');
+  const kinds = [all, calls.length, tools.length, matches.length].filter(Boolean).length;
+  if (kinds === 0) throw new ErasureError('usage', 'nothing is selected');
+  if (kinds > 1) {
+    throw new ErasureError(
+      'usage',
+      'select by call, by tool or by text, and not by two of them, which would not narrow each other as in "holdfast show"; ' +
+        'to erase only what that lists, give the numbers of its calls',
+    );
+  }
   const reason = request.reason.trim().toWellFormed();
   if (reason === '' || reason.length > MAX_REASON_LENGTH)
     throw new ErasureError('usage', `the reason must have 1 to ${MAX_REASON_LENGTH} characters`);
@@ -85,6 +94,7 @@ async function surveyPaths(
 ): Promise<Survey> {
   const survey = new Survey(request, finder);
   for (const path of paths) await survey.add(path);
+  survey.ambiguous.refuse('nothing was erased');
   const { size } = new Set(survey.selected.map(({ root }) => root));
   if (request.calls?.length && size > paths.length) {
     throw new ErasureError(

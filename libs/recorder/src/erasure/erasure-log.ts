@@ -66,25 +66,29 @@ export class ErasureLog {
 
   /**
    * The bundle is on disk before the log hears of it, so the log never has an erasure that nobody can show.
-   * `pending` is this very erasure, where an earlier try left it.
+   * `pending` is this very erasure, where an earlier try left it. `taken` are the names that other erasures have.
    */
   async seal(
     bundle: FormattedBundle,
     seal: RunSeal,
     folders: ErasureFolders,
     pending: string | undefined,
-  ): Promise<string> {
+  ): Promise<{ path: string; taken: string[] }> {
     const client = await this.clientFor(seal);
+    const taken: string[] = [];
     for (let path = pending ?? folders.write(bundle); ; path = folders.renumber(path)) {
+      const run = erasureRunName(seal.run, numberOf(path));
       try {
-        const run = erasureRunName(seal.run, numberOf(path));
         const { receipt } = await client.anchor({ run, root: bundle.root, manifest: bundle.manifestHash });
         folders.saveReceipt(path, receipt);
-        return path;
+        return { path, taken };
       } catch (error) {
         if (!(error instanceof ClientError)) throw error;
         // Another copy of the run was erased from under this name.
-        if (error.code === 'conflict') continue;
+        if (error.code === 'conflict') {
+          taken.push(run!);
+          continue;
+        }
         if (error.kind === 'request' && pending === undefined) folders.remove(path);
         throw error;
       }

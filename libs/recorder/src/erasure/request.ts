@@ -2,9 +2,14 @@
 import type { LogClientOptions } from '#client';
 import type { CheckedOptions, PlainPlace, Selectors, Standing } from '#verify';
 
-/** The selectors add up. */
-export interface EraseRequest extends Omit<Selectors, 'labels'> {
+export interface ValueSelectors extends Omit<Selectors, 'labels' | 'refused'> {
   readonly all?: boolean;
+  /** With neither this nor `wholeWords`, a text that is ambiguous is refused. */
+  readonly partsOfWords?: boolean;
+}
+
+/** It takes one kind of selector, of which several add up. */
+export interface EraseRequest extends ValueSelectors {
   /** It is kept for good, in plain text. */
   readonly reason: string;
   readonly dryRun?: boolean;
@@ -37,6 +42,8 @@ export interface ErasedRun {
     readonly index?: number;
     readonly created: boolean;
   }[];
+  /** The names under which the log has erasures of this run that are not here. */
+  readonly erasuresElsewhere: readonly string[];
 }
 
 /** A place that keeps what was to be erased, or may. */
@@ -65,6 +72,12 @@ export interface EraseReport {
   /** The texts to match that are in no value, numbered from 1. Each is mistyped, or was erased before. */
   readonly unmatched: readonly number[];
   readonly erased: readonly ErasedRun[];
+  /** The items that have a text only as part of a longer word, and that `wholeWords` left alone. */
+  readonly left: readonly { readonly bundle: string; readonly items: readonly string[] }[];
+  /** With texts to match: the erasures with this very reason that were here before, and whose values are all gone. */
+  readonly earlier: readonly { readonly bundle: string; readonly values: number }[];
+  /** Whether the work takes the log and a credential, which a dry run does not try. */
+  readonly needsLog: boolean;
   /** These runs keep their openings. */
   readonly failed: readonly { readonly bundle: string; readonly error: unknown }[];
   readonly remains: readonly Remainder[];
@@ -73,6 +86,7 @@ export interface EraseReport {
 export type ErasureErrorCode =
   | 'usage'
   | 'no_match'
+  | 'ambiguous_match'
   | 'not_hidden'
   | 'not_anchored'
   | 'no_trust_file'

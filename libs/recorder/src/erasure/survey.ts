@@ -24,9 +24,9 @@ import { DiskFolder, isFolder } from '#bundle/node';
 import { contentsOf, isProofName, isZip, sealOf, type BesideFinder } from '#verify';
 import { plainErasureIn, storedErasures } from './erasure-bundle.js';
 import { FileSearch } from './file-search.js';
-import type { EraseRequest, Remainder } from './request.js';
+import type { EraseReport, EraseRequest, Remainder } from './request.js';
 import { isLeftover, isLock } from './run-lock.js';
-import { selects, selectValues, UnusedSelectors } from './select-values.js';
+import { AmbiguousTexts, leftByWholeWords, selects, selectValues, UnusedSelectors } from './select-values.js';
 
 /** What a file manager leaves in folders. */
 const DESKTOP_FILE = /(?:^|\/)(?:\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$/;
@@ -50,7 +50,10 @@ export class Survey {
   /** Those that have none, and in which a killed process has left files. */
   readonly untidy: Folder[] = [];
   readonly remains: Remainder[] = [];
+  readonly left: EraseReport['left'][number][] = [];
+  readonly earlier: EraseReport['earlier'][number][] = [];
   readonly unused: UnusedSelectors;
+  readonly ambiguous: AmbiguousTexts;
   /** The texts that no value has had yet, by their numbers. A finished erase leaves just that, so it is no error. */
   readonly unmatched: Map<number, string>;
   readonly search?: FileSearch;
@@ -64,13 +67,8 @@ export class Survey {
     const { calls, tools, matches = [] } = request;
     this.unmatched = new Map(matches.map((text, i) => [i + 1, text]));
     this.unused = new UnusedSelectors({ calls, tools });
-    if (matches.length > 0) this.search = new FileSearch(matches);
-  }
-
-  /** What is selected by number or by tool cannot be looked for in a file that is no bundle. */
-  private get isByTextAlone(): boolean {
-    const { all, calls = [], tools = [] } = this.request;
-    return !all && calls.length + tools.length === 0;
+    this.ambiguous = new AmbiguousTexts(request);
+    if (matches.length > 0) this.search = new FileSearch(matches, request.wholeWords);
   }
 
   async add(path: string): Promise<void> {
@@ -173,8 +171,12 @@ export class Survey {
     const { activity, items, plain, digests } = selected;
     this.runs++;
     this.unused.see(selected);
+    this.ambiguous.see(path, selected);
+    const left = leftByWholeWords(selected, this.request);
+    if (left.length > 0) this.left.push({ bundle: path, items: left });
     for (const [number, text] of this.unmatched)
-      if (selects(selected, { matches: [text] })) this.unmatched.delete(number);
+      if (selects(selected, { matches: [text], wholeWords: this.request.wholeWords }))
+        this.unmatched.delete(number);
     const shown = items
       .flatMap(contentsOf)
       .flatMap(([, content]) => (content.state === 'shown' ? content : []));
@@ -183,8 +185,11 @@ export class Survey {
     for (const { place } of plain) if (place !== 'value') this.note(path, place);
     if (this.search) {
       const found = (await this.finder.find([{ folder }])).bundles[0]!;
-      for (const { given, reason } of await storedErasures(found, bundle.root))
+      for (const { given, reason, digests: named } of await storedErasures(found, bundle.root)) {
         if (this.search.inText(reason)) this.note(given.path, 'erasure_reason');
+        if (reason === this.request.reason && !named.some((digest) => bundle.records!.openings?.has(digest)))
+          this.earlier.push({ bundle: given.path, values: named.length });
+      }
       const names = [found.segments.at(-1), found.receipt && sealOf(found.receipt)?.run];
       if (names.some((name) => name && this.search!.inText(name))) this.note(path, 'name');
       if (await this.inMetadata(files, bundle, activity.detailsUnreadable)) this.note(path, 'metadata');
@@ -212,7 +217,8 @@ export class Survey {
     if (found === true || this.search?.inText(basename(path))) this.note(path, 'file');
     else if (DESKTOP_FILE.test(path)) return;
     else if (found !== false) this.note(path, 'file', false, found);
-    else if (mayHoldValues && !this.isByTextAlone) this.note(path, 'file', false, 'it may copy the values');
+    // What is selected by number or by tool cannot be looked for in a file that is no bundle.
+    else if (mayHoldValues && !this.search) this.note(path, 'file', false, 'it may copy the values');
   }
 
   /** A string says why it cannot be told. */

@@ -2,6 +2,7 @@
 import { inspectBundle, isCall, isDrop, matchRecorderSteps, skipped, type Approval, type Op } from '#bundle';
 import { folderFiles } from '#bundle/node';
 import { NO_RESULT } from '../calls/tool-answer.js';
+import { plainErasureIn } from '../erasure/erasure-bundle.js';
 import { openedSteps } from '../hiding/opened-steps.js';
 import { SECRET_MARKER } from '../values/secrets.js';
 import { HIDDEN_MEMBER } from './condition.js';
@@ -44,15 +45,15 @@ export interface PolicyCheck {
   readonly undecided: readonly CheckedCall[];
 }
 
-/** Gives the most severe finding instead, for a bundle that fails its own checks. */
-export async function checkPolicy(policy: Policy, path: string): Promise<PolicyCheck | { problem: string }> {
-  const { intact, findings, root, policyDigest, recovered, records } = await inspectBundle(
-    folderFiles(path),
-    {
-      records: true,
-    },
-  );
+/** Gives the most severe finding instead, for a bundle that fails its own checks. An erasure is no agent's run. */
+export async function checkPolicy(
+  policy: Policy,
+  path: string,
+): Promise<PolicyCheck | { problem: string } | { isErasure: true }> {
+  const bundle = await inspectBundle(folderFiles(path), { records: true });
+  const { intact, findings, root, policyDigest, recovered, records } = bundle;
   if (!intact) return { problem: findings[0]!.message };
+  if (plainErasureIn(bundle)) return { isErasure: true };
 
   const samePolicy = policyDigest === policy.digest;
   const lacksMessage = new Set<number>();

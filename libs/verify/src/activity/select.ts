@@ -12,6 +12,8 @@ export interface Selectors {
   readonly tools?: readonly string[];
   readonly matches?: readonly string[];
   readonly wholeWords?: boolean;
+  /** For a reader: only the calls that were blocked or made phantoms. */
+  readonly refused?: boolean;
   /** They choose whole runs: a run must have each name, with one of the values that are given for it. */
   readonly labels?: readonly Label[];
 }
@@ -86,6 +88,7 @@ function select(activity: Activity, selectors: Selectors, narrows: boolean): Sel
   if (search) plain.push(...runPlaces(activity, search));
   for (const item of activity.items) {
     if (narrows && ((numbers.size > 0 && !hasNumber(item)) || (globs.length > 0 && !hasTool(item)))) continue;
+    if (selectors.refused && !(item.kind === 'call' && item.refusal)) continue;
     const found = search && searchItem(item, search);
     for (const place of found?.places ?? []) plain.push({ place, item });
     const isChosen = narrows

@@ -11,6 +11,9 @@ const MIN_OVERLAP = 4096;
 const MAX_ENCODINGS = 4;
 /** Two characters of one folded word. Scripts with no letter case often have no spaces either. */
 const IN_WORD = /^[\p{Ll}\p{Nd}]{2}$/u;
+/** An address goes on over these too, as `ana@example.com` does in `jo.ana@example.com` and `ana@example.com.au`. */
+const ADDRESS_BEFORE = /[\p{Ll}\p{Nd}][._+'-]$/u;
+const ADDRESS_AFTER = /^[.-][\p{Ll}\p{Nd}]/u;
 
 const utf8 = new TextDecoder();
 const latin1 = new TextDecoder('latin1');
@@ -42,6 +45,10 @@ export function foldText(text: string): string {
       .normalize('NFC')
       .replace(/\s+/g, ' ')
   );
+}
+
+export function isMailAddress(text: string): boolean {
+  return /^[^\s@]+@[^\s@.]+\.[^\s@]+$/.test(foldText(text).trim());
 }
 
 /** Looks for any of several texts. With `wholeWords`, `ana` is not found in `diana`, nor `47` in `4711`. */
@@ -127,8 +134,14 @@ export class TextSearch {
 
   #includes(text: string, needle: string): boolean {
     const splitsWord = (at: number): boolean => at > 0 && IN_WORD.test(text.slice(at - 1, at + 1));
-    for (let at = text.indexOf(needle); at !== -1; at = text.indexOf(needle, at + 1))
-      if (!this.wholeWords || !(splitsWord(at) || splitsWord(at + needle.length))) return true;
+    const splitsAddress = (start: number, end: number): boolean =>
+      (ADDRESS_BEFORE.test(text.slice(Math.max(0, start - 2), start)) ||
+        ADDRESS_AFTER.test(text.slice(end, end + 2))) &&
+      isMailAddress(needle);
+    for (let at = text.indexOf(needle); at !== -1; at = text.indexOf(needle, at + 1)) {
+      const end = at + needle.length;
+      if (!this.wholeWords || !(splitsWord(at) || splitsWord(end) || splitsAddress(at, end))) return true;
+    }
     return false;
   }
 }

@@ -70,7 +70,7 @@ export class ValueClassifier {
       ...row,
       notes,
       values,
-      ...(counting.length > 0 && { erasures: counting.map(erasureFacts) }),
+      ...(counting.length > 0 && { erasures: counting.map((erasure) => erasureFacts(erasure, hidden)) }),
     };
     if (withheld.length === 0 && erased.size === 0) return facts;
 
@@ -125,7 +125,9 @@ export class ValueClassifier {
 export function uncheckedValues(rows: readonly AuditedRun[]): UncheckedFacts[] {
   // Not by root: a replay has that of its original.
   const applied = new Set(rows.flatMap(({ erasures = [] }) => erasures.map(({ bundle }) => bundle)));
+  const unfinished = rows.filter(({ erasures }) => erasures?.some((each) => each.counts && each.remaining));
   const found = [
+    { name: 'not_erased_runs', count: unfinished.length },
     { name: 'erased_runs', count: rows.filter(({ status }) => status === 'erased').length },
     {
       name: 'erasures',

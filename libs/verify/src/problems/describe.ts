@@ -18,9 +18,10 @@ import type { Wording } from './wording.js';
 type Detail<Kind extends ProblemDetail['kind']> = ProblemDetail & { kind: Kind };
 
 export function describeProblem(detail: ProblemDetail, wording: Wording): string {
-  const { option, notAsked, next } = wording;
+  const { option, notAsked, next, lacks = [] } = wording;
   const marksUnavailable = (cause: string): string =>
-    `the run has marks, which could not be fetched (${cause}); ${next.skipMarks} to leave them unchecked`;
+    `the run has marks, which could not be fetched (${cause})` +
+    (lacks.includes('offline') ? '' : `; ${next.skipMarks} to leave them unchecked`);
 
   switch (detail.kind) {
     case 'not_sealed':
@@ -41,8 +42,10 @@ export function describeProblem(detail: ProblemDetail, wording: Wording): string
       return `not anchored: ${describeAbsentSeal(detail)}`;
     case 'too_many_seals':
       return (
-        `more than ${detail.limit} entries have this root, and none of those read fits; ` +
-        `give the receipt, or narrow the search with ${option('recorder')} and ${option('run')}`
+        `more than ${detail.limit} entries have this root, and none of those read fits; give the receipt` +
+        (lacks.includes('recorder')
+          ? ''
+          : `, or narrow the search with ${option('recorder')} and ${option('run')}`)
       );
     case 'not_a_seal':
     case 'root_mismatch':

@@ -24,6 +24,8 @@ export type UncheckedFacts = Readonly<
   // Of a hidden run's values. An audit counts the runs that it allowed, and the erasures of runs that it did not see.
   | { name: 'withheld' | 'erased'; count: number; total: number }
   | { name: 'erased_runs' | 'erasures'; count: number }
+  // The values that a logged erasure names, and that are still here. An audit counts the bundles that have any.
+  | { name: 'not_erased' | 'not_erased_runs'; count: number }
   // What the pass of an erasure leaves open, where values count as erased by it.
   | { name: 'erasure'; cause: Unchecked }
   | { name: 'entries'; size: number; provedSize: number }
@@ -52,6 +54,10 @@ function describeUnchecked(facts: UncheckedFacts, { option }: Wording): string {
     case 'withheld':
     case 'erased':
       return `${describeValues(facts.count, facts.total)} ${facts.name}`;
+    case 'not_erased':
+      return `${counted(facts.count, 'value')} that a logged erasure names ${facts.count === 1 ? 'is' : 'are'} still here`;
+    case 'not_erased_runs':
+      return `values that a logged erasure names are still here, in ${counted(facts.count, 'bundle')}`;
     case 'erasure':
       return `as for an erasure, ${facts.cause.message}`;
     case 'erased_runs':

@@ -29,6 +29,8 @@ export interface Wording {
   readonly notAsked: Readonly<Record<'offline' | 'noUrl' | 'noUrlForMarks', string>>;
   /** What to do next. */
   readonly next: Readonly<Record<NextStep, string>>;
+  /** The controls that the user does not have, and so is never advised to use. */
+  readonly lacks?: readonly ('offline' | 'rootOnly' | 'recorder')[];
 }
 
 type NextStep =

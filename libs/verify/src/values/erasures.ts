@@ -146,19 +146,34 @@ export function countValues(
 }
 
 /** For a report, which leaves out the digests: there may be hundreds of thousands. */
-export function erasureFacts({ path, index, time, reason, digests }: CountedErasure): ErasureFacts {
+export function erasureFacts(erasure: CountedErasure, hidden: HiddenValues): ErasureFacts {
+  const { path, index, time, reason, digests } = erasure;
   const shown =
     reason.length > MAX_REASON_SHOWN ? `${reason.slice(0, MAX_REASON_SHOWN).toWellFormed()}…` : reason;
-  return { bundle: path, counts: true, index, time, reason: shown, values: new Set(digests).size };
+  const remaining = countRemaining(hidden, [erasure]);
+  return {
+    bundle: path,
+    counts: true,
+    index,
+    time,
+    reason: shown,
+    values: new Set(digests).size,
+    ...(remaining > 0 && { remaining }),
+  };
 }
 
-/** An `erase` that was interrupted leaves this, as does a copy that was made before it. */
-export function unfinishedErasures({ missing }: HiddenValues, erasures: readonly CountedErasure[]): string[] {
-  const gone = new Set(erasures.length === 0 ? [] : missing);
-  return erasures.flatMap(({ path, digests }) => {
-    const { size } = new Set(digests.filter((digest) => !gone.has(digest)));
-    return size === 0
+/** The values that the erasures name, and that are not gone: the erase was interrupted, or this copy is older. */
+export function countRemaining({ missing }: HiddenValues, erasures: readonly CountedErasure[]): number {
+  const left = new Set(erasures.flatMap(({ digests }) => digests));
+  if (left.size > 0) for (const digest of missing) left.delete(digest);
+  return left.size;
+}
+
+export function unfinishedErasures(hidden: HiddenValues, erasures: readonly CountedErasure[]): string[] {
+  return erasures.flatMap((erasure) => {
+    const remaining = countRemaining(hidden, [erasure]);
+    return remaining === 0
       ? []
-      : `the erasure ${path} names ${counted(size, 'value')} that this copy has not lost; if the run is your own, repeat "holdfast erase"`;
+      : `the erasure ${erasure.path} names ${counted(remaining, 'value')} that this copy has not lost; if the run is your own, repeat "holdfast erase"`;
   });
 }

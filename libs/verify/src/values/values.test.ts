@@ -96,6 +96,8 @@ it('shows a value that an unfinished erasure names, and says so', async () => {
   const { erase, check } = sealedRun();
   expect(await check([0], { erasures: [erase([0, 1])] })).toMatchObject({
     ...counts(3, 0, 1),
+    unchecked: [{ name: 'not_erased', count: 1 }, { name: 'erased' }],
+    erasures: [{ values: 2, remaining: 1 }],
     notes: [expect.stringContaining('names 1 value that this copy has not lost')],
   });
 });
@@ -141,10 +143,11 @@ describe("what an erasure's own pass leaves open", () => {
       { name: 'erasure', cause: { name: 'files' } },
     ]);
     expect((await check([1], { erasures, rootOnly: true })).unchecked).toMatchObject([
+      { name: 'not_erased' },
       { name: 'erased' },
       { name: 'files' },
     ]);
-    expect((await check([], { erasures })).unchecked).toEqual([]);
+    expect((await check([], { erasures })).unchecked).toMatchObject([{ name: 'not_erased', count: 2 }]);
   });
 
   it('includes witnesses that vouch for the run alone', async () => {
