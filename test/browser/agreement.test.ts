@@ -76,6 +76,7 @@ beforeAll(async () => {
     late('erased', hidden()),
   ]);
   await succeed('disclose', 'runs/hidden', '--call', '0', '--out', 'runs/disclosed');
+  cpSync(at('runs/erased'), at('restored/erased'), { recursive: true });
   await succeed('erase', 'runs/erased', '--match', 'Ada', '--reason', 'request 17');
   writeFiles(at('runs', 'never-sealed'), plain().files);
   // The same run again, with the proofs of its marks beside it.
@@ -199,6 +200,16 @@ it('agree under each demand', async () => {
     expect(ofPage).not.toEqual(last);
     last = ofPage;
   }
+});
+
+it('agree that a copy from before an erasure still has its values', async () => {
+  cpSync(at('runs/erased.erasure-1'), at('restored/erased.erasure-1'), { recursive: true });
+  const page = await openPage(true, 'late.txt');
+  await drop(page, at('restored'));
+  const ofCli = await cliOutcomes('restored', '--trust', 'late.txt');
+  expect(ofCli).toEqual({ 'restored/erased': 'holds not_erased', 'restored/erased.erasure-1': 'holds' });
+  expect(await pageOutcomes(page)).toEqual(ofCli);
+  await expectText(page.getByRole('main'), /erased values are still here.*this copy still has \d/);
 });
 
 it("agree that an erasure is not held to its run's root", async () => {

@@ -42,6 +42,7 @@ const PARTLY_TITLES: Partial<Record<Unchecked['name'], string>> = {
   observed_calls: 'Anchored, but not every call was gated',
   withheld: 'Anchored, but values are withheld',
   erased: 'Anchored, but values were erased',
+  not_erased: 'Anchored, but erased values are still here',
 };
 
 export function gradeOf({ standing, unchecked }: Verdict): Grade {

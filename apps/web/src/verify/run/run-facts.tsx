@@ -72,6 +72,7 @@ export function RunFacts({ verdict, job, outline }: RunFactsProps): VNode {
               <Fact name="Erasure">
                 {counted(erasure.values, 'value')} at {formatMoment(erasure.time)}, in entry {erasure.index},
                 for the reason “<Text>{erasure.reason}</Text>”
+                {erasure.remaining && <strong>; this copy still has {erasure.remaining}</strong>}
               </Fact>
             ),
         )}
