@@ -1,6 +1,5 @@
 // The page and the command line get the same evidence, from a real log that gains a witness.
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Uint8ArrayReader, Uint8ArrayWriter, ZipReader } from '@zip.js/zip.js';
@@ -19,11 +18,11 @@ import { edited, OTHER_HASH } from '../support/verify-scene.js';
 import { witnessFlags } from '../support/witness-file.js';
 import { startWitness } from '../support/witness-process.js';
 import { choose, DESKTOP, drop, expectAccessible, expectText, panel, PHONE, useBrowser } from './browser.ts';
+import { DROPPABLE } from './droppable.js';
 import { chooseFiles, demand, expectVerdict, OFFLINE_VERIFIER, zipOf } from './verifier.ts';
 
 const open = useBrowser();
-// Chromium gives a page no handle to a file under /dev.
-const top = mkdtempSync(join(tmpdir().startsWith('/dev/') ? '/tmp' : tmpdir(), 'holdfast-agreement-'));
+const top = mkdtempSync(join(DROPPABLE, 'holdfast-agreement-'));
 const at = (...names) => join(top, ...names);
 const cli = (...args) => holdfast(args, { cwd: top });
 let log;

@@ -111,8 +111,8 @@ it('searches all the runs by text, tool and label, and says which it could not s
 });
 
 it('shows a recorded run with its labels, times, overlaps and approvals', async () => {
-  const { page } = await offlineScene(open);
-  await drop(page, (await recordApprovalRun({ hide: true })).folder);
+  const { page, top } = await offlineScene(open);
+  await drop(page, (await recordApprovalRun({ hide: true, out: join(top, 'run') })).folder);
   await expectText(panel(page, 'The run'), 'Labels team = support');
   const steps = panel(page, 'Steps and calls');
   await expectText(

@@ -1,6 +1,5 @@
 // A global set-up: one real log with a witness, and the bundles that are anchored in it.
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspectBundle, memoryFiles } from '#bundle';
 import { AdminClient, LogClient } from '#client';
@@ -9,6 +8,7 @@ import { makeBundle } from '../support/make-bundle.js';
 import { refundRun } from '../support/refund-run.ts';
 import { witnessFlags } from '../support/witness-file.js';
 import { startWitness } from '../support/witness-process.js';
+import { DROPPABLE } from './droppable.js';
 
 const MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script><a href="#x">link</a>';
 const BUNDLES = {
@@ -21,9 +21,7 @@ const BUNDLES = {
 };
 
 export default async function setUp({ provide }) {
-  // Chromium gives a page no handle to a file under /dev, where .ci/run keeps temporary files.
-  const parent = tmpdir().startsWith('/dev/') ? '/tmp' : tmpdir();
-  const folder = mkdtempSync(join(parent, 'holdfast-page-'));
+  const folder = mkdtempSync(join(DROPPABLE, 'holdfast-page-'));
   const log = await startLog({ flags: ['--origin', 'log.example/agents'] });
   const [witness] = await Promise.all([startWitness({ logs: log.trustPath, name: 'w.example' }), log.stop()]);
   await log.start({ flags: witnessFlags(join(folder, 'witnesses.txt'), { 'audit-office': witness }) });

@@ -8,6 +8,7 @@ import { writeFiles } from '../support/log-files.js';
 import { MemoryLog } from '../support/memory-log.js';
 import { temporaryFolder } from '../support/temporary-folder.ts';
 import { choose, expectText, panel } from './browser.ts';
+import { DROPPABLE } from './droppable.js';
 
 export const OFFLINE_VERIFIER = pathToFileURL(join(import.meta.dirname, '../../dist/web/verifier.html')).href;
 
@@ -39,7 +40,7 @@ export async function zipOf(folder) {
 
 /** The offline verifier, trusting a log in memory. `seal(path, bundle)` writes a bundle and its receipt. */
 export async function offlineScene(open, options?) {
-  const [log, top] = [new MemoryLog(), temporaryFolder()];
+  const [log, top] = [new MemoryLog(), temporaryFolder(DROPPABLE)];
   writeFileSync(join(top, 'trust.txt'), log.trustText());
   const page = await open(OFFLINE_VERIFIER, options);
   await choose(page, 'trust file', join(top, 'trust.txt'));

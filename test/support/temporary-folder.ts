@@ -9,8 +9,8 @@ export function removeTemporaryFolders() {
 }
 
 /** An empty folder that is removed when the test file ends. */
-export function temporaryFolder() {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'holdfast-test-')));
+export function temporaryFolder(parent = tmpdir()) {
+  const folder = realpathSync(mkdtempSync(join(parent, 'holdfast-test-')));
   folders.push(folder);
   return folder;
 }
