@@ -4,9 +4,9 @@ import { BundleError, prefixErrors } from './errors.js';
 import { chainAgentRun, chainTraceRun } from './events.js';
 import { missingFile, requirePath, type BundleFiles } from './files.js';
 import { Findings } from './findings.js';
-import { isHiddenRun, type Opening } from './hidden/commitment.js';
+import { isHiddenRun } from './hidden/commitment.js';
 import { hiddenMembers } from './hidden/members.js';
-import { checkOpenings, OPENINGS_FILE } from './hidden/openings.js';
+import { OPENINGS_FILE, OpeningsFile } from './hidden/openings.js';
 import type { ApprovalCounts, CallCounts, Inspection, RunRecords } from './inspection.js';
 import { checkNameClashes, checkOtherFiles, type Layout } from './layout.js';
 import { hashFile, MANIFEST_FILE, ROLES, STANDARD_NAMES, TRACE_FILE } from './manifest.js';
@@ -124,6 +124,9 @@ async function readAgentRun(
   const openingsPath = isHidden ? await files.resolve(OPENINGS_FILE) : undefined;
   const others = [MANIFEST_FILE, manifestPath, ...(openingsPath ? [OPENINGS_FILE, openingsPath] : [])];
   await checkOtherFiles(files, layout, others, findings);
+  const openingsFile = isHidden
+    ? new OpeningsFile(openingsPath ? await files.read(openingsPath) : undefined, findings, records === true)
+    : undefined;
   const trace = await reader.parse(agent_trace_json, parseSteps);
   const transcript = await reader.parse(tool_transcript_json, parseTranscript);
   const rootFile = await readRootFile(reader, witness_root_txt);
@@ -135,10 +138,7 @@ async function readAgentRun(
   const steps = pairStepsWithOps(trace, ops);
   const approvals = checkRecorderSteps(steps, manifest.agent_trace_json, findings);
   const dropped = ops.filter(isDrop).length;
-  const openings = new Map<string, Opening>();
-  const keep = records ? (opening: Opening) => openings.set(opening.digest, opening) : undefined;
-  const openingsFile = openingsPath ? await files.read(openingsPath) : undefined;
-  const hidden = isHidden && checkOpenings(openingsFile, hiddenMembers(steps), findings, keep);
+  const hidden = openingsFile?.match(hiddenMembers(steps));
   return {
     kind: 'agent',
     manifestHash: hashFile(manifestBytes),
@@ -149,7 +149,13 @@ async function readAgentRun(
     ...(approvals && { approvals }),
     ...(hidden && { hidden }),
     chain: chainAgentRun(meta.witnessed, steps),
-    records: { meta, manifest, steps, traceEvents: [], ...(hidden && { openings }) },
+    records: {
+      meta,
+      manifest,
+      steps,
+      traceEvents: [],
+      ...(openingsFile && { openings: openingsFile.openings }),
+    },
     rootFile,
   };
 }

@@ -1,4 +1,4 @@
-import { sha256, toHex, utf8 } from '#tlog';
+import { sha256Hex, toHex, utf8 } from '#tlog';
 import type { Manifest } from './records.js';
 
 export const MANIFEST_FILE = 'witness_manifest.json';
@@ -27,7 +27,7 @@ export function baseName(path: string): string {
 }
 
 export function hashFile(bytes: Uint8Array | string): string {
-  return toHex(sha256(bytes));
+  return sha256Hex(bytes);
 }
 
 /** `hashes` maps each file's base name to its SHA-256 in hex. */

@@ -2,7 +2,7 @@ import { primitives } from '#primitives';
 
 export { bytesToHex as toHex, concatBytes, hexToBytes as fromHex } from '@noble/hashes/utils.js';
 
-export const { sha256, toBase64, fromBase64, ed25519Signer, ed25519Verifier } = primitives;
+export const { sha256, sha256Hex, toBase64, fromBase64, ed25519Signer, ed25519Verifier } = primitives;
 
 const encoder = new TextEncoder();
 

@@ -1,5 +1,5 @@
 // What a hidden run stores in place of a value. Bundles keep these spellings for ever.
-import { sha256, toHex, utf8 } from '#tlog';
+import { sha256Hex, utf8 } from '#tlog';
 import { isJsonObject, type Json, type JsonObject } from '../json/value.js';
 import type { Witnessed } from '../records.js';
 
@@ -43,7 +43,7 @@ export function hiddenDigest(salt: Uint8Array, canonicalValue: string): string {
   bytes.set(DOMAIN);
   bytes.set(salt, DOMAIN.length);
   const { written } = encoder.encodeInto(canonicalValue, bytes.subarray(VALUE_START));
-  return toHex(sha256(bytes.subarray(0, VALUE_START + written)));
+  return sha256Hex(bytes.subarray(0, VALUE_START + written));
 }
 
 /** In place of arguments or an output. */

@@ -65,6 +65,26 @@ it.each(hiddenVectors.openings)('openings: $name', async ({ text, shown, problem
   }
 });
 
+it.each(hiddenVectors.openings)('the same in another layout: $name', async ({ text, shown, problems }) => {
+  const found = await inspect(filesWithOpenings(text?.replaceAll('{"digest":', '{ "digest":') ?? null));
+  expect([codes(found), found.hidden.shown]).toEqual([problems, shown]);
+});
+
+it.each([
+  ['a value that goes on in the next line', (line) => line.replace('"order"', '\n"order"')],
+  ['a line that ends with its value', (line) => line.slice(0, -1)],
+  ['a last brace in the next line', (line) => `${line.slice(0, -1)}\n}`],
+  ['two openings in one line', (line) => line + line],
+  ['no value', (line) => line.replace(/"value":.*/, '"value":}')],
+])('fails %s', async (_, change) => {
+  const line = ALL.split('\n')[1];
+  for (const spelled of [line, line.replace(':', ': ')]) {
+    const found = await inspect(filesWithOpenings(change(spelled)));
+    expect([codes(found)[0], found.hidden.shown]).toEqual(['bad_opening', 0]);
+    expect(found.findings[0].message).not.toContain('undefined');
+  }
+});
+
 it('lists what is missing in the order of the chain', async () => {
   const { hidden } = await inspect(filesWithOpenings(null));
   const [thought, args, by, note, ...later] = hiddenVectors.bundle.commitments;

@@ -23,16 +23,13 @@ export function parseStrictJsonLine(text: string, line: number): Json {
   return new Parser(text, MAX_JSON_DEPTH, false, line).document();
 }
 
-/** The same for lines that are kept together, and so share one file's limit on values. */
-export function strictJsonLineParser(): typeof parseStrictJsonLine {
-  let values = 0;
-  return (text, line) => {
-    const parser = new Parser(text, MAX_JSON_DEPTH, false, line);
-    parser.values = values;
-    const value = parser.document();
-    values = parser.values;
-    return value;
-  };
+/** Reads the one value between two places of a line, which may be that of the line's `member`. */
+export type PartParser = (start: number, end: number, member?: string) => Json;
+
+/** For the lines of a text, which share one file's limit on values. */
+export function strictJsonParts(text: string): PartParser {
+  const parser = new Parser(text, MAX_JSON_DEPTH, false, 1);
+  return parser.part.bind(parser);
 }
 
 const QUOTE = 0x22;
@@ -54,8 +51,8 @@ const EXACT_DIGITS = 15;
 const LONGEST_INTEGER = 20;
 
 class Parser {
-  values = 0;
   private at = 0;
+  private values = 0;
   private depth = 0;
   /** The member or element being read at each depth; stale from `depth` on. */
   private readonly path: (string | number)[] = [];
@@ -73,6 +70,15 @@ class Parser {
     }
     const value = this.value();
     if (this.peek() !== -1) this.fail('there is more text after the JSON value');
+    return value;
+  }
+
+  part(start: number, end: number, member?: string): Json {
+    this.at = start;
+    this.depth = 0;
+    const value = member === undefined ? this.value() : this.child(member);
+    if (this.at > end) this.fail('the JSON value does not end in its line');
+    if (this.peek() !== -1 && this.at < end) this.fail('there is more text after the JSON value');
     return value;
   }
 

@@ -18,6 +18,8 @@ export const primitives: Primitives = {
     return digest;
   },
 
+  sha256Hex: (data) => hash('sha256', data, 'hex'),
+
   toBase64: (bytes) => Buffer.from(bytes).toString('base64'),
 
   fromBase64(text) {

@@ -1,6 +1,6 @@
 import * as ed25519 from '@noble/ed25519';
 import { sha256, sha512 } from '@noble/hashes/sha2.js';
-import { utf8ToBytes } from '@noble/hashes/utils.js';
+import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { base64 } from '@scure/base';
 import { isSoundPublicKey } from './ed25519-point.js';
 import type { Primitives } from './types.js';
@@ -9,6 +9,8 @@ ed25519.hashes.sha512 = sha512;
 
 export const primitives: Primitives = {
   sha256: (data) => sha256(typeof data === 'string' ? utf8ToBytes(data) : data),
+
+  sha256Hex: (data) => bytesToHex(primitives.sha256(data)),
 
   toBase64: (bytes) => base64.encode(bytes),
 

@@ -120,6 +120,7 @@ describe('native and portable', () => {
   it('hash alike', () => {
     const inputs = fc.oneof(fc.uint8Array({ maxLength: 200, size: 'max' }), damagedTexts(['é—😀']));
     expectAgreement(inputs, ({ sha256 }, data) => sha256(data), 500);
+    expectAgreement(inputs, ({ sha256Hex }, data) => sha256Hex(data), 100);
   });
 
   it('write and read base64 alike', () => {

@@ -13,6 +13,8 @@ export interface Ed25519Verifier {
 export interface Primitives {
   /** A string is hashed as UTF-8. */
   sha256(this: void, data: Uint8Array | string): Uint8Array;
+  /** The same in hex, which Node writes itself: that saves a tenth of checking a hidden run. */
+  sha256Hex(this: void, data: Uint8Array | string): string;
   toBase64(this: void, bytes: Uint8Array): string;
   /** Undefined unless the text is canonical, padded base64. */
   fromBase64(this: void, text: string): Uint8Array | undefined;
