@@ -26,7 +26,7 @@ export async function hidden({ report, options }) {
         unit,
       );
     };
-    compare('One of', 'callMicros', ' µs');
+    compare('Before the seal, each of', 'callMicros', ' µs');
     compare('Recording and sealing', 'record', ' s');
     compare('The memory for recording', 'megabytes', ' MB');
     compare('`verify` of', 'verify', ' s');
