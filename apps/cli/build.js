@@ -38,11 +38,20 @@ const HOOK_OPTIONS = {
   plugins: [dropUnusedModules, decodeDescriptors],
 };
 
+const onlyVerify = {
+  name: 'only-verify',
+  setup(build) {
+    const contents = "import { addVerify } from './verify.js'; export const commands = [addVerify];";
+    build.onLoad({ filter: /commands[/\\]index\.js$/ }, () => ({ contents }));
+  },
+};
+
+const external = ['#server', '#witness', '#collector', '#zip', 'undici', '@bufbuild/*'];
+
 mkdirSync('dist/bin', { recursive: true });
 await Promise.all([
-  pack('commands', 'main.js', {
-    external: ['#server', '#witness', '#collector', '#zip', 'undici', '@bufbuild/*'],
-  }),
+  pack('commands', 'main.js', { external }),
+  pack('verify', 'main.js', { external, plugins: [onlyVerify] }),
   pack('hook', 'hook/folder-main.js', HOOK_OPTIONS),
   pack('hook-collector', 'hook/collector-main.js', HOOK_OPTIONS),
 ]);
@@ -51,6 +60,7 @@ chmodSync('dist/bin/holdfast.cjs', 0o755);
 
 // V8 compiles a function when it is first called, so each cache is taken after real work.
 warmUp(['verify', 'examples/refund-run', '--unanchored']);
+warmUp(['show', 'examples/refund-run']);
 warmUpHook();
 // An event that is not recorded, since the build has no collector to send one to.
 warmUp(['hook', 'claude-code', '--collector', 'http://127.0.0.1:0'], '{"hook_event_name":"Notification"}');

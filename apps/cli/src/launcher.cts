@@ -12,7 +12,9 @@ const [command, ...args] = process.argv.slice(2);
 const isEvent =
   command === 'hook' && !args.some((word) => /^(-h|--help|--print-config|--seal|--background)$/.test(word));
 const hasCollector = args.some((word) => /^--collector(=|$)/.test(word));
-const NAME = !isEvent ? 'commands' : hasCollector ? 'hook-collector' : 'hook';
+// `verify` has a pack too, so that no other command adds to its start.
+const general = command === 'verify' ? 'verify' : 'commands';
+const NAME = !isEvent ? general : hasCollector ? 'hook-collector' : 'hook';
 const PACK = path.join(__dirname, `${NAME}.js`);
 const CODE_CACHE = path.join(__dirname, `${NAME}.cache`);
 
