@@ -1,5 +1,5 @@
 // What encoding and decoding agree on. Bundles keep these spellings for ever.
-import type { Json, JsonObject } from './json/value.js';
+import { isJsonObject, type Json, type JsonObject } from './json/value.js';
 
 /** An object with one member, whose name starts with this, stands for a value that the format cannot hold. */
 export const TAG_PREFIX = '$holdfast:';
@@ -48,6 +48,25 @@ export function tagOf(json: JsonObject): [Tag, Json] | undefined {
 export function looksTagged(names: readonly string[]): boolean {
   return names.length === 1 && names[0]!.startsWith(TAG_PREFIX);
 }
+
+/** The string that `json` stands for, if it is one. */
+export function storedString(json: Json | undefined): string | undefined {
+  if (!isJsonObject(json)) return typeof json === 'string' ? json : undefined;
+  const [tag, content] = tagOf(json) ?? [];
+  return tag === 'string' && typeof content === 'string' ? parseString(content) : undefined;
+}
+
+/** Undefined unless it is a string's JSON. Unlike the strict parser, this takes a lone surrogate. */
+export function parseString(json: string): string | undefined {
+  try {
+    return json.startsWith('"') ? (JSON.parse(json) as string) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** An item of a tagged map or object. */
+export const isPair = (item: Json): item is [Json, Json] => Array.isArray(item) && item.length === 2;
 
 export function spellNumber(value: number): string {
   return Object.is(value, -0) ? '-0' : String(value);

@@ -39,6 +39,7 @@ export type { Wording } from './problems/wording.js';
 export { CAVEAT_MEANINGS, RUN_CAVEATS } from './recording-facts.js';
 export { splitRunName } from './run-name.js';
 export { dateProblem, formatTime, parseTime } from './time.js';
+export { untilOutage } from './until-outage.js';
 export type { CountedErasure } from './values/erasures.js';
 export type { Check, ErasureFacts, Verdict } from './verdict.js';
 export { bundleReading, bundleVerdict, rootVerdict, verifyBundle, verifyRoot } from './verify.js';

@@ -14,12 +14,11 @@ import { throwFailure } from '../erase/failure.js';
 import type { SelectorFlags } from '../erase/run.js';
 import { erasurePath, zipPaths } from '../export/layout.js';
 import { checkNewZip, writeEvidenceZip, type ZipEntry } from '../export/write-zip.js';
-import { readFile } from '../files/read-file.js';
 import { resolveTargets } from '../flags/targets.js';
 import { findTrust } from '../flags/trust-file.js';
 import { CliError, ExitStatus } from '../output/failure.js';
 import { finish } from '../output/print.js';
-import { receiptsFolderOf } from '../verify/evidence.js';
+import { namedReceipt, receiptsFolderOf } from '../verify/evidence.js';
 import type { VerifyFlags } from '../verify/flags.js';
 import { logReaders } from '../verify/log-readers.js';
 import { DISCLOSE_WORDING } from '../verify/wording.js';
@@ -79,9 +78,7 @@ export async function disclose(path: string, flags: DiscloseFlags): Promise<void
 
 async function findRun(path: string, flags: DiscloseFlags): Promise<GivenBundle> {
   const { targets, receipts } = await resolveTargets([path], { ...flags, readsZips: true });
-  const name = flags.receipt;
-  const receipt = name === undefined ? undefined : { name, text: readFile(name, 'the receipt').toString() };
-  const finder = new BesideFinder({ receipt, receiptsFolder: receiptsFolderOf(flags) });
+  const finder = new BesideFinder({ receipt: namedReceipt(flags), receiptsFolder: receiptsFolderOf(flags) });
   const { bundles } = await finder.find(
     targets.filter((target) => target.kind === 'bundle'),
     receipts,

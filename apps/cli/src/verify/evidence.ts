@@ -56,8 +56,8 @@ export interface Subjects<Each extends Subject = Subject> extends Pick<
 }
 
 interface Needs {
-  /** For a command that changes bundles: a zip is refused. */
-  readonly onDisk?: boolean;
+  /** The command has no use for a bare root. */
+  readonly noRoots?: boolean;
   /** The command uses nothing but each `verdict`, so `erasures` may be incomplete. */
   readonly verdictsOnly?: boolean;
 }
@@ -66,12 +66,12 @@ interface Needs {
 export async function findSubjects(
   paths: readonly string[],
   flags: VerifyFlags,
-  { onDisk, noRoots, verdictsOnly }: Needs & { readonly noRoots?: boolean } = {},
+  { noRoots, verdictsOnly }: Needs,
 ): Promise<Subjects> {
   const passedOver = new PassedOver();
   const found = await resolveTargets(paths, {
     ...flags,
-    readsZips: !onDisk,
+    readsZips: true,
     readsErasures: true,
     passedOver,
   });
@@ -118,9 +118,8 @@ export async function findSubjects(
 export async function findBundleSubjects(
   paths: readonly string[],
   flags: VerifyFlags,
-  needs: Needs = {},
 ): Promise<Subjects<BundleSubject>> {
-  return (await findSubjects(paths, flags, { ...needs, noRoots: true })) as Subjects<BundleSubject>;
+  return (await findSubjects(paths, flags, { noRoots: true })) as Subjects<BundleSubject>;
 }
 
 function bundleSubject(bundle: FoundBundle, shared: CheckedOptions, flags: VerifyFlags): BundleSubject {
@@ -194,7 +193,7 @@ export function receiptsFolderOf({ receipts }: ReceiptOptions): Folder | undefin
   throw new CliError('unreadable_file', `--receipts ${receipts} is not a folder; check the path`);
 }
 
-function namedReceipt({ receipt: name }: ReceiptOptions): GivenReceipt | undefined {
+export function namedReceipt({ receipt: name }: ReceiptOptions): GivenReceipt | undefined {
   return name === undefined ? undefined : { name, text: readFile(name, 'the receipt').toString() };
 }
 

@@ -1,6 +1,6 @@
-import { LogUnavailableError, type LogReader } from '#anchor';
+import type { LogReader } from '#anchor';
 import type { TrustedLog, Trust } from '#tlog';
-import type { DatedReader } from '#verify';
+import { untilOutage, type DatedReader } from '#verify';
 import { urlOfLog, type LogOptions } from '../flags/log-url.js';
 import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
 import type { MirrorOrLog } from './mirror-or-log.js';
@@ -19,25 +19,16 @@ export function logReaders(
   };
 }
 
-/** The HTTP client is loaded by the first request. A log found unreachable is not waited for again, bundle after bundle. */
+/** The HTTP client is loaded by the first request. */
 function lazyReader(url: string, trust: Trust, timeoutMs?: number): DatedReader {
   let reader: Promise<MirrorOrLog> | undefined;
-  let outage: LogUnavailableError | undefined;
-  const ask = async <Answer>(question: (log: LogReader) => Promise<Answer>): Promise<Answer> => {
-    if (outage !== undefined) throw outage;
-    reader ??= import('./mirror-or-log.js').then(({ MirrorOrLog }) => new MirrorOrLog(url, trust, timeoutMs));
-    try {
-      return await (await reader).ask(question);
-    } catch (error) {
-      if (error instanceof LogUnavailableError && error.code === 'log_unreachable') outage = error;
-      throw error;
-    }
-  };
   return {
-    findSeal: (query) => ask((log) => log.findSeal(query)),
-    listEntries: (query) => ask((log) => log.listEntries(query)),
-    readEntry: (index) => ask((log) => log.readEntry(index)),
-    readConsistency: (from, to) => ask((log) => log.readConsistency(from, to)),
+    ...untilOutage(async (question) => {
+      reader ??= import('./mirror-or-log.js').then(
+        ({ MirrorOrLog }) => new MirrorOrLog(url, trust, timeoutMs),
+      );
+      return (await reader).ask(question);
+    }),
     mirrorExtent: async () => (await reader)?.mirrorExtent(),
   };
 }

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { quote } from '#tlog';
 import { Picker } from '../parts/files.js';
+import { TextField } from '../parts/text-field.js';
 import { Chosen } from './drop-zone.js';
 import { LABELS } from './wording.js';
 import type { DemandFields } from './worker/protocol.js';
@@ -36,20 +37,14 @@ interface DemandFormProps {
 
 export function DemandForm({ fields, origins, canAskLog, onType, onChange }: DemandFormProps): VNode {
   const field = (name: NameOf<string>, placeholder?: string): VNode => (
-    <label class="field">
-      {LABELS[name]}
-      <input
-        type="text"
-        value={fields[name]}
-        placeholder={placeholder}
-        autocapitalize="off"
-        autocomplete="off"
-        spellcheck={false}
-        onInput={({ currentTarget }) => onType({ [name]: currentTarget.value })}
-        onKeyDown={({ key }) => key === 'Enter' && onChange({})}
-        onBlur={() => onChange({})}
-      />
-    </label>
+    <TextField
+      label={LABELS[name]}
+      value={fields[name]}
+      placeholder={placeholder}
+      onType={(text) => onType({ [name]: text })}
+      onKeyDown={({ key }) => key === 'Enter' && onChange({})}
+      onBlur={() => onChange({})}
+    />
   );
   const tick = (name: NameOf<boolean>): VNode => (
     <label class="tick">

@@ -2,6 +2,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted, formatCount } from '../parts/format.js';
+import { TextField } from '../parts/text-field.js';
 import type { Hit, Search } from './worker/protocol.js';
 
 /** A search reads every run again, so it waits for Enter. Typing ends the last, which the fields no longer state. */
@@ -15,20 +16,14 @@ export function SearchForm({ onSearch }: { onSearch: (search?: Search) => void }
     onSearch({ text, tool, labels: label.trim() === '' ? [] : [[name, value.join('=')]] });
   };
   const field = (name: keyof typeof fields, label: string, placeholder: string, more?: object): VNode => (
-    <label class="field">
-      {label}
-      <input
-        type="text"
-        dir="auto"
-        value={fields[name]}
-        placeholder={placeholder}
-        autocapitalize="off"
-        autocomplete="off"
-        spellcheck={false}
-        onInput={({ currentTarget }) => (setFields({ ...fields, [name]: currentTarget.value }), onSearch())}
-        {...more}
-      />
-    </label>
+    <TextField
+      label={label}
+      dir="auto"
+      value={fields[name]}
+      placeholder={placeholder}
+      onType={(text) => (setFields({ ...fields, [name]: text }), onSearch())}
+      {...more}
+    />
   );
   return (
     <form class="run-search" onSubmit={submit}>

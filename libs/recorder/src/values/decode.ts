@@ -1,9 +1,12 @@
 import {
   isJsonObject,
+  isPair,
   omitted,
+  parseString,
   setMember,
   spellDate,
   spellNumber,
+  storedString,
   tagged,
   tagOf,
   type Json,
@@ -36,7 +39,7 @@ export function isExact(json: Json): boolean {
   if ((tag === 'bytes' || tag === 'buffer') && typeof content === 'string')
     return !Buffer.from(content, 'base64').includes(SECRET_MARKER);
   if (isJsonObject(content)) {
-    const name = textOf(content.class) ?? '';
+    const name = storedString(content.class) ?? '';
     if (tag === 'error' && !ERROR_CLASSES.has(name)) return false;
     if (tag === 'instance' && !(name === content.base && BUILT_INS.get(name)?.exact)) return false;
   }
@@ -62,7 +65,7 @@ function decode(json: Json, holders: unknown[], depth: number): unknown {
 // A tag is found unreadable before anything inside it is decoded; otherwise nested ones would take exponential time.
 function untag(tag: Tag, content: Json, holders: unknown[], depth: number): unknown {
   if (tag === 'function')
-    return textOf(content) === undefined ? UNREADABLE : reviveFunction(textOf(content)!);
+    return storedString(content) === undefined ? UNREADABLE : reviveFunction(storedString(content)!);
   if (typeof content === 'string') return fromText(tag, content);
   if (Array.isArray(content)) return fromList(tag, content, holders, depth);
   if (isJsonObject(content)) return fromParts(tag, content, holders, depth);
@@ -90,11 +93,7 @@ function fromText(tag: Tag, text: string): unknown {
     case 'skipped':
       return new NotRecorded(tagged(tag, text));
     case 'string':
-      try {
-        return text.startsWith('"') ? JSON.parse(text) : UNREADABLE;
-      } catch {
-        return UNREADABLE;
-      }
+      return parseString(text) ?? UNREADABLE;
     default:
       return UNREADABLE;
   }
@@ -113,10 +112,11 @@ function fromList(tag: Tag, items: Json[], holders: unknown[], depth: number): u
       map.set(decode(key, holders, depth + 3), decode(value, holders, depth + 3));
     return map;
   }
-  if (tag !== 'object' || !items.every(isPair) || items.some(([name]) => textOf(name) === undefined))
+  if (tag !== 'object' || !items.every(isPair) || items.some(([name]) => storedString(name) === undefined))
     return UNREADABLE;
   const object: Record<string, unknown> = (holders[depth] = {});
-  for (const [name, value] of items) setMember(object, textOf(name)!, decode(value, holders, depth + 3));
+  for (const [name, value] of items)
+    setMember(object, storedString(name)!, decode(value, holders, depth + 3));
   return object;
 }
 
@@ -125,27 +125,17 @@ function fromParts(tag: Tag, parts: JsonObject, holders: unknown[], depth: numbe
   if (tag === 'omitted' && typeof bytes === 'number' && typeof sha256 === 'string')
     return new NotRecorded(omitted(bytes, sha256));
   if (tag === 'symbol') {
-    const key = textOf(parts.for);
-    return key === undefined ? Symbol(textOf(parts.description)) : Symbol.for(key);
+    const key = storedString(parts.for);
+    return key === undefined ? Symbol(storedString(parts.description)) : Symbol.for(key);
   }
-  const name = textOf(parts.class);
+  const name = storedString(parts.class);
   if ((tag !== 'instance' && tag !== 'error') || name === undefined) return UNREADABLE;
   holders.length = depth;
   return (tag === 'error' ? reviveError : reviveInstance)({
     class: name,
-    base: textOf(parts.base),
+    base: storedString(parts.base),
     has: (part) => parts[part] !== undefined,
     decode: (part) => (parts[part] === undefined ? undefined : decode(parts[part], holders, depth + 2)),
     register: (made) => void (holders[depth] = made),
   });
 }
-
-/** The string that `json` stands for, if it is one. */
-function textOf(json: Json | undefined): string | undefined {
-  if (!isJsonObject(json)) return typeof json === 'string' ? json : undefined;
-  const [tag, content] = tagOf(json) ?? [];
-  const text = tag === 'string' && typeof content === 'string' ? fromText(tag, content) : undefined;
-  return typeof text === 'string' ? text : undefined;
-}
-
-const isPair = (item: Json): item is [Json, Json] => Array.isArray(item) && item.length === 2;

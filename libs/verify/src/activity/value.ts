@@ -2,9 +2,12 @@
 import {
   BundleError,
   isJsonObject,
+  isPair,
   parseStrictJson,
+  parseString,
   spellDate,
   spellNumber,
+  storedString,
   TAG_PREFIX,
   tagOf,
   type Json,
@@ -78,7 +81,7 @@ export function parseJson(text: string, fractions = false): Json | undefined {
 
 /** What a thought, action, name or message was before it was stored. */
 export function storedText(stored: string): string {
-  return stored.startsWith(TEXT_PREFIX) ? (stringIn(stored.slice(TEXT_PREFIX.length)) ?? stored) : stored;
+  return stored.startsWith(TEXT_PREFIX) ? (parseString(stored.slice(TEXT_PREFIX.length)) ?? stored) : stored;
 }
 
 /** An error's message is text or, if it holds what was thrown, a value with the tag `failure`. */
@@ -104,7 +107,7 @@ function read(json: Json, hasTags: boolean): Value {
 // A tag is found unreadable before anything inside it is read; otherwise nested ones would take exponential time.
 function untag(tag: string, content: Json): Value | undefined {
   if (tag === 'function')
-    return textOf(content) === undefined ? undefined : described(tag, undefined, textOf(content));
+    return storedString(content) === undefined ? undefined : described(tag, undefined, storedString(content));
   if (typeof content === 'string') return fromText(tag, content);
   if (Array.isArray(content)) return fromList(tag, content);
   if (isJsonObject(content)) return fromParts(tag, content);
@@ -127,7 +130,7 @@ function fromText(tag: string, text: string): Value | undefined {
       return bytes && { kind: 'bytes', bytes, base64: text };
     }
     case 'string':
-      return stringIn(text);
+      return parseString(text);
     case 'skipped':
       return SKIPPED.has(text) ? described(`not recorded: ${SKIPPED.get(text)}`) : undefined;
     default:
@@ -138,9 +141,9 @@ function fromText(tag: string, text: string): Value | undefined {
 function fromList(tag: string, items: Json[]): Value | undefined {
   if (tag === 'set') return described('set', readValue(items));
   if ((tag !== 'map' && tag !== 'object') || !items.every(isPair)) return undefined;
-  if (items.some(([name]) => textOf(name) === undefined))
+  if (items.some(([name]) => storedString(name) === undefined))
     return tag === 'map' ? described('map', readValue(items)) : undefined;
-  const record = recordOf(items.map(([name, value]) => [textOf(name)!, readValue(value)]));
+  const record = recordOf(items.map(([name, value]) => [storedString(name)!, readValue(value)]));
   return tag === 'map' ? described('map', record) : record;
 }
 
@@ -152,11 +155,11 @@ function fromParts(tag: string, parts: JsonObject): Value | undefined {
     return isSound ? described('not recorded: it is too large', readValue(parts)) : undefined;
   }
   if (tag === 'symbol') {
-    const name = textOf(parts[names]);
+    const name = storedString(parts[names]);
     return name === undefined && names !== '' ? undefined : described(tag, undefined, name);
   }
   if (tag === 'stream' || tag === 'failure') return fromEnding(tag, parts);
-  const name = textOf(className);
+  const name = storedString(className);
   if ((tag !== 'instance' && tag !== 'error') || name === undefined || 'bytes' in parts || 'sha256' in parts)
     return undefined;
   return described(tag, fromInstance(name, rest), name);
@@ -192,23 +195,6 @@ function membersOf(parts: JsonObject, leading: readonly string[]): Member[] {
 }
 
 const recordOf = (members: Member[]): Value => ({ kind: 'record', members });
-const isPair = (item: Json): item is [Json, Json] => Array.isArray(item) && item.length === 2;
 const isErrorMembers = (names: Json): boolean =>
   Array.isArray(names) &&
   names.every((name) => typeof name === 'string' && /^(?:name|message|code|cause|errors)$/.test(name));
-
-/** The string that `json` stands for, if it is one. */
-function textOf(json: Json | undefined): string | undefined {
-  if (!isJsonObject(json)) return typeof json === 'string' ? json : undefined;
-  const [tag, content] = tagOf(json) ?? [];
-  return tag === 'string' && typeof content === 'string' ? stringIn(content) : undefined;
-}
-
-/** Unlike the strict parser, this takes a lone surrogate. */
-function stringIn(json: string): string | undefined {
-  try {
-    return json.startsWith('"') ? (JSON.parse(json) as string) : undefined;
-  } catch {
-    return undefined;
-  }
-}

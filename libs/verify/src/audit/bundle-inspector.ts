@@ -1,15 +1,7 @@
-import { formatEntry, isMark, normaliseDigest, parseReceipt, proveEntry, type ProvedEntry } from '#anchor';
-import {
-  hashFile,
-  inspectBundle,
-  MANIFEST_FILE,
-  readErasure,
-  STANDARD_NAMES,
-  type BundleFiles,
-  type Erasure,
-  type Inspection,
-} from '#bundle';
+import { formatEntry, isMark, parseReceipt, proveEntry, type ProvedEntry } from '#anchor';
+import { inspectBundle, MANIFEST_FILE, readErasure, type Erasure, type Inspection } from '#bundle';
 import { equalBytes, leafHash, quote, verifyCheckpointSignatures, type SignedCheckpoint } from '#tlog';
+import { claimOf } from '../evidence/claims.js';
 import type { GivenBundle } from '../evidence/given.js';
 import type { OpenLog } from '../mirror/open-log.js';
 import type { GivenReceipt } from '../options.js';
@@ -74,10 +66,9 @@ export class BundleInspector {
       };
     } catch (error) {
       const problems = [await unreadableProblem(error, open)];
-      const root = await tryRead(open, STANDARD_NAMES.witness_root_txt);
-      const manifest = await tryRead(open, MANIFEST_FILE);
-      const claimedRoot = root && normaliseDigest(new TextDecoder().decode(root));
-      return { ...known, claimedRoot, manifest: manifest && hashFile(manifest), problems };
+      // A bundle that yields no root may still say which run it was.
+      const { root: claimedRoot, manifest } = await claimOf(open);
+      return { ...known, claimedRoot, manifest, problems };
     }
   }
 
@@ -128,16 +119,5 @@ export class BundleInspector {
       verifyCheckpointSignatures(receipt.checkpoint, this.scope.trust);
     this.checkpoints.set(receipt.checkpoint, checkpoint);
     return proveEntry(receipt, checkpoint);
-  }
-}
-
-/** A bundle that yields no root may still say which run it was. */
-async function tryRead(open: () => BundleFiles, name: string): Promise<Uint8Array | undefined> {
-  try {
-    const files = open();
-    const path = await files.resolve(name);
-    return path === undefined ? undefined : await files.read(path);
-  } catch (error) {
-    return void problemOf(error);
   }
 }

@@ -1,4 +1,5 @@
 import { erasureRunName, parseErasureName, type HiddenValues } from '#bundle';
+import { append } from '../append.js';
 import { counted } from '../problems/describe.js';
 import { toProblem } from '../problems/errors.js';
 import type { ProblemDetail } from '../problems/problem.js';
@@ -41,12 +42,12 @@ export class ValueClassifier {
     this.matched = new Set(all.map(({ run }) => run));
     for (const classified of all) {
       const { bundle, run, row } = classified;
-      if (bundle.erasure) add(this.erasures, bundle.erasure.root, classified);
-      if (bundle.inspection?.hidden && row.status === 'genuine') add(this.copies, run!, bundle);
+      if (bundle.erasure) append(this.erasures, bundle.erasure.root, classified);
+      if (bundle.inspection?.hidden && row.status === 'genuine') append(this.copies, run!, bundle);
     }
     for (const run of runs) {
       const base = run.seal && parseErasureName(run.name ?? '')?.base;
-      if (base !== undefined) add(this.logged, base, run);
+      if (base !== undefined) append(this.logged, base, run);
     }
   }
 
@@ -150,10 +151,4 @@ function objectionTo({ bundle, run, row }: Classified, erased: LoggedRun): strin
 
 function toCounted({ bundle, row }: Classified): CountedErasure {
   return { ...bundle.erasure!, path: bundle.path, index: row.index!, time: row.time! };
-}
-
-function add<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
-  const list = lists.get(key);
-  if (list === undefined) lists.set(key, [value]);
-  else list.push(value);
 }

@@ -1,11 +1,12 @@
 // Finds what belongs to each bundle: its receipt, the proofs of its marks, and its erasures.
 import { RECEIPT_EXTENSION, type Entry } from '#anchor';
 import { BundleError, missingFile, type BundleFiles, type Folder, type Place } from '#bundle';
+import { append } from '../append.js';
 import { MARK_PROOFS_EXTENSION, MAX_MARK_PROOFS_LENGTH } from '../marks/proofs-file.js';
 import { claimOf, entryOf, ignoreBundleError, readReceipt, sealOf, type Claim } from './claims.js';
 import type { GivenBundle, GivenMarkProofs, GivenReceipt } from './given.js';
 import { isProofName } from './names.js';
-import { append, hasErasure, Neighbours } from './neighbours.js';
+import { hasErasure, Neighbours } from './neighbours.js';
 import { isLoose, type FoundFolder } from './search.js';
 
 export interface FoundBundle extends GivenBundle {

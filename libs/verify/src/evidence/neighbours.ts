@@ -1,4 +1,5 @@
 import { entryCounter, erasureName, parseErasureName, type Folder } from '#bundle';
+import { append } from '../append.js';
 import { ignoreBundleError } from './claims.js';
 import { parseReceiptName } from './names.js';
 
@@ -58,10 +59,4 @@ export function hasErasure(folder: Folder, base: string, n: number): boolean {
   } catch (error) {
     return ignoreBundleError(error) ?? false;
   }
-}
-
-export function append<Item>(lists: Map<string, Item[]>, key: string, item: Item): void {
-  const list = lists.get(key);
-  if (list === undefined) lists.set(key, [item]);
-  else list.push(item);
 }

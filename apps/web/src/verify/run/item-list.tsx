@@ -5,6 +5,7 @@ import { counted, formatCount } from '../../parts/format.js';
 import { Busy, Failure, useLoad } from '../../parts/loading.js';
 import { Pager } from '../../parts/pager.js';
 import { Panel } from '../../parts/panel.js';
+import { TextField } from '../../parts/text-field.js';
 import {
   ITEMS_PER_PAGE,
   type Filter,
@@ -55,19 +56,13 @@ export function ItemList({
   );
   const isCurrent = page?.query.text === query.text && page.query.tool === query.tool;
   const field = (name: 'text' | 'tool', label: string, placeholder: string): VNode => (
-    <label class="field">
-      {label}
-      <input
-        type="text"
-        dir="auto"
-        value={query[name]}
-        placeholder={placeholder}
-        autocapitalize="off"
-        autocomplete="off"
-        spellcheck={false}
-        onInput={({ currentTarget }) => change({ [name]: currentTarget.value })}
-      />
-    </label>
+    <TextField
+      label={label}
+      dir="auto"
+      value={query[name]}
+      placeholder={placeholder}
+      onType={(text) => change({ [name]: text })}
+    />
   );
   const filters = (Object.keys(FILTERS) as Filter[]).filter((filter) => counts[filter] > 0);
 

@@ -1,5 +1,4 @@
 // From a job to the bundles to check, as `holdfast verify` gets there from its arguments.
-import { LogUnavailableError, type LogReader } from '#anchor';
 import { isZipName, MANIFEST_FILE, showName, TRACE_FILE } from '#bundle';
 import { HttpLogReader } from '#client';
 import { MAX_PROOF_FILE_LENGTH, parseTrustFile } from '#tlog';
@@ -8,6 +7,7 @@ import {
   erasureOptions,
   findDropped,
   parseTime,
+  untilOutage,
   type CheckedOptions,
   type FoundBundle,
 } from '#verify';
@@ -92,7 +92,8 @@ async function sharedOptions({ trust, demands, log }: Job): Promise<CheckedOptio
   const { policy, requireManifest, requireMarks, requireValues, rootOnly } = demands;
   if (policy && policy.size > MAX_POLICY_BYTES)
     throw new Error(`${showName(policy.name)} is too large for a policy`);
-  const reader = log && readerOf(log.url);
+  const http = log && new HttpLogReader(log.url);
+  const reader = http && untilOutage((question) => question(http));
   const options = {
     trust: trust.map(({ text, name }) => ({ ...parseTrustFile(text), name: name && showName(name) })),
     offline: demands.offline || log === undefined,
@@ -116,27 +117,6 @@ async function sharedOptions({ trust, demands, log }: Job): Promise<CheckedOptio
     'bundle',
     PAGE_WORDING,
   );
-}
-
-/** A log found unreachable is not waited for again, bundle after bundle. */
-function readerOf(url: string): LogReader {
-  const log = new HttpLogReader(url);
-  let outage: LogUnavailableError | undefined;
-  const ask = async <Answer>(question: () => Promise<Answer>): Promise<Answer> => {
-    if (outage !== undefined) throw outage;
-    try {
-      return await question();
-    } catch (error) {
-      if (error instanceof LogUnavailableError && error.code === 'log_unreachable') outage = error;
-      throw error;
-    }
-  };
-  return {
-    findSeal: (query) => ask(() => log.findSeal(query)),
-    listEntries: (query) => ask(() => log.listEntries(query)),
-    readEntry: (index) => ask(() => log.readEntry(index)),
-    readConsistency: (from, to) => ask(() => log.readConsistency(from, to)),
-  };
 }
 
 function whyNothing(paths: readonly string[], passedOver: Survey['passedOver']): string {
