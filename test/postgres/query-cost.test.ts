@@ -66,7 +66,7 @@ async function appendAssumingNoMarks(tx) {
     time: 0,
     mac: Buffer.alloc(0),
     entries,
-    assumesNoMarks: true,
+    isGuess: true,
   });
   return [];
 }

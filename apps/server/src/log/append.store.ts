@@ -20,8 +20,8 @@ interface Append {
   readonly time: number;
   readonly mac: Buffer;
   readonly entries: readonly EntryRow[];
-  /** The batch was built without a look-up, and is right only if none of its runs has a mark. */
-  readonly assumesNoMarks: boolean;
+  /** The batch was built without a look-up, so the database must confirm what it assumes of each run. */
+  readonly isGuess: boolean;
   /** Where `from` was read. After a failover the same head may be one that the database went back to. */
   readonly server?: string;
 }
@@ -43,20 +43,30 @@ export const insertsAfterMove = (time: string): string => `new_entries AS (
   )
   SELECT size FROM moved`;
 
+// Each finds at most one entry of `claim`'s run. BETWEEN where = would do: the ORDER BY then stays, and only the
+// intended index can give it.
+const SEAL = 'FROM entries WHERE run = claim.run AND recorder = claim.recorder AND events IS NULL LIMIT 1';
+const LATEST_MARK = `FROM entries
+  WHERE run = claim.run AND recorder BETWEEN claim.recorder AND claim.recorder AND events IS NOT NULL
+  ORDER BY recorder DESC, idx DESC LIMIT 1`;
+
+// The unique indexes refuse a slot that is taken. This finds the other faults: a `previous` that is not the run's
+// latest mark, and a mark after the seal. Only a run's first entry in the batch can have them.
+const WRONG_GUESS = `
+  SELECT FROM unnest($8::bigint[], $9::bigint[], $10::integer[], $13::text[]) AS claim(previous, events, recorder, run)
+  WHERE run IS NOT NULL AND coalesce(previous, -1) < $1
+    AND (previous IS DISTINCT FROM (SELECT idx ${LATEST_MARK}) OR events IS NOT NULL AND (SELECT true ${SEAL}))`;
+
 // One statement, and so one round trip and one transaction: no row is inserted unless the head moves.
 const APPEND = `
   WITH moved AS (
     UPDATE head SET size = $3, tree_hash = $4, time = $5, mac = $6
-    WHERE only_row AND size = $1 AND tree_hash = $2 AND coalesce($21 = ${SERVER}, true) AND NOT ($7 AND EXISTS (
-      SELECT FROM unnest($10::integer[], $13::text[]) AS claim(recorder, run)
-      CROSS JOIN LATERAL (
-        SELECT FROM entries WHERE run = claim.run AND recorder = claim.recorder AND events IS NOT NULL LIMIT 1
-      ) mark
-    ))
+    WHERE only_row AND size = $1 AND tree_hash = $2 AND coalesce($21 = ${SERVER}, true)
+      AND NOT ($7 AND EXISTS (${WRONG_GUESS}))
     RETURNING size
   ), ${insertsAfterMove('$5')}`;
 
-/** False, with nothing written, if the head had moved or is held, a slot was taken, or a run had a mark after all. */
+/** False, with nothing written, if the head had moved or is held, a slot was taken, or a guess was wrong. */
 export async function append(queries: Queries, change: Append): Promise<boolean> {
   const { from, growth, entries } = change;
   const values = [
@@ -66,7 +76,7 @@ export async function append(queries: Queries, change: Append): Promise<boolean>
     Buffer.from(growth.edge.hash),
     change.time,
     change.mac,
-    change.assumesNoMarks,
+    change.isGuess,
     ...columnsOf(entries, growth.filled),
     change.server ?? null,
   ];
@@ -107,19 +117,16 @@ export function columnsOf(entries: readonly EntryRow[], filled: readonly FilledT
   ];
 }
 
-// BETWEEN where = would do: the ORDER BY then stays, and only the intended index can give it.
 const RELATED = `
   unnest($1::integer[], $2::text[], $3::bigint[], $4::bytea[], $5::bytea[]) AS claim(recorder, run, events, root, manifest)
   CROSS JOIN LATERAL (
-    (SELECT * FROM entries WHERE run = claim.run AND recorder = claim.recorder AND events IS NULL LIMIT 1)
+    (SELECT * ${SEAL})
     UNION ALL
     (SELECT * FROM entries
      WHERE run = claim.run AND recorder = claim.recorder AND events BETWEEN claim.events AND claim.events
      ORDER BY events LIMIT 1)
     UNION ALL
-    (SELECT * FROM entries
-     WHERE run = claim.run AND recorder BETWEEN claim.recorder AND claim.recorder AND events IS NOT NULL
-     ORDER BY recorder DESC, idx DESC LIMIT 1)
+    (SELECT * ${LATEST_MARK})
     UNION ALL
     (SELECT * FROM entries
      WHERE run IS NULL AND root = claim.root AND recorder = claim.recorder

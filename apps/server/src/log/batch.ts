@@ -10,6 +10,7 @@ import {
 } from '#anchor';
 import type { CheckedEntry } from './entries.js';
 import type { LookupKeys, StoredEntry } from './entry.store.js';
+import type { OpenRuns } from './open-runs.js';
 
 /** What the log needs to know of a recorder. */
 export interface Submitter {
@@ -57,6 +58,8 @@ interface BatchBasis {
   readonly now: number;
   /** The entries in the submissions' slots, and each of their runs' seal and latest mark. */
   readonly related: readonly StoredEntry[];
+  /** Stands in for `related` where nothing was looked up. */
+  readonly guess?: Pick<OpenRuns, 'latestMark'>;
   allowance(recorder: Submitter): number;
 }
 
@@ -78,13 +81,17 @@ export class Batch {
     this.placements = submissions.map((submission) => this.place(submission));
   }
 
+  get hasRefusals(): boolean {
+    return this.entries.length < this.placements.length;
+  }
+
   private place(submission: Submission): Placement {
     const { claim, slot, recorder } = submission;
     const sealSlot = isMark(claim) ? sealSlotOf(claim) : slot;
     const prior = {
       occupant: this.slots.get(slot),
       seal: this.slots.get(sealSlot),
-      latestMark: this.latestMarks.get(sealSlot),
+      latestMark: this.latestMarks.get(sealSlot) ?? this.basis.guess?.latestMark(sealSlot),
       lastTime: this.basis.lastTime,
     };
     const { outcome, original, previous, time } = applyRules(claim, prior, this.basis.now);

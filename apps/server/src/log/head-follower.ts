@@ -1,8 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { equalBytes, TiledTree, type TreeEdge, type TreeHead, type VerifiedCheckpoint } from '#tlog';
+import { parseEntry } from '#anchor';
+import {
+  cacheTile,
+  equalBytes,
+  leafHash,
+  TiledTree,
+  type TreeEdge,
+  type TreeHead,
+  type VerifiedCheckpoint,
+} from '#tlog';
 import type { Queries } from '../storage/connections.js';
 import { Database } from '../storage/database.js';
+import { readEntryTexts, type StoredEntry } from './entry.store.js';
 import { Halt } from './halt.js';
 import { isAuthentic, isHeld } from './hold.js';
 import { LogIdentity } from './identity.js';
@@ -20,6 +30,8 @@ import {
 /** After a failover, how long the other instances have to report a checkpoint that the database lost. */
 const FAILOVER_WAIT_MS = 2000;
 const LOOK_EVERY_MS = 100;
+/** A turn reads at most so many of the other instances' entries. Past that, the tiles are the shorter way to the head. */
+const MAX_ADDED = 8192;
 
 /**
  * A tree that is committed, was built by a holder of the log's key, and is consistent with every other one that this
@@ -77,15 +89,38 @@ export class HeadFollower {
   }
 
   /** Catches up with what other instances have committed. */
-  follow(queries: Queries): Promise<CommittedHead> {
-    return this.read(readHead, queries);
+  async follow(queries: Queries): Promise<CommittedHead> {
+    // Taken before the read: an append of our own may finish while the answer is on its way.
+    const known = this.current;
+    return this.accept(this.authenticate(await readHead(queries)), known, queries);
   }
 
-  /** Locks the head row for this transaction, and catches up with it. */
-  async lock(transaction: Queries): Promise<CommittedHead> {
-    const head = await this.read(lockHead, transaction);
+  /**
+   * Locks the head row for this transaction, and catches up with it, in one round trip. `added` are the entries
+   * after `since`, an earlier committed tree, if they are few and hash to the head.
+   */
+  async lock(
+    transaction: Queries,
+    since: TreeEdge = this.current.tree.edge,
+  ): Promise<{ head: CommittedHead; added: StoredEntry[] }> {
+    const known = this.current;
+    const from = known.tree.size - since.size < MAX_ADDED ? since : known.tree.edge;
+    // Two statements, since one would not see the rows of the holder that it had waited for.
+    const [row, texts] = await Promise.all([
+      lockHead(transaction),
+      readEntryTexts(transaction, from.size, from.size + MAX_ADDED),
+    ]);
+    const stored = this.authenticate(row);
+    const { edge, filled } = from.append(texts.map(leafHash));
+    const isWhole = edge.size === stored.size && equalBytes(edge.hash, stored.hash);
+    if (isWhole) for (const { tile } of filled) cacheTile(this.tiles.over(transaction), tile);
+
+    const head = await this.accept(stored, known, transaction, isWhole ? edge : undefined);
     if (this.newServer !== undefined) await this.acceptServer(this.newServer, transaction);
-    return head;
+    const added = isWhole
+      ? texts.map((text, at) => ({ index: from.size + at, entry: parseEntry(text) }))
+      : [];
+    return { head, added };
   }
 
   /** Takes note of this instance's own append. Call only after COMMIT. */
@@ -154,19 +189,21 @@ export class HeadFollower {
     this.newServer = { server, since: performance.now() };
   }
 
-  private async read(readRow: typeof readHead, queries: Queries): Promise<CommittedHead> {
-    // Taken before the read: an append of our own may finish while the answer is on its way.
-    const known = this.current;
-    const head = this.authenticate(await readRow(queries));
+  /** `known` is what was current before `head` was read, and `edge` is the head's, if the caller has it. */
+  private async accept(
+    head: StoredHead,
+    known: CommittedHead,
+    queries: Queries,
+    edge?: TreeEdge,
+  ): Promise<CommittedHead> {
     this.noteServer(head.server);
     if (head.size <= known.tree.size) {
       if (equalBytes(head.hash, known.tree.hash)) return known;
       throw this.rolledBack(head, known.tree);
     }
     if (equalBytes(head.hash, this.current.tree.hash)) return this.current;
-    const { edge } = await this.halt.onDamage(() =>
-      TiledTree.open(head, this.tiles.over(queries, known.tree.edge)),
-    );
+    edge ??= (await this.halt.onDamage(() => TiledTree.open(head, this.tiles.over(queries, known.tree.edge))))
+      .edge;
     return this.reconcile(edge, head.time, queries);
   }
 

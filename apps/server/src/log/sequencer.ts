@@ -82,21 +82,25 @@ export class Sequencer implements OnModuleDestroy {
   private async work(): Promise<void> {
     // Requests that are already readable join the first batch.
     await nextTurn();
-    while (!this.queue.isEmpty) await this.commit(this.queue.take(MAX_BATCH));
+    while (!this.queue.isEmpty) await this.commit();
     this.working = undefined;
   }
 
-  private async commit(requests: readonly Waiting[]): Promise<void> {
+  private async commit(): Promise<void> {
     const began = performance.now();
+    let chosen: readonly Waiting[] | undefined;
+    const requests = (): readonly Waiting[] => (chosen ??= this.queue.take(MAX_BATCH));
     try {
-      const unsigned = await this.committer.commit(requests.flatMap(({ submissions }) => submissions));
+      const unsigned = await this.committer.commit(() =>
+        requests().flatMap(({ submissions }) => submissions),
+      );
       // The database works on the next batch while this one is signed and answered, but gets no further ahead.
       // So at most two commits have no checkpoint.
       const earlier = this.answering;
-      this.answering = this.answer(requests, unsigned, began, earlier);
+      this.answering = this.answer(requests(), unsigned, began, earlier);
       await earlier;
     } catch (error) {
-      this.refuse(requests, error);
+      this.refuse(requests(), error);
     }
   }
 
@@ -114,7 +118,8 @@ export class Sequencer implements OnModuleDestroy {
       this.onCommit?.({
         submissions: commit.placements.length,
         appended,
-        waitedMs: began - requests[0]!.queuedAt,
+        // A failed signature may have emptied the queue while this commit waited for its turn.
+        waitedMs: began - (requests[0]?.queuedAt ?? began),
         commitMs: performance.now() - began,
       });
       await earlier;

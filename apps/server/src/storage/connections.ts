@@ -92,21 +92,22 @@ export class Connections implements Queries {
   }
 
   /** Commits if `work` returns, and rolls back if it throws. Inside it, query through `tx` alone. */
-  async transaction<T>(work: (tx: Queries) => Promise<T>): Promise<T> {
-    const session = await this.#checkOut();
-    try {
+  transaction<T>(work: (tx: Queries) => Promise<T>): Promise<T> {
+    return this.#transact(async (session) => {
       await session.run('BEGIN');
-      const result = await work(session);
-      // Postgres answers the COMMIT of a failed transaction with ROLLBACK, and no error.
-      const { command } = await session.run('COMMIT');
-      if (command !== 'COMMIT') throw new Error('the transaction was rolled back: a statement in it failed');
-      return result;
-    } catch (error) {
-      await session.rollBack();
-      throw error;
-    } finally {
-      this.#checkIn(session);
-    }
+      return work(session);
+    });
+  }
+
+  /**
+   * A transaction that reads, and then writes at most once. Where the pool pipelines, BEGIN travels with the first
+   * reads and COMMIT with the write, which resolves only once it is committed.
+   */
+  readThenWrite<T>(work: (reads: Queries, write: Queries) => Promise<T>): Promise<T> {
+    return this.#transact((session) => {
+      session.begin();
+      return work(session, { query: (sql, values) => session.commitWith(sql, values) });
+    });
   }
 
   /** A pool that is in use is left alone, so that this neither waits for others nor holds them up. */
@@ -121,6 +122,20 @@ export class Connections implements Queries {
       if (this.#callers === 0) resolve();
       else this.#onDrained = resolve;
     }).then(() => this.#pool.end()));
+  }
+
+  async #transact<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const session = await this.#checkOut();
+    try {
+      const result = await work(session);
+      await session.commit();
+      return result;
+    } catch (error) {
+      await session.rollBack();
+      throw error;
+    } finally {
+      this.#checkIn(session);
+    }
   }
 
   #checkOut(): Promise<Session> {
@@ -169,6 +184,7 @@ function statementName(sql: string): string | undefined {
 class Session implements Queries {
   #lost: Error | undefined;
   #released = false;
+  #hasSentCommit = false;
   #last: Promise<pg.QueryResult> | undefined;
   readonly #onError = (error: Error): void => void (this.#lost ??= error);
 
@@ -184,10 +200,34 @@ class Session implements Queries {
     return this.run(sql, values).then((result) => result.rows as Row[]);
   }
 
-  /** The result of the last statement in `sql`. A tree reads several tiles at once, and pg wants queries in turn. */
+  /** The result of the last statement in `sql`. Unless it pipelines, pg wants queries in turn. */
   run(sql: string, values?: readonly unknown[]): Promise<pg.QueryResult> {
     const send = (): Promise<pg.QueryResult> => this.#send(sql, values);
-    return (this.#last = this.#last?.then(send, send) ?? send());
+    return this.client.pipeline ? send() : (this.#last = this.#last?.then(send, send) ?? send());
+  }
+
+  /** Does not wait for the answer. Should it fail, the connection is given up, and nothing more is sent. */
+  begin(): void {
+    this.run('BEGIN').catch(this.#onError);
+  }
+
+  async commit(): Promise<void> {
+    if (this.#hasSentCommit) return;
+    this.#hasSentCommit = true;
+    // Postgres answers the COMMIT of a failed transaction with ROLLBACK, and no error.
+    const { command } = await this.run('COMMIT');
+    if (command !== 'COMMIT') throw new Error('the transaction was rolled back: a statement in it failed');
+  }
+
+  /** Ends the transaction, whether the statement works or not. */
+  async commitWith<Row>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
+    if (this.#hasSentCommit) throw new Error('a query was sent after its transaction had ended');
+    const [rows, committed] = [this.query<Row>(sql, values), this.commit()];
+    await Promise.allSettled([rows, committed]);
+    // The statement's own error says more than the rollback that follows from it.
+    await rows;
+    await committed;
+    return rows;
   }
 
   /** Ends the transaction, if there is one. Should that fail, closing the connection does it. */

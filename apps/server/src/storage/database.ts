@@ -111,8 +111,10 @@ export class Database {
     const priority = role === 'readers' || role === 'background' ? 'ordinary' : 'urgent';
     // A move over a poor network may be quiet for long, and no request waits for it.
     const watched = role !== 'migrations';
+    // Each round trip that the writer makes under the head's lock holds up every other instance.
+    const pipeline = role === 'writer' && !this.embedded;
     return new Connections(
-      { ...this.engine.clientConfig(priority, watched), application_name: `holdfast ${role}` },
+      { ...this.engine.clientConfig(priority, watched), application_name: `holdfast ${role}`, pipeline },
       sessionSetUp(role, this.embedded, this.readOnly),
       LIMITS[role],
       (error) => this.#reportLoss(role, error),

@@ -70,12 +70,12 @@ export class WriteProbe {
     );
     // The append is undone, but the transaction commits its row lock, and so waits for the disk as an append does.
     await this.database.writer.transaction(async (transaction) => {
-      const { tree, time } = await this.follower.lock(transaction);
+      const { tree, time } = (await this.follower.lock(transaction)).head;
       const basis = { firstIndex: tree.size, lastTime: time, now: time, related: [], allowance: () => count };
       const { entries } = new Batch(submissions, basis);
       const growth = tree.edge.append(entries.map(() => randomBytes(32)));
       // No real MAC: whoever read it from the dead row could get this tree signed.
-      const change = { from: tree, growth, time, mac: Buffer.alloc(32), entries, assumesNoMarks: false };
+      const change = { from: tree, growth, time, mac: Buffer.alloc(32), entries, isGuess: false };
       await transaction.query('SAVEPOINT dry_run; SET CONSTRAINTS ALL IMMEDIATE');
       if (!(await append(transaction, change))) throw new Error('the database did not take the rows');
       await transaction.query('ROLLBACK TO dry_run');
