@@ -4,6 +4,10 @@
 export const figure = (value) =>
   Number.isFinite(value) ? value.toLocaleString('en', { maximumSignificantDigits: 3 }) : '–';
 
+const range = (values) => `${figure(Math.min(...values))}–${figure(Math.max(...values))}`;
+
+const UNITS = { rate: '/s', p50: ' ms', p99: ' ms' };
+
 export class Report {
   #tables = new Map([['Summary', []]]);
   /** Whether any request failed, which spoils the run. */
@@ -16,16 +20,25 @@ export class Report {
   }
 
   /** `value` is NaN where a system was left out. */
-  value(measure, unit, value, figures) {
+  value(measure, unit, value, figures, spread) {
     this.row('Summary', {
       Measure: measure,
       Figures: figures,
       Measured: Number.isFinite(value) ? figure(value) + unit : 'not measured',
+      ...(spread && { 'Range over rounds': spread }),
     });
   }
 
-  ratio(measure, first, second, unit) {
-    this.value(measure, '×', first / second, `${figure(first)}${unit}, ${figure(second)}${unit}`);
+  /** `ratios` are those within each round, if there were rounds. */
+  ratio(measure, first, second, unit, ratios = []) {
+    const spread = ratios.length > 1 && ratios.every(Number.isFinite) ? `${range(ratios)}×` : undefined;
+    this.value(measure, '×', first / second, `${figure(first)}${unit}, ${figure(second)}${unit}`, spread);
+  }
+
+  /** The ratio of `rate`, `p50` or `p99` between two results of `Bench.compare`, with its range. */
+  compared(measure, first, second, key) {
+    const ratios = first.rounds.map((round, i) => round[key] / second.rounds[i]?.[key]);
+    this.ratio(measure, first[key], second[key], UNITS[key], ratios);
   }
 
   /** Shows one result of `runLoad` on standard error. */
@@ -35,7 +48,7 @@ export class Report {
     console.error(`${load}; ${system}: ${cells.map((cell) => cell.join(' ')).join('; ')}`);
   }
 
-  /** Records `result`, which is one of `rounds`. */
+  /** Records `result`, which stands for `rounds`. */
   measurement(load, system, result, rounds = [result]) {
     this.row('Measurements', { Load: load, System: system, ...speedCells(result, rounds) });
     this.row('CPU time an entry', { Load: load, System: system, ...costCells(result) });
@@ -56,7 +69,7 @@ function speedCells({ rate, p50, p99, verified }, rounds) {
   const rates = rounds.map((round) => round.rate);
   return {
     'Entries/s': figure(rate),
-    ...(rounds.length > 1 && { Range: `${figure(Math.min(...rates))}–${figure(Math.max(...rates))}` }),
+    ...(rounds.length > 1 && { Range: range(rates) }),
     'Median ms': figure(p50),
     'p99 ms': figure(p99),
     'Proofs verified': verified,
@@ -69,6 +82,7 @@ function costCells({ cpu, otherCores }) {
     'Server µs': figure(cpu.server),
     'Postgres µs': figure(cpu.postgres),
     'Generator µs': figure(cpu.generator),
+    ...('relay' in cpu && { 'Relay µs': figure(cpu.relay) }),
     'Cores taken by others': otherCores.toFixed(2),
   };
 }

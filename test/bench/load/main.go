@@ -23,6 +23,7 @@ const patience = 60 * time.Second
 
 type plan struct {
 	Addresses []netip.AddrPort // The clients take these in turn.
+	Balanced  bool             // The requests take them in turn instead, as behind a round-robin balancer.
 	Clients   int
 	Warmup    float64 // In seconds.
 	Seconds   float64
@@ -33,6 +34,7 @@ type plan struct {
 	Series    series
 	First     int64 // The number of the first submission in the series.
 	Batch     int   // Roots a request; 0 for the route that takes one.
+	Marks     int   // Each client records one run at a time: so many marks, then a seal.
 	Signer    *signer
 	Lookup    *lookup
 }
@@ -72,6 +74,9 @@ func main() {
 	if len(r.Addresses) == 0 || r.Clients < 1 || r.Seconds <= 0 || r.Requests < 1 {
 		log.Fatal("the plan needs addresses, clients, seconds and requests")
 	}
+	if r.Marks > 0 && (r.Batch > 0 || r.Signer != nil || r.Lookup != nil || r.Series.Manifest) {
+		log.Fatal("marks do not go with batches, a signer, lookups or manifests")
+	}
 	for _, address := range r.Addresses {
 		if !address.Addr().IsLoopback() {
 			log.Fatalf("%s is not a loopback address", address)
@@ -89,14 +94,20 @@ func main() {
 }
 
 func (r *run) measure() {
-	connections := make([]*connection, r.Clients)
+	connections := make([][]*connection, r.Clients)
 	for i := range connections {
-		connections[i] = dial(r.Addresses[i%len(r.Addresses)])
+		addresses := r.Addresses
+		if !r.Balanced {
+			addresses = addresses[i%len(addresses):][:1]
+		}
+		for _, address := range addresses {
+			connections[i] = append(connections[i], dial(address))
+		}
 	}
 	var clients sync.WaitGroup
 	r.measuring.Store(r.Warmup == 0)
-	for _, c := range connections {
-		clients.Go(func() { r.client(c) })
+	for _, own := range connections {
+		clients.Go(func() { r.client(own) })
 	}
 	done := make(chan struct{})
 	go func() { clients.Wait(); close(done) }()
@@ -117,14 +128,16 @@ func (r *run) measure() {
 	fmt.Println("stop")
 
 	r.stopped.Store(true)
-	for _, c := range connections {
+	for _, c := range slices.Concat(connections...) {
 		c.SetDeadline(time.Now().Add(patience))
 	}
 	<-done
 }
 
-func (r *run) client(c *connection) {
-	defer c.Close()
+func (r *run) client(connections []*connection) {
+	for _, c := range connections {
+		defer c.Close()
+	}
 	var space scratch
 	for !r.stopped.Load() {
 		number := r.next.Add(1) - 1
@@ -132,6 +145,7 @@ func (r *run) client(c *connection) {
 			return
 		}
 		request, first := r.requests(&space, number)
+		c := connections[number%int64(len(connections))]
 		sent := time.Now()
 		status, body, err := c.roundTrip(request)
 		latency := time.Since(sent)
@@ -142,12 +156,16 @@ func (r *run) client(c *connection) {
 			r.mutex.Unlock()
 			return
 		}
-		if r.succeeded(status, body) && r.measuring.Load() {
+		succeeded := r.succeeded(status, body)
+		if succeeded && r.measuring.Load() {
 			r.report.Entries += max(r.Batch, 1)
 			r.latencies = append(r.latencies, latency)
-			r.samples.offer(first, body, r.Batch > 0)
+			r.samples.offer(sample{first, space.step, body}, r.Batch > 0)
 		}
 		r.mutex.Unlock()
+		if succeeded && r.Marks > 0 {
+			space.step.advance(&r.plan, body)
+		}
 	}
 }
 

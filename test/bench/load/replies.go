@@ -39,6 +39,7 @@ func (r *run) succeeded(status int, body []byte) bool {
 
 type sample struct {
 	first int64
+	step  step
 	body  []byte
 }
 
@@ -48,16 +49,18 @@ type reservoir struct {
 	kept []sample
 }
 
-func (r *reservoir) offer(first int64, body []byte, batch bool) {
+func (r *reservoir) offer(s sample, batch bool) {
 	size := sampledReplies
 	if batch {
 		size = sampledBatches
 	}
 	r.seen++
 	if len(r.kept) < size {
-		r.kept = append(r.kept, sample{first, bytes.Clone(body)})
+		s.body = bytes.Clone(s.body)
+		r.kept = append(r.kept, s)
 	} else if i := rand.IntN(r.seen); i < size {
-		r.kept[i] = sample{first, append(r.kept[i].body[:0], body...)}
+		s.body = append(r.kept[i].body[:0], s.body...)
+		r.kept[i] = s
 	}
 }
 
@@ -89,6 +92,12 @@ func verify(p *plan, s sample) (proofs int, err error) {
 		wanted := p.Series.claim(n)
 		if l := p.Lookup; l != nil && !l.Run && !l.Manifest {
 			wanted = fmt.Sprintf("root %s\n", p.Series.appendRoot(nil, n))
+		}
+		if p.Marks > 0 {
+			wanted = s.step.claim(p, n)
+			if err := s.step.checkPrevious(a.Entry); err != nil {
+				return i, err
+			}
 		}
 		if !strings.Contains(a.Entry, "\n"+wanted) {
 			return i, errors.New("it is for another entry")

@@ -35,7 +35,18 @@ type lookup struct {
 	Manifest bool
 }
 
-type scratch struct{ body, request []byte }
+// What a client keeps from one request to the next.
+type scratch struct {
+	body, request []byte
+	step          step
+}
+
+// Puts the body after a head that lacks only its length.
+func (s *scratch) post(head string) []byte {
+	b := strconv.AppendInt(append(s.request[:0], head...), int64(len(s.body)), 10)
+	s.request = append(append(b, "\r\n\r\n"...), s.body...)
+	return s.request
+}
 
 // Gives a request, and the number of the first submission that it concerns.
 type requests func(space *scratch, number int64) ([]byte, int64)
@@ -114,6 +125,9 @@ func submissions(p *plan, key ed25519.PrivateKey) requests {
 
 	return func(space *scratch, number int64) ([]byte, int64) {
 		first := p.First + number*size
+		if p.Marks > 0 {
+			return space.step.request(p, head, space, first), first
+		}
 		b := append(space.body[:0], before...)
 		for n := first; n < first+size; n++ {
 			b = p.Series.appendRoot(append(b, `{"root":"`...), n)
@@ -127,9 +141,7 @@ func submissions(p *plan, key ed25519.PrivateKey) requests {
 			b = append(b, `"},`...)
 		}
 		space.body = append(b[:len(b)-1], after...)
-		b = strconv.AppendInt(append(space.request[:0], head...), int64(len(space.body)), 10)
-		space.request = append(append(b, "\r\n\r\n"...), space.body...)
-		return space.request, first
+		return space.post(head), first
 	}
 }
 

@@ -9,5 +9,6 @@ export async function batch(bench) {
     { start: startHoldfast },
     { start: await tuned(bench, tessera, TESSERA.batches, plan), load: 'Batches of 1,000, no proofs', plan },
   ]);
-  bench.report.ratio('Batches: rate against Tessera without proofs', ours.rate, peer.rate, '/s');
+  bench.report.compared('Batches: rate against Tessera without proofs', ours, peer, 'rate');
+  bench.report.value("Batches: the server's peak memory", ' MB', ours.megabytes);
 }

@@ -7,6 +7,7 @@ import { hook } from './hook.js';
 import { instances } from './instances.js';
 import { latency } from './latency.js';
 import { limit } from './limit.js';
+import { marks } from './marks.js';
 import { monitor } from './monitor.js';
 import { otlp } from './otlp.js';
 import { recent } from './recent.js';
@@ -26,6 +27,7 @@ export const DEFAULT_SUITES = {
   batch,
   signed,
   signer,
+  marks,
   instances,
   embedded,
   witnesses,

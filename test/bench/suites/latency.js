@@ -17,8 +17,8 @@ export async function latency(bench) {
     { start: await tuned(bench, tessera, TESSERA.one, PLAN) },
     { start: await tuned(bench, trillian, TRILLIAN.one, PLAN) },
   ]);
-  const against = (peer, { p50 }) =>
-    bench.report.ratio(`1 client: ${peer}'s median over Holdfast's`, p50, ours.p50, ' ms');
+  const against = (peer, result) =>
+    bench.report.compared(`1 client: ${peer}'s median over Holdfast's`, result, ours, 'p50');
   against('Tessera', tiled);
   against('Trillian', queued);
 }

@@ -5,5 +5,5 @@ export const compareAt256 = (bench, contenders) => bench.compare('256 clients', 
 
 export async function limit(bench) {
   const [ours, bare] = await compareAt256(bench, [{ start: startHoldfast }, { start: startFastify }]);
-  bench.report.ratio('256 clients: rate against bare Fastify', ours.rate, bare.rate, '/s');
+  bench.report.compared('256 clients: rate against bare Fastify', ours, bare, 'rate');
 }

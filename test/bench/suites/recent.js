@@ -8,5 +8,5 @@ export async function recent(bench) {
         startHoldfast(bench, { name: 'Holdfast, no recent entries', flags: ['--recent-entries', '0'] }),
     },
   ]);
-  bench.report.ratio('1,024 clients: rate with recent entries against none', kept.rate, none.rate, '/s');
+  bench.report.compared('1,024 clients: rate with recent entries against none', kept, none, 'rate');
 }

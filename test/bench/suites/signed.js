@@ -20,8 +20,9 @@ export async function signed(bench) {
     // All are signed beforehand. A server that gets through them ends the window early.
     requests: Math.ceil(1.5 * native * (bench.warmup + bench.options.seconds)),
   };
-  const [{ rate }] = await bench.compare('256 clients, signed', plan, [{ start }]);
-  bench.report.ratio('Signed: rate against Ed25519 on one thread', rate, native, '/s');
+  const [{ rate, rounds }] = await bench.compare('256 clients, signed', plan, [{ start }]);
+  const ratios = rounds.map((round) => round.rate / native);
+  bench.report.ratio('Signed: rate against Ed25519 on one thread', rate, native, '/s', ratios);
 }
 
 /** By this process's CPU time, so that a busy machine cannot lower the bar. */

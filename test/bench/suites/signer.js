@@ -14,10 +14,10 @@ export async function signer(bench) {
     { start: () => startHoldfast(bench, { name: 'Holdfast, key file' }) },
     { start: () => startHoldfast(bench, { name: `Holdfast, signer of ${DELAY_MS} ms`, flags }) },
   ]);
-  bench.report.ratio(
+  bench.report.compared(
     `1,024 clients: rate with a signer of ${DELAY_MS} ms against a key file`,
-    remote.rate,
-    local.rate,
-    '/s',
+    remote,
+    local,
+    'rate',
   );
 }

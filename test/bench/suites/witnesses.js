@@ -64,7 +64,7 @@ export async function witnesses(bench) {
       meanwhile: (system) => receiptTimes(system, warmup + options.seconds),
     },
   ]);
-  const against = (measure, { rate }) => report.ratio(measure, rate, alone.rate, '/s');
+  const against = (measure, result) => report.compared(measure, result, alone, 'rate');
   against('256 clients: rate with three witnesses against none', cosigned);
   against('The same, while a client waits for witnessed receipts', awaited);
 }
