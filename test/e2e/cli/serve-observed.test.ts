@@ -9,7 +9,8 @@ import { startLog } from '../../support/log-process.js';
 import { scrape } from '../../support/metrics.js';
 import { expectEventually } from '../../support/watched-log.js';
 
-const WARN_ON_SIGNAL = "process.on('SIGHUP', () => process.emitWarning('too old', 'DeprecationWarning'))";
+const WARN_ON_SIGNAL = `import { onSignal } from '${new URL('../../support/on-signal.js', import.meta.url)}';
+  onSignal('SIGHUP', () => process.emitWarning('too old', 'DeprecationWarning'))`;
 const env = {
   HOLDFAST_LOG_LEVEL: ' Debug',
   NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(WARN_ON_SIGNAL)}`,

@@ -4,6 +4,7 @@ import { shellWord } from '#service/shell-word';
 import { packageFolder } from '../files/read-file.js';
 import { ExitStatus } from '../output/failure.js';
 import { finish, print, warn, type OutputOptions } from '../output/print.js';
+import { startInThread } from './start-in-thread.js';
 
 export type ServeOptions = ServerFlags & OutputOptions;
 
@@ -13,8 +14,8 @@ const SAME_SIGNAL_MS = 1000;
 export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   // Listening from the outset: a signal during the first start must not leave half a log.
   const stopRequested = nextStopSignal();
-  const [{ startServer }, { seeRunbook }] = await Promise.all([import('#server'), import('#service')]);
-  const server = await startServer(flags, process.env, (createsDatabase) => {
+  const { seeRunbook } = await import('#service');
+  const server = await startInThread(flags, (createsDatabase) => {
     const why = createsDatabase ? ': creating the embedded database takes some seconds, this once' : '';
     if (!json) print(`Holdfast is starting${why}`);
   });

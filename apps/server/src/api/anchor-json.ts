@@ -73,10 +73,12 @@ function resultJson(result: Accepted | Problem): string {
 
 /** One wider character, such as a checkpoint's dash, would make V8 widen a whole reply, at 4 µs an entry. */
 function asciiJson(value: unknown): string {
-  return JSON.stringify(value).replace(
+  const escaped = JSON.stringify(value).replace(
     /[^ -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+  // A copy, since what is made from a wide string stays wide.
+  return Buffer.from(escaped, 'latin1').toString('latin1');
 }
 
 // All the entries of one commit share their time and checkpoint. Formatting those once saves 2.4 µs a reply.

@@ -44,7 +44,7 @@ export interface RunningServer {
   /** `/trust` leaves those out. */
   readonly hasRetiredKeys: boolean;
   /** Commits and answers what was accepted, then lets go of everything. */
-  close(): Promise<void>;
+  readonly close: () => Promise<void>;
 }
 
 /** `onStarting` is called once the settings are found good, before the slow part. */
