@@ -13,8 +13,9 @@ const SLICE_MS = 100;
 const SHARE_OF_TIME = 0.04;
 /** A slice that took far longer than it should has waited, and not worked. */
 const LONGEST_PAUSE_MS = 5000;
-/** The work after a start that is done without pauses: enough for the whole of a small log. */
+/** The work after a start that is done without pauses, if it is enough for the whole log. */
 const UNPACED_MS = 1000;
+const SMALL_LOG = 10_000;
 /** The schedule is looked at this often at least, since instances may differ in their setting. */
 const LONGEST_WAIT_MS = 60_000;
 
@@ -64,7 +65,7 @@ export class SelfAudit implements Job, OnModuleInit {
     const after = await readProgress(background);
     const worked = performance.now() - began;
     this.unpacedMs -= worked;
-    const pause = this.unpacedMs > 0 ? 0 : worked / SHARE_OF_TIME - worked;
+    const pause = this.unpacedMs > 0 && after.size <= SMALL_LOG ? 0 : worked / SHARE_OF_TIME - worked;
     return Math.max(Math.min(pause, LONGEST_PAUSE_MS), this.waitAfter(after));
   }
 
