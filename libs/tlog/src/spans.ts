@@ -11,9 +11,14 @@ export function floorLog2(count: number): number {
   return count < 2 ** 32 ? 31 - Math.clz32(count) : 63 - Math.clz32(Math.floor(count / 2 ** 32));
 }
 
+/** The largest power of two that is at most `count`. A shift is far quicker than `**`. */
+export function floorPowerOfTwo(count: number): number {
+  return count < 2 ** 31 ? 1 << floorLog2(count) : 2 ** floorLog2(count);
+}
+
 /** RFC 6962 §2.1: the left child takes the largest power of two that is less than the span's width. */
 export function splitPoint(start: number, end: number): number {
-  return start + 2 ** floorLog2(end - start - 1);
+  return start + floorPowerOfTwo(end - start - 1);
 }
 
 export function isCount(value: number): boolean {

@@ -17,8 +17,11 @@ function expectGrowth(reference, edge, size) {
   const growth = edge.append(indices.map(reference.leafHash));
   expect(growth.edge.size).toBe(size);
   expect(proofText([growth.edge.hash])).toBe(proofText([reference.head(size).hash]));
-  const proofs = growth.foldProofs([], (sibling, above) => [sibling, ...above]);
-  expect(proofs.map(proofText)).toEqual(indices.map((index) => proofText(reference.inclusion(index, size))));
+  const prove = growth.prover([], (sibling, above) => [sibling, ...above]);
+  const asked = [...indices, ...indices.slice(0, 1), ...indices.slice(-2).toReversed()];
+  expect(asked.map(prove).map(proofText)).toEqual(
+    asked.map((index) => proofText(reference.inclusion(index, size))),
+  );
   for (const { level, index, tile } of growth.filled) {
     expect(proofText([tile.bytes()])).toBe(proofText([reference.tile({ level, index, width: 256 })]));
   }
@@ -81,7 +84,9 @@ describe('the edge of a tree', () => {
 
   it('visits each sibling of a batch once', () => {
     let visits = 0;
-    TreeEdge.EMPTY.append(range(0, 1000).map(tree.leafHash)).foldProofs(0, () => visits++);
+    range(0, 1000).forEach(
+      TreeEdge.EMPTY.append(range(0, 1000).map(tree.leafHash)).prover(0, () => visits++),
+    );
     expect(visits).toBe(2 * 999);
   });
 });

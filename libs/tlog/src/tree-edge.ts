@@ -1,5 +1,5 @@
 import { emptyTreeHash, nodeHash, type TreeHead } from './hash.js';
-import { floorLog2, splitPoint, type Span } from './spans.js';
+import { floorLog2, floorPowerOfTwo, splitPoint, type Span } from './spans.js';
 import { TILE_HEIGHT, TILE_WIDTH, type TileId } from './tile-path.js';
 import { Tile } from './tile.js';
 
@@ -20,20 +20,21 @@ export interface FilledTile {
 /** The complete subtrees that make up a span, left to right. */
 export function nodesOf({ start, end }: Span): NodeAddress[] {
   const nodes: NodeAddress[] = [];
-  for (let at = start; at < end;) {
-    const treeHeight = floorLog2(end - at);
-    const width = 2 ** treeHeight;
-    const height = treeHeight % TILE_HEIGHT;
-    const perTile = TILE_WIDTH >> height;
-    nodes.push({
-      level: (treeHeight - height) / TILE_HEIGHT,
-      index: Math.floor(at / width / perTile),
-      height,
-      position: (at / width) % perTile,
-    });
-    at += width;
-  }
+  for (let at = start; at < end; at += floorPowerOfTwo(end - at)) nodes.push(firstNodeOf(at, end));
   return nodes;
+}
+
+function firstNodeOf(start: number, end: number): NodeAddress {
+  const treeHeight = floorLog2(end - start);
+  const height = treeHeight % TILE_HEIGHT;
+  const perTile = TILE_WIDTH >> height;
+  const nth = start / floorPowerOfTwo(end - start);
+  return {
+    level: (treeHeight - height) / TILE_HEIGHT,
+    index: Math.floor(nth / perTile),
+    height,
+    position: nth % perTile,
+  };
 }
 
 /** Joins the hashes of `nodesOf(span)` into the span's hash. */
@@ -99,30 +100,37 @@ export class Growth {
   ) {}
 
   /**
-   * The inclusion proof of each new leaf, folded from the top by `prepend`. Neighbours share the upper
-   * part of their proofs, so each sibling is visited once for the whole batch.
+   * Gives a function from a new leaf's index to its inclusion proof, folded from the top by `prepend`. It keeps the
+   * path to the last leaf, so leaves that are asked for in order cost two siblings each.
    */
-  foldProofs<Proof>(empty: Proof, prepend: (sibling: Uint8Array, above: Proof) => Proof): Proof[] {
-    const proofs: Proof[] = [];
-    const visit = (start: number, end: number, above: Proof): void => {
-      if (end - start === 1) {
-        proofs.push(above);
-        return;
+  prover<Proof>(
+    empty: Proof,
+    prepend: (sibling: Uint8Array, above: Proof) => Proof,
+  ): (index: number) => Proof {
+    const path = [{ start: 0, end: this.edge.size, proof: empty }];
+    return (index) => {
+      let node = path.pop()!;
+      while (index < node.start || index >= node.end) node = path.pop()!;
+      for (path.push(node); node.end - node.start > 1; path.push(node)) {
+        const { start, end, proof } = node;
+        const split = splitPoint(start, end);
+        node =
+          index < split
+            ? { start, end: split, proof: prepend(this.hashOf(split, end), proof) }
+            : { start: split, end, proof: prepend(this.hashOf(start, split), proof) };
       }
-      const split = splitPoint(start, end);
-      if (split > this.firstIndex) visit(start, split, prepend(this.hashOf(split, end), above));
-      visit(split, end, prepend(this.hashOf(start, split), above));
+      return node.proof;
     };
-    if (this.edge.size > this.firstIndex) visit(0, this.edge.size, empty);
-    return proofs;
   }
 
   private hashOf(start: number, end: number): Uint8Array {
-    return joinNodes(
-      nodesOf({ start, end }).map(({ level, index, height, position }) => {
-        const full = this.filled.find((filled) => filled.index === index && filled.level === level);
-        return (full?.tile ?? this.edge.tiles[level]!).node(height, position);
-      }),
-    );
+    // All but the spans at the tree's right edge are one subtree.
+    if (floorPowerOfTwo(end - start) === end - start) return this.hashAt(firstNodeOf(start, end));
+    return joinNodes(nodesOf({ start, end }).map((node) => this.hashAt(node)));
+  }
+
+  private hashAt({ level, index, height, position }: NodeAddress): Uint8Array {
+    const full = this.filled.find((filled) => filled.index === index && filled.level === level);
+    return (full?.tile ?? this.edge.tiles[level]!).node(height, position);
   }
 }

@@ -88,12 +88,15 @@ export class RootsController {
       bearer === undefined
         ? await this.anonymous.admit(bytes, () => parseBatch(request, false))
         : parseBatch(request, true);
-    const { checkpoint, results } = await this.roots.submitBatch(roots, bearer);
+    const { checkpoint, results, growth } = await this.roots.submitBatch(roots, bearer);
 
     const problems = results.filter((result) => result instanceof Problem);
     this.requestLogger.refusedInBatch(loggedRequestOf(reply), problems);
     if (problems.some(({ code }) => code === 'rate_limited')) reply.header('retry-after', 1);
-    reply.code(200).type(JSON_TEXT).send(batchJson(checkpoint, results));
+    reply
+      .code(200)
+      .type(JSON_TEXT)
+      .send(batchJson(checkpoint, results, growth));
   }
 }
 

@@ -1,6 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { ENTRY_SIGNATURE_SIZE, holdsToken } from '#anchor';
+import { ENTRY_SIGNATURE_SIZE, holdsToken, RUN_NAME } from '#anchor';
 import { isJson, readJson, readText } from './http/body.js';
 import { invalid, Problem } from './http/problem.js';
 import {
@@ -47,6 +47,24 @@ export const submissionSchema = z
 
 export type SubmittedRoot = z.output<typeof submissionSchema>;
 
+const DIGEST = /^[0-9a-f]{64}$/;
+const isDigest = (value: unknown): boolean => typeof value === 'string' && DIGEST.test(value);
+
+/**
+ * Whether the schema would give this value back as it is, for the unsigned forms that recorders send. This takes a
+ * third of the schema's time. The schema judges everything else, and words every refusal.
+ */
+export function isPlainSubmission(value: unknown): value is SubmittedRoot {
+  if (typeof value !== 'object' || value === null) return false;
+  for (const name in value)
+    if (name !== 'root' && name !== 'run' && name !== 'events' && name !== 'manifest') return false;
+  const { root, run, events, manifest } = value as Record<string, unknown>;
+  const isSeal = events === undefined && (manifest === undefined || isDigest(manifest));
+  const isMark = Number.isSafeInteger(events) && (events as number) >= 0 && manifest === undefined;
+  const isNamed = typeof run === 'string' && RUN_NAME.test(run) && !holdsToken(run);
+  return isDigest(root) && (isNamed ? isSeal || isMark : run === undefined && isSeal);
+}
+
 /** The submissions are validated one by one, since each gets a result of its own. */
 const batchSchema = z.strictObject(
   {
@@ -68,7 +86,8 @@ export function parseRoot(request: RootRequest): SubmittedRoot {
   const { query, body, url } = request;
   if (isJson(request)) {
     if (url.includes('?')) parse(noQuerySchema, query, 'query of a JSON request; put it in the body');
-    return parse(submissionSchema, readJson(body), 'body');
+    const value = readJson(body);
+    return isPlainSubmission(value) ? value : parse(submissionSchema, value, 'body');
   }
   const root = readText(body);
   if (root.trimStart().startsWith('{'))
@@ -81,7 +100,9 @@ export function parseBatch({ query, body }: RootRequest, hasToken: boolean): (Su
   parse(noQuerySchema, query, 'query');
   const { roots } = parse(batchSchema, readJson(body), 'body');
   if (!hasToken && !roots.some((root) => Object.hasOwn(root ?? {}, 'signature'))) throw noAuthority();
-  return roots.map((root) => validate(submissionSchema, root, 'submission'));
+  return roots.map((root) =>
+    isPlainSubmission(root) ? root : validate(submissionSchema, root, 'submission'),
+  );
 }
 
 export function noAuthority(): Problem {

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Entry, SignedClaim } from '#anchor';
-import { TiledTree } from '#tlog';
+import { TiledTree, type Growth } from '#tlog';
 import { toSubmission, type NewEntry, type Placement, type Submission } from '../log/batch.js';
 import type { Commit } from '../log/committer.js';
 import { LookupKeys } from '../log/entry.store.js';
@@ -14,6 +14,7 @@ import {
   prependHash,
   type Accepted,
   type Anchor,
+  type BatchResult,
   type InclusionJson,
 } from './anchor-json.js';
 import { Authenticator } from './auth/authenticator.js';
@@ -27,7 +28,7 @@ import { ApiSettings } from './settings.js';
 /** Takes valid submissions from their recorder to the sequencer, and gives each its anchor or its problem. */
 @Injectable()
 export class RootsService {
-  private readonly inclusions = new WeakMap<Commit, InclusionJson[]>();
+  private readonly provers = new WeakMap<Commit, (index: number) => InclusionJson>();
 
   constructor(
     private readonly authenticator: Authenticator,
@@ -61,7 +62,7 @@ export class RootsService {
   async submitBatch(
     roots: readonly (SubmittedRoot | Problem)[],
     bearer: Bearer | undefined,
-  ): Promise<{ checkpoint: string; results: (Accepted | Problem)[] }> {
+  ): Promise<{ checkpoint: string; results: BatchResult[]; growth?: Growth }> {
     const group = new SignatureGroup();
     const admitted =
       bearer === undefined
@@ -79,7 +80,7 @@ export class RootsService {
     }
 
     const { commit, placements } = await this.sequencer.submit(submissions);
-    const results: (Accepted | Problem)[] = [];
+    const results: BatchResult[] = [];
     let next = 0;
     for (const item of admitted) {
       if (item instanceof Problem) {
@@ -89,11 +90,11 @@ export class RootsService {
       const placement = placements[next++]!;
       results.push(
         placement.outcome === 'appended'
-          ? this.appended(commit, placement)
+          ? placement
           : await this.notAppended(commit, placement, batchedAnchorJson),
       );
     }
-    return { checkpoint: commit.snapshot.checkpoint, results };
+    return { checkpoint: commit.snapshot.checkpoint, results, growth: commit.growth };
   }
 
   private byToken(root: SubmittedRoot, { recorder, scope }: Bearer): Submission | Problem {
@@ -118,10 +119,9 @@ export class RootsService {
 
   /** The proofs of a commit's entries come from the tiles that it touched, with no further read. */
   private appended(commit: Commit, { index, entry, text }: NewEntry): Accepted {
-    let inclusions = this.inclusions.get(commit);
-    if (inclusions === undefined)
-      this.inclusions.set(commit, (inclusions = commit.growth.foldProofs('', prependHash)));
-    const inclusion = inclusions[index - commit.growth.firstIndex]!;
+    let prove = this.provers.get(commit);
+    if (prove === undefined) this.provers.set(commit, (prove = commit.growth.prover('', prependHash)));
+    const inclusion = prove(index);
     return { status: 201, anchor: { index, entry, text, inclusion, checkpoint: commit.snapshot.checkpoint } };
   }
 
