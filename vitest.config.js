@@ -84,6 +84,7 @@ export default defineConfig({
           'test/e2e/api/**/*.test.ts',
           'test/postgres/**/*.test.ts',
           'apps/server/src/{storage,ops/jobs}/*.test.ts',
+          'apps/server/src/log/committer.test.ts',
         ],
         [PROGRAM, POSTGRES],
       ),

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { newSeal, startLoad, until } from './load.js';
+import { newSeal, rootOf, startLoad, until } from './load.js';
 import { startProxiedScene } from './scene.js';
 
 // Lets a test keep a commit waiting, after Postgres has begun it.
@@ -80,12 +80,12 @@ it('survives connections that are cut at any moment, also while they are being s
 });
 
 // Between a statement and its Sync, none of Postgres's time-outs runs.
-it.for(['locked', 'single-statement'])(
-  'takes the head row from an instance that stalls in a %s commit',
+it.for(['turn', 'locked', 'single-statement'])(
+  'takes the head row from an instance that stalls at the point "%s" of a commit',
   async (path) => {
     const { scene, proxy, logs } = await startInstances(2);
     const [stalled, other] = logs;
-    const first = startLoad(scene.client, path === 'locked' ? logs : [stalled]);
+    const first = startLoad(scene.client, path === 'single-statement' ? [stalled] : logs);
     await first.progress();
     const held = await proxy.holdAt(path);
     process.kill(stalled.pid, 'SIGSTOP');
@@ -96,6 +96,42 @@ it.for(['locked', 'single-statement'])(
     process.kill(stalled.pid, 'SIGCONT');
     await first.progress();
     await Promise.all([first.stop(), second.stop()]);
+    await scene.expectSound(logs);
+  },
+);
+
+it.for(['turn', 'locked'])(
+  'goes on when an instance is killed at the point "%s" of its turn',
+  async (point) => {
+    const { scene, proxy, logs } = await startInstances(2);
+    const [killed, other] = logs;
+    const load = startLoad(scene.client, logs);
+    await load.progress();
+    const held = await proxy.holdAt(point);
+    await killed.kill();
+    held.cut();
+    await load.progress(16, [other]);
+    await killed.start();
+    await load.progress();
+    await load.stop();
+    await scene.expectSound(logs);
+  },
+);
+
+it.for([1, 2])(
+  'chains a run from a mark whose commit went unanswered, with %i instances',
+  async (instances) => {
+    const { scene, proxy, logs } = await startInstances(instances);
+    const mark = (events) => ({ run: 'open', events, root: rootOf(`mark ${events}`) });
+    await scene.client.anchor(scene.first, mark(0));
+    await scene.client.anchor(logs.at(-1), mark(1));
+    await scene.client.anchor(scene.first, mark(2));
+    const holding = proxy.holdAt(instances === 1 ? 'single-statement' : 'locked');
+    const reply = scene.client.post(scene.first, mark(3));
+    await CUTS.after(await holding);
+    expect((await reply).status).toBe(503);
+
+    expect((await scene.client.anchor(scene.first, mark(4))).body.entry).toContain('\nprevious 3\n');
     await scene.expectSound(logs);
   },
 );

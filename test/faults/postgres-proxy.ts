@@ -7,6 +7,8 @@ import { onTestFinished } from 'vitest';
 const POINTS = {
   // Outside a transaction, it is the Sync after a statement that commits it.
   'single-statement': ({ type, appended, inTransaction }) => type === 'S' && appended && !inTransaction,
+  // It has the head row, and is about to send its append.
+  turn: ({ type, appended, inTransaction }) => type === 'B' && appended && inTransaction,
   locked: ({ type, text, appended }) => type === 'Q' && text.startsWith('COMMIT') && appended,
   // The COMMIT of its copy, and not those of its migrations.
   move: ({ type, text, analyzed }) => type === 'Q' && text.startsWith('COMMIT') && analyzed,

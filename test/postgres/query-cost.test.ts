@@ -56,20 +56,15 @@ const marks =
     findEntries(tx, keys, 'mark', filter, page);
 const related = (claim) => (tx) => readRelated(tx, [submission(claim)]);
 
-async function appendAssumingNoMarks(tx) {
-  const seal = submission({ run: 'long' });
+/** Each of these guesses is wrong, so nothing is appended. */
+const guess = (claim) => async (tx) => {
+  const guessed = submission(claim);
   const growth = TreeEdge.EMPTY.append([new Uint8Array(32)]);
-  const entries = [{ entry: seal.claim, submission: seal }];
-  await append(tx, {
-    from: TreeEdge.EMPTY,
-    growth,
-    time: 0,
-    mac: Buffer.alloc(0),
-    entries,
-    isGuess: true,
-  });
+  const entries = [{ entry: guessed.claim, submission: guessed }];
+  const change = { from: TreeEdge.EMPTY, growth, time: 0, mac: Buffer.alloc(0), entries, isGuess: true };
+  expect(await append(tx, change)).toBe(false);
   return [];
-}
+};
 
 /** Each: the query, the indexes that it finds, and how many index rows it may read. */
 const QUERIES = {
@@ -114,7 +109,8 @@ const QUERIES = {
   ],
   'a new run': [related({ run: 'new' }), [], 20],
   'an unnamed slot': [related({ manifest }), [], 20],
-  'the check for marks within an append': [appendAssumingNoMarks, [], 20],
+  'the check for marks within an append': [guess({ run: 'long' }), [], 20],
+  'the check for a seal within an append': [guess({ run: 'run/0', events: 1 }), [], 20],
 };
 
 // A connection keeps its plans until the statistics change, and the log can grow by millions before then.

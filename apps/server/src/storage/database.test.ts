@@ -142,6 +142,37 @@ describe('a transaction', () => {
   });
 });
 
+describe('a transaction that reads and then writes', () => {
+  it('is committed when its write resolves, and takes no second one', async () => {
+    await database.writer.readThenWrite(async (reads, write) => {
+      const sql = 'SELECT txid_current() AS id';
+      const [first, second] = await Promise.all([reads.query(sql), reads.query(sql)]);
+      expect(first).toEqual(second);
+      await insert(write, 20);
+      expect(await has(20)).toBe(true);
+      await expect(insert(write, 21)).rejects.toThrow('had ended');
+    });
+    expect(await has(21)).toBe(false);
+  });
+
+  it("gives the write's own error, or that of its commit, and leaves the connection usable", async () => {
+    await database.control.query('CREATE TABLE late (id int UNIQUE INITIALLY DEFERRED)');
+    for (const sql of ['INSERT INTO items VALUES (22), (22)', 'INSERT INTO late VALUES (1), (1)']) {
+      const error = await database.writer.readThenWrite((_reads, write) =>
+        write.query(sql).catch((thrown) => thrown),
+      );
+      expect(error).toMatchObject({ code: '23505' });
+    }
+    await insert(database.writer, 22);
+    expect(await has(22)).toBe(true);
+  });
+
+  it('lets go of its locks if it writes nothing', async () => {
+    await database.writer.readThenWrite((reads) => reads.query('LOCK items'));
+    expect(await has(23)).toBe(false);
+  });
+});
+
 describe('the pools', () => {
   it('refuse readers beyond the bound, and serve the writer and control first', async () => {
     let answered = 0;
