@@ -5,6 +5,7 @@ export * from './activity/select.js';
 export { isMailAddress, TextSearch } from './activity/text-search.js';
 export { parseJson, readValue } from './activity/value.js';
 export { auditBundles } from './audit/audit.js';
+export type { IndexFault, IndexStore } from './audit/recorder-index.js';
 export { RUN_STATUSES, type AuditedRun, type AuditReport } from './audit/report.js';
 export { checkScope, type Scope } from './audit/scope.js';
 export { decisiveProblems, onlyFilesDiffer, PROBLEMS_IN_MESSAGE } from './build-verdict.js';

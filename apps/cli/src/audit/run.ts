@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { datedAfter } from '#anchor';
 import { auditBundles, BesideFinder, checkScope, formatTime, parseTime, problemOf } from '#verify';
 import { CliError } from '../output/failure.js';
-import { logFilesAt } from '../flags/log-files.js';
+import { isUrl, logFilesAt } from '../flags/log-files.js';
 import { requireLogUrl, type LogOptions } from '../flags/log-url.js';
 import { timeoutMsOf, type TimeoutOptions } from '../flags/options.js';
 import { finish, warn, type OutputOptions } from '../output/print.js';
@@ -13,6 +13,8 @@ import { requireTrust, type TrustOptions } from '../flags/trust-file.js';
 import { receiptsFolderOf, straysForZips } from '../verify/evidence.js';
 import { EXIT_STATUSES } from '../verify/run.js';
 import { CLI_WORDING } from '../verify/wording.js';
+import { IndexFolder } from './index-folder.js';
+import { indexKey } from './index-key.js';
 import { auditTable } from './table.js';
 
 export interface AuditFlags
@@ -24,6 +26,7 @@ export interface AuditFlags
   readonly origin?: string;
   readonly recorderKey?: readonly string[];
   readonly allowErased?: boolean;
+  readonly index?: string;
 }
 
 export async function audit(folder: string, flags: AuditFlags): Promise<void> {
@@ -72,6 +75,9 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
   const failure = bundles.find((bundle) => bundle.failure)?.failure;
   if (failure !== undefined) throw failure;
 
+  const audited = isUrl(log.location) ? [folder] : [folder, log.location];
+  const index =
+    flags.index === undefined ? undefined : new IndexFolder(flags.index, scope.recorder, indexKey(audited));
   const stages = {
     entries: Progress.following('reading the log'),
     bundles: Progress.following('checking bundles'),
@@ -79,6 +85,7 @@ export async function audit(folder: string, flags: AuditFlags): Promise<void> {
   const report = await auditBundles(bundles, {
     ...scope,
     log,
+    index,
     onProgress: (stage, done, total) => stages[stage](done, total),
   }).catch((error: unknown) => {
     const { code, message, standing } = problemOf(error, CLI_WORDING);

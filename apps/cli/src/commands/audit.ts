@@ -33,6 +33,7 @@ export function addAudit(program: Command): void {
     .addOption(receiptsOption())
     .optionsGroup('Options:')
     .option('--allow-erased', 'accept runs whose missing values are all named by logged erasures')
+    .option('--index <dir>', 'keep an index in this folder, so that a repeat reads only new entries')
     .addOption(readTimeoutOption())
     .addOption(jsonOption())
     .addHelpText(
@@ -41,6 +42,7 @@ export function addAudit(program: Command): void {
         'holdfast audit runs --recorder ci-prod',
         'holdfast audit archive/2026 --recorder ci-prod --run-prefix deploy --since 2026-01-01 --until 2027-01-01',
         'holdfast audit runs --recorder ci-prod --log mirror --json',
+        'holdfast audit runs --recorder ci-prod --log mirror --index mirror-index',
       ),
     )
     .action(async (folder: string, flags: AuditFlags) =>

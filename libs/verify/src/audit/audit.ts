@@ -17,6 +17,7 @@ import { BundleInspector, type InspectedBundle } from './bundle-inspector.js';
 import { uncheckedValues, ValueClassifier, type Classified } from './hidden-values.js';
 import { matchBundles } from './match.js';
 import { RecorderHistory } from './recorder-history.js';
+import type { IndexStore } from './recorder-index.js';
 import {
   RUN_STATUSES,
   VALUE_STATUSES,
@@ -30,6 +31,8 @@ import { isInWindow, checkScope, type Scope } from './scope.js';
 
 interface AuditOptions extends Scope {
   readonly log: LogFiles;
+  /** With it, entries that an earlier audit of this recorder has read are not read again. */
+  readonly index?: IndexStore;
   readonly onProgress?: (stage: 'entries' | 'bundles', done: number, total: number) => void;
 }
 
@@ -41,13 +44,13 @@ type Rows = Pick<AuditReport, 'runs' | 'outside'>;
  */
 export async function auditBundles(
   given: readonly GivenBundle[],
-  { log: files, onProgress, ...options }: AuditOptions,
+  { log: files, index, onProgress, ...options }: AuditOptions,
 ): Promise<AuditReport> {
   const scope = checkScope(options);
   const log = await openAuditedLog(files, scope);
 
   const history = new RecorderHistory(scope);
-  await history.read(log, (done, total) => onProgress?.('entries', done, total));
+  await history.read(log, index, (done, total) => onProgress?.('entries', done, total));
   if (given.length === 0) refuseEmptyAudit(history, scope);
 
   const inspector = new BundleInspector(log, history, scope);

@@ -8,17 +8,17 @@ import {
   type Violation,
 } from '#anchor';
 import { scanEntries } from '#tlog';
-import { entryOf, type OpenLog } from '../mirror/open-log.js';
+import { entryOf, statedTime, type OpenLog } from '../mirror/open-log.js';
 import { toProblem } from '../problems/errors.js';
 import type { LogFault, Problem } from '../problems/problem.js';
 import { entryFacts } from '../seal/compare-seal.js';
 import { dateProblem } from '../time.js';
+import { RecorderIndex, type IndexStore } from './recorder-index.js';
 import { hasPrefix, type LoggedRun, type Scope } from './scope.js';
 
 /** One is enough to fail the audit. */
 const MAX_PROBLEMS = 100;
 const latin1 = new TextDecoder('latin1');
-const TIME_OFFSET = 'holdfast/entry/v1\ntime '.length;
 
 /** All that one recorder logged, checked by the log's rules. Of other recorders' entries, only the dates are looked at. */
 export class RecorderHistory {
@@ -36,20 +36,30 @@ export class RecorderHistory {
   constructor(private readonly scope: Scope) {}
 
   async read(
-    { files, tree, checkpoint }: OpenLog,
+    log: OpenLog,
+    store: IndexStore | undefined,
     onProgress?: (done: number, total: number) => void,
   ): Promise<void> {
+    const { files, tree, checkpoint } = log;
+    const index = store && new RecorderIndex(store, log);
+    const start = index ? await this.addIndexed(index) : 0;
     // An entry has one spelling, so a leaf without this line is not the recorder's, and needs no parsing:
     // looking for the line takes 0.2 µs an entry, and parsing 1.5.
     const line = `\nrecorder ${this.scope.recorder}\n`;
-    for await (const { firstIndex, bytes, leaves } of scanEntries(files, tree, { checkTiles: true })) {
+    for await (const bundle of scanEntries(files, tree, { start, checkTiles: true })) {
+      const { firstIndex, bytes, leaves } = bundle;
       this.checkDates(firstIndex, leaves, checkpoint.witnessedAt);
+      const positions: number[] = [];
       for (const [position, leaf] of latin1.decode(bytes).includes(line) ? leaves.entries() : []) {
         const text = latin1.decode(leaf);
-        if (text.includes(line)) this.add(firstIndex + position, entryOf(text));
+        if (!text.includes(line)) continue;
+        this.add(firstIndex + position, entryOf(text));
+        positions.push(position);
       }
+      index?.add(bundle, positions);
       onProgress?.(firstIndex + leaves.length, tree.size);
     }
+    index?.save();
   }
 
   /** The run of a proved seal of this recorder. One from past the checkpoint joins the history. */
@@ -81,6 +91,13 @@ export class RecorderHistory {
       (problem?.standing === 'against' && this.misdated.standing !== 'against')
     )
       this.misdated = problem;
+  }
+
+  /** Returns where the scan must begin. An index holds leaves and no conclusions, so it serves any prefix and window. */
+  private async addIndexed(stored: RecorderIndex): Promise<number> {
+    const { end, leaves } = await stored.load();
+    for (const { index, leaf } of leaves) this.add(index, entryOf(leaf));
+    return end;
   }
 
   /** The log never lets time run back, so anyone's misdated entry moves every later one out of an audit's window. */
@@ -150,11 +167,4 @@ export class RecorderHistory {
     this.slots.set(slotOf(entry), { index, entry, run });
     return run;
   }
-}
-
-/** Reads only the digits where an entry has its time: 0.1 µs, where parsing takes 1.5. */
-function statedTime(leaf: Uint8Array): number {
-  let time = 0;
-  for (let i = TIME_OFFSET; leaf[i]! >= 0x30 && leaf[i]! <= 0x39; i++) time = time * 10 + leaf[i]! - 0x30;
-  return time;
 }

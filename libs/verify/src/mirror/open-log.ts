@@ -13,6 +13,8 @@ import {
 } from '#tlog';
 import { checkEvidence, ProblemError } from '../problems/errors.js';
 
+const TIME_OFFSET = 'holdfast/entry/v1\ntime '.length;
+
 /** A log's files, under a checkpoint that a trusted log signed. Its quorum is for the caller to check. */
 export interface OpenLog {
   readonly files: LogFiles;
@@ -46,6 +48,13 @@ export function entryOf(leaf: Uint8Array | string): Entry | undefined {
     if (error instanceof AnchorError) return undefined;
     throw error;
   }
+}
+
+/** Reads only the digits where an entry has its time: 0.1 µs, where parsing takes 1.5. */
+export function statedTime(leaf: Uint8Array): number {
+  let time = 0;
+  for (let i = TIME_OFFSET; leaf[i]! >= 0x30 && leaf[i]! <= 0x39; i++) time = time * 10 + leaf[i]! - 0x30;
+  return time;
 }
 
 /** Some web servers answer every path with a page, which is no evidence against a log. */
