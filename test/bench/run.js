@@ -20,10 +20,17 @@ program
   .description(
     'Measures Holdfast beside its peers. Progress goes to standard error, Markdown to standard output.',
   )
-  .addArgument(new Argument('[suite...]', 'the default is all but scale').choices(Object.keys(SUITES)))
+  .addArgument(
+    new Argument('[suite...]', 'the default is all but scale and audit').choices(Object.keys(SUITES)),
+  )
   .option('--seconds <n>', 'the length of each measurement', between(1, 600), 5)
   .option('--rounds <n>', 'how often systems that are compared take turns', between(1, 25), 3)
-  .option('--entries <n>', 'the size that `scale` grows the log to', between(100_000, 50_000_000), 10_000_000)
+  .option(
+    '--entries <n>',
+    'the size of the log in `scale` and `audit`',
+    between(100_000, 50_000_000),
+    10_000_000,
+  )
   .option('--no-peers', 'leave out Tessera and Trillian')
   .parse();
 

@@ -1,4 +1,5 @@
 // A suite is a function of a Bench. They run in this order.
+import { audit } from './audit.js';
 import { batch } from './batch.js';
 import { collector } from './collector.js';
 import { embedded } from './embedded.js';
@@ -44,4 +45,4 @@ export const DEFAULT_SUITES = {
 };
 
 /** These run only when named. */
-export const LONG_SUITES = { scale };
+export const LONG_SUITES = { scale, audit };
