@@ -95,6 +95,12 @@ it('says when the log is older than the index, or has another history', async ()
   expect(await warnings()).toEqual([]);
 });
 
+it.each(['mirror/index', 'runs/index'])('may be kept in %s', async (folder) => {
+  const { audit, warnings } = await scene();
+  await audit({}, folder);
+  expect(await warnings(folder)).toEqual([]);
+});
+
 it('gives its verdict where the index cannot be read or saved', async () => {
   const { warnings, file } = await scene();
   expect(await warnings('trust.txt')).toEqual(saying('cannot save the index'));

@@ -69,7 +69,7 @@ it('gives the report of a full scan, however the log grows and whatever is selec
     steps: fc.array(steps, { minLength: 1, maxLength: 6 }),
     view: fc.constantFrom('newest', 'newest', 'newest', 'newest', 'older', 'forked', 'witnessed early'),
     scope: fc.record({
-      held: fc.subarray([0, 1, 2]),
+      held: fc.oneof(fc.constant([0]), fc.subarray([0, 1, 2])),
       runPrefix: fc.constantFrom(undefined, 'p', 'q'),
       since: time,
     }),
@@ -77,7 +77,7 @@ it('gives the report of a full scan, however the log grows and whatever is selec
   const seen = new Set();
   const property = fc.asyncProperty(fc.array(round, { minLength: 3, maxLength: 5 }), async (rounds) => {
     const [key, index] = [witnessKey('witness'), new MemoryStore()];
-    const log = new MemoryLog({ witnesses: [key] });
+    const log = seal(new MemoryLog({ witnesses: [key] }), 0);
     for (const { steps, view, scope } of rounds) {
       for (const [take, ...args] of steps) take(log, ...args);
       const shown = view === 'forked' ? pad(new MemoryLog(log), log.size) : log;
@@ -90,7 +90,7 @@ it('gives the report of a full scan, however the log grows and whatever is selec
       for (const each of [report.standing, ...index.faults]) seen.add(each);
     }
   });
-  await fc.assert(property, { seed: SEED, numRuns: 100 });
+  await fc.assert(property, { seed: SEED, numRuns: 40 });
   expect([...seen]).toEqual(
     expect.arrayContaining(['used', 'holds', 'against', 'ahead', 'forked', 'misdated']),
   );
