@@ -45,7 +45,6 @@ class LongestFirst extends BaseSequencer {
 // Each project's set-up listens for the exit, to end the processes that it started.
 process.setMaxListeners(30);
 
-const PGLITE = 'test/support/pglite.setup.js';
 const PROGRAM = 'test/support/packed-program.setup.js';
 const POSTGRES = 'test/support/postgres.setup.js';
 
@@ -72,7 +71,7 @@ export default defineConfig({
     setupFiles: ['test/support/each-file.setup.ts'],
     execArgv: V8_FLAGS,
     projects: [
-      project('unit', ['{apps,libs}/**/*.test.ts'], [PGLITE], {
+      project('unit', ['{apps,libs}/**/*.test.ts'], [], {
         exclude: [...configDefaults.exclude, ...mocking, SLOW_UNIT],
       }),
       project('unit-mocking', mocking, [], { isolate: true }),
@@ -95,7 +94,7 @@ export default defineConfig({
       project('deploy', ['test/deploy/**/*.test.ts'], [PROGRAM], { isolate: true }),
       project('frameworks', ['test/frameworks/**/*.test.ts'], [PROGRAM]),
       project('promises', ['test/promises/**/*.test.ts'], [PROGRAM, POSTGRES]),
-      project('package', ['test/package/**/*.test.ts'], [PGLITE], { testTimeout: 600_000 }),
+      project('package', ['test/package/**/*.test.ts'], [], { testTimeout: 600_000 }),
     ],
   },
 });

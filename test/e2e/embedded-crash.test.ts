@@ -1,7 +1,5 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync } from 'node:fs';
 import { expect, it, vi } from 'vitest';
-import { copyEmptyDatabase } from '../support/empty-database.js';
 import { openDatabase, scratchFolder } from '../support/open-database.js';
 import { builtModule, startScript } from '../support/script-process.js';
 
@@ -10,7 +8,7 @@ const opening = (dataFolder) => `
   const database = await Database.open({ dataFolder: ${JSON.stringify(dataFolder)} });`;
 
 it('keeps every acknowledged commit, and no half of one, through kill -9', async () => {
-  const dataFolder = copyEmptyDatabase(scratchFolder());
+  const dataFolder = scratchFolder();
   const acknowledged = [];
   for (let round = 0; round < 2; round++) {
     const writer = startScript(`${opening(dataFolder)}
@@ -32,23 +30,22 @@ it('keeps every acknowledged commit, and no half of one, through kill -9', async
   expect(rows.filter(({ count }) => count !== 2)).toEqual([]);
 });
 
-it('starts afresh after a first start was killed half-way', async () => {
+it.each(['writeSync', 'fsyncSync'])('starts afresh after a first start was killed at a %s', async (call) => {
   const dataFolder = scratchFolder();
-  const draft = join(dataFolder, 'database.new');
-  const first = startScript(opening(dataFolder));
-  await vi.waitUntil(() => existsSync(draft) && readdirSync(draft).length > 0, {
-    timeout: 200_000,
-    interval: 5,
-  });
-  await first.kill();
+  const first = startScript(`import fs from 'node:fs';
+    const original = fs.${call};
+    let calls = 0;
+    fs.${call} = (...args) => (++calls < 100 ? original(...args) : process.kill(process.pid, 'SIGKILL'));
+    ${opening(dataFolder)}`);
+  await first.exited;
   expect(readdirSync(dataFolder)).toEqual(['database.new']);
-  const database = await openDatabase({ dataFolder, firstStart: true });
+  const database = await openDatabase({ dataFolder });
   expect(await database.writer.query('SELECT 1 AS n')).toEqual([{ n: 1 }]);
   expect(readdirSync(dataFolder)).toEqual(['database']);
 });
 
 it('lets the process end with its own status once closed', async () => {
-  const script = startScript(`process.exitCode = 7; ${opening(copyEmptyDatabase(scratchFolder()))}
+  const script = startScript(`process.exitCode = 7; ${opening(scratchFolder())}
     await database.writer.query('SELECT 1 / 0').catch(() => {});
     await database.close();`);
   expect(await script.exited).toBe(7);

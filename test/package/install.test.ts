@@ -2,7 +2,6 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { temporaryFolder } from '../support/cli.js';
-import { copyEmptyDatabase } from '../support/empty-database.js';
 import { PROJECT, QUICK_NPM, runShell, startShell } from '../support/shell.js';
 
 const { exports } = JSON.parse(readFileSync(join(PROJECT, 'package.json'), 'utf8'));
@@ -40,8 +39,6 @@ it.each(Object.keys(sources))(
     const deployed = (root) => readdirSync(join(root, 'deploy'), { recursive: true });
     expect(deployed(join(folder, 'node_modules/holdfast'))).toEqual(deployed(PROJECT));
 
-    // The README's test has an installed PGlite make a database.
-    copyEmptyDatabase(join(folder, 'holdfast-data'));
     const log = startShell('npx holdfast serve --port 0', folder);
     await log.printed(/holdfast verify .*\n/);
     const output = await expectSuccess(log.output.match(/^ +(?:source|npx|cp) .*$/gm).join('\n'));

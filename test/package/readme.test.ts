@@ -2,7 +2,6 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { temporaryFolder } from '../support/cli.js';
-import { copyEmptyDatabase } from '../support/empty-database.js';
 import { PROJECT, QUICK_NPM, runShell, startShell } from '../support/shell.js';
 
 const readme = readFileSync(join(PROJECT, 'README.md'), 'utf8');
@@ -37,9 +36,8 @@ it("a newcomer who types the README's commands sees the demo, anchors a run, ver
   expect(recorded.status, recorded.output).toBe(0);
   expect(recorded.output).toContain('PreToolUse');
 
-  // The demo's line has just installed and built the project, and made a database.
+  // The demo's line has just installed and built the project.
   expect(start).toBe('npm ci && npm start\n');
-  copyEmptyDatabase(join(clone, 'holdfast-data'));
   const log = startShell('npm start', clone, { HOLDFAST_PORT: '0' });
   await log.printed(/npx holdfast verify .*\n/);
   const inSecondTerminal = (script) => runShell(`source holdfast-data/client.env\n${script}`, clone);

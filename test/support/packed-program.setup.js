@@ -1,9 +1,8 @@
-// A global set-up: a copy of the built program, in which a log starts in 0.8 s of CPU in place of 3.2, or on a new
-// embedded database in 2.5 s in place of 14. The suites start hundreds. It runs the same compiled code, but:
+// A global set-up: a copy of the built program, in which a log starts in 0.8 s of CPU in place of 3.2.
+// The suites start hundreds. It runs the same compiled code, but:
 // - the server, the witness and the collector are each packed into one file with their dependencies, and have a V8 code cache;
-// - a new embedded database is copied, not made;
 // - it runs under V8_FLAGS.
-// A test of any of those uses SHIPPED_BIN.
+// A test of either uses SHIPPED_BIN.
 import { appendFileSync, copyFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
@@ -11,14 +10,13 @@ import { cachedFolder, PROJECT } from './cached-folder.js';
 import { startCollector } from './collector-process.js';
 import { isNotInstalled } from './example-packages.js';
 import { startLog } from './log-process.js';
-import setUpDatabase, { CLUSTER_SOURCE } from './pglite.setup.js';
 import { V8_FLAGS } from './v8-flags.js';
 import { startWitness } from './witness-process.js';
 
 const LOADER = join(import.meta.dirname, 'packed-loader.cjs');
 const MANIFEST = join(PROJECT, 'package.json');
 const PACKED = ['server', 'witness', 'collector'];
-const COPIED = ['dist/bin', 'dist/web', 'examples', 'migrations'];
+const COPIED = ['dist/bin', 'dist/embedded-template.zip', 'dist/web', 'examples', 'migrations'];
 // PGlite reads files beside its own. The others are what Nest would load if they were installed.
 const UNPACKED = [
   '@electric-sql/pglite',
@@ -31,22 +29,7 @@ const UNPACKED = [
   'class-validator',
 ];
 
-const copyNewDatabases = {
-  name: 'copy-new-databases',
-  setup(build) {
-    const built = join(PROJECT, 'dist', CLUSTER_SOURCE.replace(/\.ts$/, '.js'));
-    const contents = `import { cpSync, renameSync } from 'node:fs';
-      import { fileURLToPath } from 'node:url';
-      export async function createCluster(folder) {
-        cpSync(fileURLToPath(new URL('empty-database', import.meta.url)), folder + '.new', { recursive: true });
-        renameSync(folder + '.new', folder);
-      }`;
-    build.onLoad({ filter: /cluster\.js$/ }, ({ path }) => (path === built ? { contents } : undefined));
-  },
-};
-
 export default async function setUp() {
-  await setUpDatabase();
   const built = ['dist', 'examples', 'migrations']
     .flatMap((path) => entriesUnder(join(PROJECT, path)))
     .filter((entry) => entry.isFile() && !entry.name.endsWith('.cache'))
@@ -71,7 +54,6 @@ function entriesUnder(folder) {
 async function makeProgram(folder) {
   for (const path of COPIED)
     cpSync(join(PROJECT, path), join(folder, path), { recursive: true, filter: isNotInstalled });
-  cpSync(process.env.TEST_EMPTY_DATABASE, join(folder, 'dist/empty-database'), { recursive: true });
   copyFileSync(LOADER, join(folder, 'dist/loader.cjs'));
 
   const manifest = JSON.parse(readFileSync(MANIFEST, 'utf8'));
@@ -95,7 +77,6 @@ async function pack(name, entry, folder) {
     bundle: true,
     format: 'cjs',
     external: UNPACKED,
-    plugins: [copyNewDatabases],
     // Nest and the OpenAPI document go by the names of classes.
     keepNames: true,
     minifyWhitespace: true,

@@ -15,7 +15,7 @@ async function serve(dataFolder) {
 test('the first start prints steps that work and no secret, and a signal ends it well', async () => {
   const log = await serve(join(temporaryFolder(), "it's a log"));
   await vi.waitFor(() => expect(log.stdout).toContain('holdfast verify'));
-  expect(log.stdout).toMatch(/^Holdfast is starting: creating the embedded database/);
+  expect(log.stdout).toMatch(/^Holdfast is starting\n/);
   for (const secret of [log.token, log.adminToken]) expect(log.stdout + log.stderr).not.toContain(secret);
 
   // From a clone the steps would leave a receipt in it, so this one goes elsewhere.
@@ -29,7 +29,7 @@ test('the first start prints steps that work and no secret, and a signal ends it
   await log.start();
   expect(await log.stop()).toEqual({ status: 0, signal: null });
   expect(log.stdout).toContain('(size 1)');
-  expect(log.stdout).not.toMatch(/source|creating/);
+  expect(log.stdout).not.toContain('source');
 });
 
 test('init makes a log with no recorder, once, and migrate finds nothing to do', async () => {

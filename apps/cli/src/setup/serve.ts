@@ -15,9 +15,8 @@ export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   // Listening from the outset: a signal during the first start must not leave half a log.
   const stopRequested = nextStopSignal();
   const { seeRunbook } = await import('#service');
-  const server = await startInThread(flags, (createsDatabase) => {
-    const why = createsDatabase ? ': creating the embedded database takes some seconds, this once' : '';
-    if (!json) print(`Holdfast is starting${why}`);
+  const server = await startInThread(flags, () => {
+    if (!json) print('Holdfast is starting');
   });
   const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv, witnesses, differingTrustFile } =
     server;

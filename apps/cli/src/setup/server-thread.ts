@@ -4,14 +4,12 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { startServer, type ServerFlags } from '#server';
 
 export type ServerState = Omit<Awaited<ReturnType<typeof startServer>>, 'close'>;
-export type ServerMessage = { readonly createsDatabase: boolean } | { readonly state: ServerState };
+export type ServerMessage = 'starting' | ServerState;
 
 const parent = parentPort!;
 const tell = (message: ServerMessage): void => parent.postMessage(message);
 
-const { close, ...state } = await startServer(workerData as ServerFlags, process.env, (createsDatabase) =>
-  tell({ createsDatabase }),
-);
-tell({ state });
+const { close, ...state } = await startServer(workerData as ServerFlags, process.env, () => tell('starting'));
+tell(state);
 await once(parent, 'message');
 await close();

@@ -17,7 +17,7 @@ const YOUNG_GENERATION_MB = 192;
  */
 export function startInThread(
   flags: ServerFlags,
-  onStarting: (createsDatabase: boolean) => void,
+  onStarting: () => void,
 ): Promise<ServerState & { close(): Promise<void> }> {
   const thread = new Worker(join(packageFolder(), 'dist/bin/server-thread.js'), {
     workerData: flags,
@@ -30,10 +30,10 @@ export function startInThread(
   };
   return new Promise((resolve, reject) => {
     thread.on('error', reject).on('message', (message: ServerMessage) => {
-      if ('createsDatabase' in message) return onStarting(message.createsDatabase);
+      if (message === 'starting') return onStarting();
       // From here on, an error in the thread is an uncaught one of the program.
       thread.off('error', reject);
-      resolve({ ...message.state, close });
+      resolve({ ...message, close });
     });
   });
 }

@@ -8,7 +8,6 @@ import { RequestLogger } from '../api/http/request-logger.js';
 import { LogHead } from '../log/head.js';
 import { readHold } from '../log/hold.js';
 import { readLatestCheckpoint } from '../log/tree.store.js';
-import { DataFolder } from '../storage/data-folder.js';
 import { checkSchema, migrate } from '../storage/migrations.js';
 import { openStorage, type Storage } from '../storage/open-storage.js';
 import { AppModule } from './app.module.js';
@@ -51,14 +50,13 @@ export interface RunningServer {
 export function startServer(
   flags: ServerFlags,
   env: Environment = process.env,
-  onStarting?: (createsDatabase: boolean) => void,
+  onStarting?: () => void,
 ): Promise<RunningServer> {
   return explainStartup(async () => {
     const config = new Config(flags, env);
     logger.level = config.logLevel;
     logProcessWarnings();
-    const isEmbedded = config.databaseUrl === undefined;
-    onStarting?.(isEmbedded && !config.readOnly && !new DataFolder(config.dataFolder).has('database'));
+    onStarting?.();
     return (
       (await openAndServe(config)) ?? (await openAndServe(new Config({ ...flags, readOnly: true }, env)))!
     );

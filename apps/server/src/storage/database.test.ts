@@ -6,7 +6,6 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'v
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { copyEmptyDatabase } from '../../../../test/support/empty-database.js';
 import { openDatabase } from '../../../../test/support/open-database.js';
 import { testDatabaseUrl } from '../../../../test/support/test-database.js';
 import { Database } from './database.js';
@@ -14,7 +13,7 @@ import { DatabaseUnavailableError } from './connections.js';
 
 let database, dataFolder;
 beforeAll(async () => {
-  dataFolder = copyEmptyDatabase(mkdtempSync(join(tmpdir(), 'holdfast-test-')));
+  dataFolder = mkdtempSync(join(tmpdir(), 'holdfast-test-'));
   database = await Database.open({ url: await testDatabaseUrl(), dataFolder });
   await database.control.query('CREATE TABLE items (id int8 PRIMARY KEY, body bytea)');
 });

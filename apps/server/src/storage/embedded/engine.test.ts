@@ -102,9 +102,7 @@ it('refuses a damaged database, and leaves it as it is', async () => {
 
 it('names the cause when the disk is full as the database is created', async () => {
   vi.spyOn(fs, 'writeSync').mockImplementation(() => {
-    throw Object.assign(new Error('ENOSPC'), { code: 'ENOSPC' });
+    throw Object.assign(new Error('ENOSPC: no space left on device, write'), { code: 'ENOSPC' });
   });
-  await expect(openDatabase({ firstStart: true })).rejects.toThrow(
-    /did not start: no space left on device\. Check/,
-  );
+  await expect(openDatabase()).rejects.toThrow(/did not start: .*no space left on device.*\. Check/);
 });

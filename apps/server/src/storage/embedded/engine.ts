@@ -49,7 +49,7 @@ async function startBackend(folder: string, readOnly: boolean): Promise<Backend>
     );
   }
   try {
-    if (!exists) await createCluster(folder);
+    if (!exists) createCluster(folder);
     return await Backend.start(folder);
   } catch (error) {
     throw new StartupError(
