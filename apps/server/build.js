@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join, sep } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { TEMPLATE } from '../../dist/apps/server/src/storage/embedded/cluster.js';
 import { migrateJobSchema } from '../../dist/apps/server/src/storage/job-schema.js';
 
@@ -49,7 +50,7 @@ async function initialise(folder) {
     query: async (sql, values) =>
       (values ? await pglite.query(sql, values) : (await pglite.exec(sql)).at(-1)).rows,
   });
-  // The last checkpoint then deletes the write-ahead log of all the above, which would be half of the zip.
+  // The last checkpoint then deletes the write-ahead log of all the above, which would be more than half of the zip.
   await pglite.exec('SELECT pg_switch_wal()');
   await pglite.close();
 }
@@ -59,7 +60,7 @@ async function zip(folder) {
   const { zipSync } = await import('fflate');
   const entries = fs.readdirSync(folder, { recursive: true }).map((name) => {
     const path = join(folder, name);
-    return [name.replaceAll(sep, '/'), fs.statSync(path).isDirectory() ? {} : fs.readFileSync(path)];
+    return [name.replaceAll(sep, '/'), fs.statSync(path).isDirectory() ? {} : gzipSync(fs.readFileSync(path))];
   });
-  return zipSync(Object.fromEntries(entries), { level: 9 });
+  return zipSync(Object.fromEntries(entries), { level: 0 });
 }
