@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { PGlite } from '@electric-sql/pglite';
 import { reasonOf } from '#service';
 import { DurableFiles } from './durable-files.js';
@@ -24,6 +25,9 @@ export class Backend {
   #crashed = false;
 
   static async start(folder: string): Promise<Backend> {
+    // V8 optimises Postgres's busy functions on four threads, and the memory that each needs stays with the process.
+    // One thread does the same work, and saves 30 MB of 490 in a first start.
+    setFlagsFromString('--wasm-num-compilation-tasks=1');
     const files = new DurableFiles(folder);
     let complaint: string | undefined;
     const onStderr = (line: string): boolean => {
