@@ -1,5 +1,6 @@
 // Makes the empty embedded database that a first start unpacks: see src/storage/embedded/cluster.ts.
 // Every log starts from these same files, so they must hold nothing of a log's own.
+/* oxlint-disable no-restricted-imports -- this is the server's own code, compiled */
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join, sep } from 'node:path';
@@ -60,7 +61,10 @@ async function zip(folder) {
   const { zipSync } = await import('fflate');
   const entries = fs.readdirSync(folder, { recursive: true }).map((name) => {
     const path = join(folder, name);
-    return [name.replaceAll(sep, '/'), fs.statSync(path).isDirectory() ? {} : gzipSync(fs.readFileSync(path))];
+    return [
+      name.replaceAll(sep, '/'),
+      fs.statSync(path).isDirectory() ? {} : gzipSync(fs.readFileSync(path)),
+    ];
   });
   return zipSync(Object.fromEntries(entries), { level: 0 });
 }

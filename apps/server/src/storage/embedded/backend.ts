@@ -129,7 +129,7 @@ const FILE_ERRORS: Record<number, string> = {
 };
 
 /** What PGlite threw, in words. A file operation that fails outside Postgres throws only a number. */
-export function describeFailure(thrown: unknown): string {
+function describeFailure(thrown: unknown): string {
   const { name, errno = 0 } = (thrown ?? {}) as { name?: string; errno?: number };
   return (name === 'ErrnoError' ? FILE_ERRORS[errno] : undefined) ?? reasonOf(thrown);
 }

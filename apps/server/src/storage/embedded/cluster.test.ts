@@ -26,5 +26,5 @@ it("makes a database with BullMQ's schema, and nothing of a log or of the machin
   expect(used).toEqual([{ name: 'bullmq.migration' }]);
   expect(
     await control.query(`SELECT datname, datcollate, current_setting('TimeZone') AS zone FROM pg_database`),
-  ).toEqual([{ datname: 'postgres', datcollate: 'C.UTF-8', zone: 'UTC' }]);
+  ).toEqual([{ datname: 'postgres', datcollate: 'C', zone: 'UTC' }]);
 });

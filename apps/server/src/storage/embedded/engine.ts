@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
-import { seeRunbook, StartupError } from '#service';
+import { reasonOf, seeRunbook, StartupError } from '#service';
 import { Connections, type Engine, type Priority } from '../connections.js';
-import { Backend, describeFailure } from './backend.js';
+import { Backend } from './backend.js';
 import { createCluster } from './cluster.js';
 import { maintain } from './maintenance.js';
 import { Multiplexer } from './multiplexer.js';
@@ -54,7 +54,7 @@ async function startBackend(folder: string, readOnly: boolean): Promise<Backend>
   } catch (error) {
     throw new StartupError(
       'database_unusable',
-      `the embedded database at ${folder} did not start: ${describeFailure(error)}. Check the disk's free space and the folder's permissions.`,
+      `the embedded database at ${folder} did not start: ${reasonOf(error)}. Check the disk's free space and the folder's permissions.`,
       3,
     );
   }
