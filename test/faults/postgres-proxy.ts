@@ -118,7 +118,7 @@ function sessionReader() {
     const [first, second] = text.split('\0', 2);
     if (type === 'P') statements.set(first, second);
     if (type === 'B') appended = /UPDATE head\b/.test(statements.get(second));
-    if (type === 'Q') inTransaction = text.startsWith('BEGIN');
+    if (type === 'Q' && /^(BEGIN|COMMIT|ROLLBACK)\0/.test(text)) inTransaction = text.startsWith('BEGIN');
     analyzed ||= type === 'Q' && text.startsWith('ANALYZE');
     return { type, text, appended, inTransaction, analyzed };
   };

@@ -35,8 +35,8 @@ export async function newLog(url) {
 }
 
 /** The write path from the committer down, with a signer that the test can hold up or break. */
-export async function startInstance({ database, keys, recorder, identity }) {
-  const [files, halt, tiles] = [new DataFolder(temporaryFolder()), new Halt(), new StoredTiles()];
+export async function startInstance({ database, keys, recorder, identity }, files = new DataFolder(temporaryFolder())) {
+  const [halt, tiles] = [new Halt(), new StoredTiles()];
   const lookupKeys = new LookupKeys(identity.lookupSalt);
   const sign = vi.fn((tree) => keys.signer.sign(tree));
   const recent = new RecentEntries(files, 1 << 20);

@@ -25,7 +25,7 @@ it.for([1, 3])(
     onTestFinished(() => clock.mockRestore());
 
     const log = await newLog(await testDatabaseUrl());
-    const instances = [];
+    const instances = await Promise.all(Array.from({ length: count }, () => startInstance(log)));
     const entries = [];
     const claim = fc.record({
       run: fc.nat(3),
@@ -40,7 +40,7 @@ it.for([1, 3])(
 
     for (const [turn, { at, age, claims }] of fc.sample(step, { seed: count, numRuns: 300 }).entries()) {
       now += 2000;
-      if (age === 0 || !instances[at]) instances[at] = await startInstance(log);
+      if (age === 0) instances[at] = await startInstance(log, instances[at].files);
       const named = claims.map((each) => ({ ...each, run: `run/${each.run + Math.floor(turn / 4)}` }));
       const placed = (await instances[at].submit(...named)).map((placement) => {
         const { index, entry } = placement.original ?? placement;

@@ -147,28 +147,28 @@ describe('a transaction that reads and then writes', () => {
       const sql = 'SELECT txid_current() AS id';
       const [first, second] = await Promise.all([reads.query(sql), reads.query(sql)]);
       expect(first).toEqual(second);
-      await insert(write, 20);
-      expect(await has(20)).toBe(true);
-      await expect(insert(write, 21)).rejects.toThrow('had ended');
+      await insert(write, 9000);
+      expect(await has(9000)).toBe(true);
+      await expect(insert(write, 9001)).rejects.toThrow('had ended');
     });
-    expect(await has(21)).toBe(false);
+    expect(await has(9001)).toBe(false);
   });
 
   it("gives the write's own error, or that of its commit, and leaves the connection usable", async () => {
     await database.control.query('CREATE TABLE late (id int UNIQUE INITIALLY DEFERRED)');
-    for (const sql of ['INSERT INTO items VALUES (22), (22)', 'INSERT INTO late VALUES (1), (1)']) {
+    for (const sql of ['INSERT INTO items VALUES (9002), (9002)', 'INSERT INTO late VALUES (1), (1)']) {
       const error = await database.writer.readThenWrite((_reads, write) =>
         write.query(sql).catch((thrown) => thrown),
       );
       expect(error).toMatchObject({ code: '23505' });
     }
-    await insert(database.writer, 22);
-    expect(await has(22)).toBe(true);
+    await insert(database.writer, 9002);
+    expect(await has(9002)).toBe(true);
   });
 
   it('lets go of its locks if it writes nothing', async () => {
     await database.writer.readThenWrite((reads) => reads.query('LOCK items'));
-    expect(await has(23)).toBe(false);
+    expect(await has(9003)).toBe(false);
   });
 });
 
