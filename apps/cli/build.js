@@ -56,7 +56,7 @@ await Promise.all([
   pack('hook-collector', 'hook/collector-main.js', HOOK_OPTIONS),
 ]);
 copyFileSync('dist/apps/cli/src/launcher.cjs', 'dist/bin/holdfast.cjs');
-copyFileSync('dist/apps/cli/src/setup/server-thread.js', 'dist/bin/server-thread.js');
+copyFileSync('dist/apps/cli/src/setup/server-main.js', 'dist/bin/server-main.js');
 chmodSync('dist/bin/holdfast.cjs', 0o755);
 
 // V8 compiles a function when it is first called, so each cache is taken after real work.

@@ -35,7 +35,10 @@ export async function newLog(url) {
 }
 
 /** The write path from the committer down, with a signer that the test can hold up or break. */
-export async function startInstance({ database, keys, recorder, identity }, files = new DataFolder(temporaryFolder())) {
+export async function startInstance(
+  { database, keys, recorder, identity },
+  files = new DataFolder(temporaryFolder()),
+) {
   const [halt, tiles] = [new Halt(), new StoredTiles()];
   const lookupKeys = new LookupKeys(identity.lookupSalt);
   const sign = vi.fn((tree) => keys.signer.sign(tree));

@@ -1,5 +1,6 @@
 import { fstatSync, writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
+import { isMainThread } from 'node:worker_threads';
 import { destination, pino, stdTimeFunctions, type DestinationStream, type Logger } from 'pino';
 import { maskTokens } from '#anchor';
 import { reasonOf } from './reason.js';
@@ -21,13 +22,20 @@ export const logger: Logger = pino(
     },
     hooks: { streamWrite: maskTokens },
   },
-  isFile(STDERR) ? fileDestination(STDERR) : destination(STDERR),
+  isFile(STDERR) ? fileDestination(STDERR) : streamDestination(STDERR),
 );
 
 function isFile(descriptor: number): boolean {
   // After a stat of a pipe without `bigint`, Node stops following links when it loads modules.
   const stats = fstatSync(descriptor, { bigint: true });
   return !stats.isFIFO() && !stats.isSocket() && !isatty(descriptor);
+}
+
+function streamDestination(descriptor: number): DestinationStream {
+  const stream = destination(descriptor);
+  // pino does this only for the main thread, and the last lines before a failure matter most.
+  if (!isMainThread) process.once('exit', () => stream.flushSync());
+  return stream;
 }
 
 /**

@@ -4,7 +4,7 @@ import { shellWord } from '#service/shell-word';
 import { packageFolder } from '../files/read-file.js';
 import { ExitStatus } from '../output/failure.js';
 import { finish, print, warn, type OutputOptions } from '../output/print.js';
-import { startInThread } from './start-in-thread.js';
+import { ServerThread } from './server-thread.js';
 
 export type ServeOptions = ServerFlags & OutputOptions;
 
@@ -13,11 +13,11 @@ const SAME_SIGNAL_MS = 1000;
 
 export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
   // Listening from the outset: a signal during the first start must not leave half a log.
-  const stopRequested = nextStopSignal();
-  const { seeRunbook } = await import('#service');
-  const server = await startInThread(flags, () => {
+  const stopRequested = nextStopSignal(() => thread.abort());
+  const thread = new ServerThread(flags, () => {
     if (!json) print('Holdfast is starting');
   });
+  const server = await thread.started;
   const { url, origin, vkey, size, dataFolder, created, embedded, clientEnv, witnesses, differingTrustFile } =
     server;
   const { readOnly, hold, readTokens, unusedReadTokens = [] } = server;
@@ -40,6 +40,7 @@ export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
     { json },
   );
   if (hold !== undefined && !flags.readOnly) {
+    const { seeRunbook } = await import('#service');
     warn(
       `the log is read-only, because ${hold}. It signs again once "holdfast restore --all-writers" succeeds and ` +
         `this instance is restarted; ${seeRunbook('backup-and-restore')}`,
@@ -60,11 +61,11 @@ export async function serve({ json, ...flags }: ServeOptions): Promise<void> {
         `"anchor" and "verify" go by that file. To make it match: ${remedy}`,
     );
   }
-  await stopRequested;
-  await server.close();
+  await thread.runUntil(stopRequested);
 }
 
-export function nextStopSignal(): Promise<void> {
+/** A later signal ends the program, after `beforeExit`. */
+export function nextStopSignal(beforeExit?: () => Promise<void>): Promise<void> {
   let firstAt: number | undefined;
   return new Promise((stop) => {
     const onSignal = (): void => {
@@ -72,7 +73,7 @@ export function nextStopSignal(): Promise<void> {
       stop();
       if (performance.now() - firstAt < SAME_SIGNAL_MS) return;
       warn('stopped without waiting for open requests; all that was acknowledged is kept');
-      process.exit(ExitStatus.couldNotTell);
+      void Promise.resolve(beforeExit?.()).then(() => process.exit(ExitStatus.couldNotTell));
     };
     process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
   });

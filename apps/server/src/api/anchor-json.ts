@@ -1,7 +1,5 @@
-import { toBase64, type Growth } from '#tlog';
-import type { NewEntry } from '../log/batch.js';
+import { toBase64 } from '#tlog';
 import type { CheckedEntry } from '../log/entries.js';
-import { Problem } from './http/problem.js';
 
 // Anchors are most of what the server writes, and joining their JSON by hand saves 15 µs on each. No name, hash or
 // entry holds a character that JSON escapes, but for the line end.
@@ -37,12 +35,12 @@ export function entryMembers({ index, entry, text }: CheckedEntry): string {
     (entry.events === undefined ? '' : `,"events":${entry.events}`) +
     `,"root":"${entry.root}"` +
     (entry.manifest === undefined ? '' : `,"manifest":"${entry.manifest}"`) +
-    `,"entry":${JSON.stringify(text)}`
+    `,"entry":"${text.replaceAll('\n', '\\n')}"`
   );
 }
 
 /** The members of an anchor, without braces, up to `inclusion`. */
-function provedMembers(anchor: Anchor): string {
+export function provedMembers(anchor: Anchor): string {
   return `${entryMembers(anchor)},"inclusion":[${anchor.inclusion}]`;
 }
 
@@ -55,47 +53,8 @@ export function batchedAnchorJson(anchor: Anchor): string {
   return `{${provedMembers(anchor)}}`;
 }
 
-/** What became of one submission of a batch. A new entry's proof is made only as it is written. */
-export type BatchResult = NewEntry | Accepted | Problem;
-
-/** `"`, a hash in base64, `",`. */
-const HASH_JSON_LENGTH = 47;
-
-/** Proofs are most of this reply, and go into it as bytes: each is copied from the last, but for what differs. */
-export function batchJson(checkpoint: string, results: readonly BatchResult[], growth?: Growth): Buffer {
-  const head = `{"checkpoint":${asciiJson(checkpoint)},"results":[`;
-  const pieces = results.map((result, i) => (i === 0 ? '' : ',') + resultJson(result));
-  const longestProof = HASH_JSON_LENGTH * (growth?.edge.size.toString(2).length ?? 0);
-  const room = pieces.reduce((sum, piece) => sum + piece.length + longestProof + 2, head.length + 2);
-
-  // The proof is built backwards from the buffer's end, in room of its own.
-  const json = Buffer.allocUnsafe(room + longestProof);
-  const proofStart = growth?.prover(json.length, (hash, above) => {
-    json.write(`"${toBase64(hash)}",`, above - HASH_JSON_LENGTH, 'latin1');
-    return above - HASH_JSON_LENGTH;
-  });
-  let at = json.write(head, 'latin1');
-  results.forEach((result, i) => {
-    at += json.write(pieces[i]!, at, 'latin1');
-    if (!('outcome' in result)) return;
-    const start = proofStart!(result.index);
-    const end = Math.max(start, json.length - ','.length);
-    json.copyWithin(at, start, end);
-    at += end - start;
-    at += json.write(']}', at, 'latin1');
-  });
-  return json.subarray(0, at + json.write(']}', at, 'latin1'));
-}
-
-/** Of a new entry, only up to its proof. */
-function resultJson(result: BatchResult): string {
-  if (result instanceof Problem) return asciiJson(result);
-  if ('outcome' in result) return `{"status":201,${entryMembers(result)},"inclusion":[`;
-  return `{"status":${result.status},${provedMembers(result.anchor)}}`;
-}
-
 /** One wider character, such as a checkpoint's dash, would make V8 widen a whole reply, at 4 µs an entry. */
-function asciiJson(value: unknown): string {
+export function asciiJson(value: unknown): string {
   const escaped = JSON.stringify(value).replace(
     /[^ -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,

@@ -14,12 +14,12 @@ import {
   prependHash,
   type Accepted,
   type Anchor,
-  type BatchResult,
   type InclusionJson,
 } from './anchor-json.js';
 import { Authenticator } from './auth/authenticator.js';
 import { allows, outOfScope, type Bearer } from './auth/bearer.js';
 import { SignatureGroup } from './auth/signature-queue.js';
+import type { BatchResult } from './batch-json.js';
 import { invalid, Problem } from './http/problem.js';
 import { ProofsService } from './proofs.service.js';
 import { noAuthority, type SubmittedRoot } from './roots.schema.js';

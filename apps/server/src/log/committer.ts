@@ -89,11 +89,12 @@ export class Committer {
     const { base, batch, growth, time } = await this.attempt(choose);
 
     // A crash from here on leaves the entries committed and unacknowledged.
-    this.openRuns.add(batch.entries);
-    this.seen = growth.edge;
     for (const { recorder, entries } of batch.usage.values()) this.rates.spend(recorder, entries);
     for (const { tile } of growth.filled) cacheTile(this.tiles.over(this.database.writer), tile);
     const head = batch.entries.length === 0 ? base : await this.follower.appended(growth.edge, time, base);
+    // Only now, so that no guess can name an entry beyond the follower's head.
+    this.openRuns.add(batch.entries);
+    this.seen = growth.edge;
     return { head, growth, placements: batch.placements };
   }
 
@@ -118,10 +119,10 @@ export class Committer {
   private async alone(submissions: readonly Submission[], way: Way): Promise<Written | undefined> {
     const { writer } = this.database;
     const base = this.follower.current;
-    if (way === 'guess') return this.write(writer, this.guess(base, submissions));
+    if (way === 'guess') return this.write(writer, this.fromGuess(base, submissions));
     const related = await readRelated(writer, submissions);
     if (related.some(({ index }) => index >= base.tree.size)) return undefined;
-    return this.write(writer, await this.rule(writer, base, submissions, related));
+    return this.write(writer, await this.fromLookUp(writer, base, submissions, related));
   }
 
   /** Waits for the head row, and builds on whatever it then holds. Two round trips, or three with a look-up. */
@@ -133,21 +134,21 @@ export class Committer {
       this.seen = head.tree.edge;
       // Only now, so that all that arrived during the wait goes in this turn.
       const submissions = choose();
-      if (way === 'guess') return this.write(write, this.guess(head, submissions));
+      if (way === 'guess') return this.write(write, this.fromGuess(head, submissions));
       return this.write(
         write,
-        await this.rule(reads, head, submissions, await readRelated(reads, submissions)),
+        await this.fromLookUp(reads, head, submissions, await readRelated(reads, submissions)),
       );
     });
   }
 
   /** Takes every slot to be free, and every run to be as this instance remembers it. */
-  private guess(base: CommittedHead, submissions: readonly Submission[]): Draft {
+  private fromGuess(base: CommittedHead, submissions: readonly Submission[]): Draft {
     return { base, batch: this.place(base, submissions, [], this.openRuns), isGuess: true };
   }
 
-  /** Goes by the entries that were looked up. */
-  private async rule(
+  /** If a guess would have been wrong here, the next batches are looked up too. */
+  private async fromLookUp(
     queries: Queries,
     base: CommittedHead,
     submissions: readonly Submission[],

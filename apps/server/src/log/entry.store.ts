@@ -136,7 +136,21 @@ function directionOf(page: Page): { from: number; beyond: string; within: string
  * The texts of a range of entries, printed by the database as one value, which costs this process 15 µs an entry
  * instead of 22. Like all that the database says, they are trusted only once their hashes are found in the tree.
  */
-export async function readEntryTexts(queries: Queries, start: number, end: number): Promise<string[]> {
+export function readEntryTexts(queries: Queries, start: number, end: number): Promise<string[]> {
+  return selectTexts(queries, '', start, end);
+}
+
+/** As above, from `start` up to the head. If those are more than `limit`, it reads none. */
+export function readNewEntryTexts(queries: Queries, start: number, limit: number): Promise<string[]> {
+  return selectTexts(queries, 'AND (SELECT size FROM head WHERE only_row) <= $2', start, start + limit);
+}
+
+async function selectTexts(
+  queries: Queries,
+  condition: string,
+  start: number,
+  end: number,
+): Promise<string[]> {
   const [row] = await queries.query<{ texts: string | null }>(
     `SELECT array_to_string(ARRAY(
        SELECT concat(
@@ -145,7 +159,7 @@ export async function readEntryTexts(queries: Queries, start: number, end: numbe
          E'\\nrun ' || e.run, E'\\nevents ' || e.events, E'\\nroot ', encode(e.root, 'hex'),
          E'\\nmanifest ' || encode(e.manifest, 'hex'),
          E'\\nsignature ' || replace(encode(e.signature, 'base64'), E'\\n', ''), E'\\n')
-       FROM entries e WHERE e.idx >= $1 AND e.idx < $2 ORDER BY e.idx
+       FROM entries e WHERE e.idx >= $1 AND e.idx < $2 ${condition} ORDER BY e.idx
      ), E'\\t') AS texts`,
     [start, end],
   );
@@ -174,6 +188,12 @@ export class LookupKeys {
 
   private key(kind: string, digits: string): number {
     // The first four bytes, as Postgres's signed integer.
-    return parseInt(hash('sha256', this.salt + kind + digits).slice(0, 8), 16) | 0;
+    const bytes = hash('sha256', this.salt + kind + digits, 'binary');
+    return (
+      (bytes.charCodeAt(0) << 24) |
+      (bytes.charCodeAt(1) << 16) |
+      (bytes.charCodeAt(2) << 8) |
+      bytes.charCodeAt(3)
+    );
   }
 }

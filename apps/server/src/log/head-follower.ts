@@ -12,7 +12,7 @@ import {
 } from '#tlog';
 import type { Queries } from '../storage/connections.js';
 import { Database } from '../storage/database.js';
-import { readEntryTexts, type StoredEntry } from './entry.store.js';
+import { readNewEntryTexts, type StoredEntry } from './entry.store.js';
 import { Halt } from './halt.js';
 import { isAuthentic, isHeld } from './hold.js';
 import { LogIdentity } from './identity.js';
@@ -31,7 +31,7 @@ import {
 const FAILOVER_WAIT_MS = 2000;
 const LOOK_EVERY_MS = 100;
 /** A turn reads at most so many of the other instances' entries. Past that, the tiles are the shorter way to the head. */
-const MAX_ADDED = 8192;
+const MAX_ADDED = 4096;
 
 /**
  * A tree that is committed, was built by a holder of the log's key, and is consistent with every other one that this
@@ -104,11 +104,11 @@ export class HeadFollower {
     since: TreeEdge = this.current.tree.edge,
   ): Promise<{ head: CommittedHead; added: StoredEntry[] }> {
     const known = this.current;
-    const from = known.tree.size - since.size < MAX_ADDED ? since : known.tree.edge;
+    const from = known.tree.size - since.size <= MAX_ADDED ? since : known.tree.edge;
     // Two statements, since one would not see the rows of the holder that it had waited for.
     const [row, texts] = await Promise.all([
       lockHead(transaction),
-      readEntryTexts(transaction, from.size, from.size + MAX_ADDED),
+      readNewEntryTexts(transaction, from.size, MAX_ADDED),
     ]);
     const stored = this.authenticate(row);
     const { edge, filled } = from.append(texts.map(leafHash));

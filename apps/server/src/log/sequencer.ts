@@ -119,7 +119,7 @@ export class Sequencer implements OnModuleDestroy {
         submissions: commit.placements.length,
         appended,
         // A failed signature may have emptied the queue while this commit waited for its turn.
-        waitedMs: began - (requests[0]?.queuedAt ?? began),
+        waitedMs: Math.max(0, began - (requests[0]?.queuedAt ?? began)),
         commitMs: performance.now() - began,
       });
       await earlier;

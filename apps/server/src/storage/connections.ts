@@ -206,7 +206,7 @@ class Session implements Queries {
     return this.client.pipeline ? send() : (this.#last = this.#last?.then(send, send) ?? send());
   }
 
-  /** Does not wait for the answer. Should it fail, the connection is given up, and nothing more is sent. */
+  /** Does not wait for the answer. Should it fail, the connection is given up, so no write can follow the reads. */
   begin(): void {
     this.run('BEGIN').catch(this.#onError);
   }

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { formatEntry } from '#anchor';
 import { leafHash, TreeEdge } from '#tlog';
-import { proofText, referenceTree } from '../../../../test/support/rfc6962.js';
-import { batchJson } from './anchor-json.js';
+import { referenceTree } from '../../../../test/support/rfc6962.js';
+import { batchJson } from './batch-json.js';
 import { Problem } from './http/problem.js';
 
 const CHECKPOINT = 'log.example\n\n— log.example AAAA\n';
@@ -33,9 +33,11 @@ it.for([
   expect(reply.checkpoint).toBe(CHECKPOINT);
   expect(
     reply.results.map(({ status, detail, entry, inclusion }) =>
-      status === 201 ? [entry, proofText(inclusion.map((hash) => Buffer.from(hash, 'base64')))] : detail,
+      status === 201 ? [entry, inclusion] : detail,
     ),
   ).toEqual(
-    results.map(({ text, index }) => (text ? [text, proofText(tree.inclusion(index, to))] : 'ünlike')),
+    results.map(({ text, index }) =>
+      text ? [text, tree.inclusion(index, to).map((hash) => Buffer.from(hash).toString('base64'))] : 'ünlike',
+    ),
   );
 });
