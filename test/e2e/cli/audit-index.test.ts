@@ -86,12 +86,17 @@ it("believes neither another user's index, nor one of another recorder", async (
   }
 });
 
-it('says when the log is older than the index, or has another history', async () => {
-  const { log, publish, warnings } = await scene();
-  publish(log, { size: 280 });
-  expect(await warnings()).toEqual(saying('is of a larger tree'));
-  publish(pad(log.fork(0), 700));
-  expect(await warnings()).toEqual(saying('is of another history'));
+it.each([
+  ['rolled back', 0, 3, 'stale_checkpoint'],
+  ['forked', 700, 1, 'log_misbehaved'],
+])('fails a log that was %s to hide a run, and keeps the index', async (_, added, status, code) => {
+  const { log, publish, run, audit, warnings, file } = await scene();
+  const before = readFileSync(file);
+  publish(pad(log.fork(280), added));
+  expect((await run([])).status).toBe(0);
+  expect(await audit()).toMatchObject({ status, json: { code }, stderr: saying('kept as evidence')[0] });
+  expect(readFileSync(file)).toEqual(before);
+  publish();
   expect(await warnings()).toEqual([]);
 });
 

@@ -16,14 +16,14 @@ const MAX_BYTES = 2 ** 30;
 const FAULTS: Record<IndexFault | 'foreign', string> = {
   foreign: 'is damaged, or was not made with your key for this log and recorder',
   damaged: "does not match the log's tree",
-  ahead: 'is of a larger tree, so this copy of the log is older than one that you audited before',
-  forked: 'is of another history of this log, which may have forked',
+  ahead: 'is of a larger tree, and is kept as evidence',
+  forked: 'is of another history of this log, and is kept as evidence',
   misdated: 'covers an entry that is dated too late',
 };
 
 /**
  * The folder of `--index`, with a file for each log and recorder. Anyone may write there: a file counts only with an
- * HMAC under the user's key. Nothing that goes wrong here fails an audit, which needs no index.
+ * HMAC under the user's key. A file that cannot be read or saved fails no audit, which needs no index.
  */
 export class IndexFolder implements IndexStore {
   constructor(

@@ -96,6 +96,7 @@ export class RecorderHistory {
   /** Returns where the scan must begin. An index holds leaves and no conclusions, so it serves any prefix and window. */
   private async addIndexed(stored: RecorderIndex): Promise<number> {
     const { end, leaves } = await stored.load();
+    if (stored.conflict) this.problems.push(toProblem(stored.conflict));
     for (const { index, leaf } of leaves) this.add(index, entryOf(leaf));
     return end;
   }

@@ -44,7 +44,7 @@ async function indexed(options) {
   return { log, index };
 }
 
-it('gives the report of a full scan, however the log grows and whatever is selected', async () => {
+it('gives the report of a full scan or finds a conflict, however the log grows and whatever is selected', async () => {
   const run = fc.constantFrom('p/r0', 'p/r1', 'p/r2', 'q/r0', 'q/r1');
   const step = (weight, ...parts) => ({ weight, arbitrary: fc.tuple(...parts) });
   const steps = fc.oneof(
@@ -84,8 +84,16 @@ it('gives the report of a full scan, however the log grows and whatever is selec
       const cosigners = view === 'witnessed early' ? [{ key, time: FIRST_TIME / 1000 }] : undefined;
       const served = staticFiles(shown, { size: view === 'older' ? log.size >> 1 : log.size, cosigners });
       const files = logFilesOf(served);
+      const before = index.bytes;
+      index.faults = [];
       const report = await audit(log, { ...scope, files, index });
-      expect(report).toEqual(await audit(log, { ...scope, files: logFilesOf(served) }));
+      const full = await audit(log, { ...scope, files: logFilesOf(served) });
+      if (index.faults.includes('ahead') || index.faults.includes('forked')) {
+        expect(report).toMatchObject({ ok: false, runs: full.runs ?? [] });
+        expect(index.bytes).toBe(before);
+        // Or no later round would use an index.
+        index.bytes = undefined;
+      } else expect(report).toEqual(full);
       if (served.has('tile/entries/001') && !files.reads.includes('tile/entries/000')) seen.add('used');
       for (const each of [report.standing, ...index.faults]) seen.add(each);
     }
@@ -140,10 +148,32 @@ it('believes no entry or hash of an index, even from its own store', async () =>
   const { log, index } = await indexed();
   const files = logFilesOf(staticFiles(log));
   const [expected, whole] = [await audit(log, { files }), index.bytes];
-  for (let at = 0; at < whole.length; at += 7) {
+  // The records follow the tree's size and hash, and the latest time.
+  for (let at = 8 + 32 + 8; at < whole.length; at += 7) {
     index.bytes = whole.with(at, whole[at] ^ 1);
+    index.faults = [];
     expect(await audit(log, { files, index })).toEqual(expected);
+    expect(index.faults).toEqual(['damaged']);
   }
+});
+
+it('takes no log for a fork of the empty tree', async () => {
+  const [log, index] = [new MemoryLog(), new MemoryStore()];
+  await audit(log, { index });
+  expect(index.bytes).toBeDefined();
+  expect(await audit(seal(log, 0), { index })).toMatchObject({ ok: true });
+});
+
+it('is not talked out of a fork by a tile that is refused once', async () => {
+  const { log, index } = await indexed();
+  const before = index.bytes;
+  const fork = pad(log.fork(300), 900);
+  const served = logFilesOf(staticFiles(fork));
+  const refused = new Set(['tile/0/003']);
+  const files = { ...served, read: async (path) => (refused.delete(path) ? undefined : served.read(path)) };
+  expect(await audit(fork, { files, index })).toMatchObject({ code: 'missing_tile' });
+  expect(index.bytes).toBe(before);
+  expect(await audit(fork, { files, index })).toMatchObject({ code: 'log_misbehaved' });
 });
 
 it('finds an old entry that is too late for a new checkpoint', async () => {
@@ -163,12 +193,9 @@ it('keeps the old index if the scan fails', async () => {
   expect(index.bytes).toBe(before);
 });
 
-it('reports a false tile that its proofs need as a full scan does', async () => {
+it('reports a false tile that its proofs need', async () => {
   const { log, index } = await indexed();
   const served = staticFiles(pad(log, 600));
   served.set('tile/0/003', new Uint8Array(256 * 32));
-  const files = logFilesOf(served);
-  const expected = await audit(log, { files });
-  expect(expected.code).toBe('bad_tile');
-  expect(await audit(log, { files, index })).toEqual(expected);
+  expect(await audit(log, { files: logFilesOf(served), index })).toMatchObject({ code: 'bad_tile' });
 });

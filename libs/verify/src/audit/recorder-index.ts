@@ -8,13 +8,14 @@ import {
   nodeHash,
   TILE_HEIGHT,
   TILE_WIDTH,
-  TlogError,
+  toBase64,
   type ScannedBundle,
   type TiledTree,
 } from '#tlog';
 import { entryOf, statedTime, type OpenLog } from '../mirror/open-log.js';
+import type { ProblemDetail } from '../problems/problem.js';
 
-/** Why an index was set aside. `ahead` and `forked`: its tree is no prefix of the audited one. */
+/** Why an index was set aside. `ahead` and `forked`: its tree is no prefix of the audited one, which fails the audit. */
 export type IndexFault = 'damaged' | 'ahead' | 'forked' | 'misdated';
 
 /**
@@ -42,6 +43,8 @@ const KEPT = 1;
  * proved in at most 9 hashes, where reading its bundle again takes 511: a recorder with 1% of a log is in most bundles.
  */
 export class RecorderIndex {
+  /** Set by `load` if the audited tree lacks what an earlier audit saw. The stored index is then evidence, and is kept. */
+  conflict?: ProblemDetail;
   /** Of the tree that the stored index was made from. */
   private storedSize?: number;
   /** Of anyone's entries. Whether it is too late depends on the checkpoint and the clock, so each audit asks anew. */
@@ -60,9 +63,10 @@ export class RecorderIndex {
     try {
       if (bytes !== undefined) return await this.adopt(new Reader(bytes));
     } catch (error) {
-      if (error instanceof UnusableIndex) this.store.onSetAside(origin, error.fault);
-      // A bad tile is for the scan to report, as it would with no index.
-      else if (!(error instanceof TlogError)) throw error;
+      // A tile that cannot be had ends the audit, or a log could hide a fork by refusing it once.
+      if (!(error instanceof UnusableIndex)) throw error;
+      this.store.onSetAside(origin, error.fault);
+      this.conflict = error.conflict;
     }
     return { end: 0, leaves: [] };
   }
@@ -83,17 +87,27 @@ export class RecorderIndex {
   /** Only once the scan has reached the end of the tree. */
   save(): void {
     const { origin, size, hash } = this.log.checkpoint;
-    if (size === this.storedSize) return;
+    if (this.conflict !== undefined || size === this.storedSize) return;
     this.store.save(origin, [integer(size, 8), hash, integer(this.latestTime, 8), ...this.records]);
   }
 
   /** Nothing is kept until all is checked. */
   private async adopt(reader: Reader): Promise<{ end: number; leaves: IndexedLeaf[] }> {
-    const { tree, checkpoint } = this.log;
+    const { files, tree, checkpoint } = this.log;
     const head = { size: reader.integer(8), hash: reader.take(HASH_SIZE) };
     const latestTime = reader.integer(8);
-    if (head.size > tree.size) throw new UnusableIndex('ahead');
-    if (!(await tree.extends(head))) throw new UnusableIndex('forked');
+    if (head.size > tree.size) {
+      const sizes = { size: tree.size, indexedSize: head.size };
+      throw new UnusableIndex('ahead', {
+        kind: 'checkpoint_behind_index',
+        location: files.location,
+        ...sizes,
+      });
+    }
+    if (!(await tree.extends(head))) {
+      const fault = { kind: 'fork_from_index', size: head.size, treeHash: toBase64(head.hash) } as const;
+      throw new UnusableIndex('forked', { kind: 'log_misbehaved', fault });
+    }
     // Only a scan can say which entry was the first to be too late.
     if (datedAfter(latestTime, { now: Date.now(), witnessedAt: checkpoint.witnessedAt }))
       throw new UnusableIndex('misdated');
@@ -178,7 +192,10 @@ class Reader {
 }
 
 class UnusableIndex extends Error {
-  constructor(readonly fault: IndexFault) {
+  constructor(
+    readonly fault: IndexFault,
+    readonly conflict?: ProblemDetail,
+  ) {
     super(fault);
   }
 }

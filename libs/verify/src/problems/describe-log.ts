@@ -65,6 +65,8 @@ export function describeFault(fault: LogFault): string {
       return `it accepted entry ${fault.index}, though ${fault.cause.message}`;
     case 'fork':
       return `it has forked: ${describeReceipt(fault.receipt)} proves a history that the audited checkpoint does not hold`;
+    case 'fork_from_index':
+      return `it has forked: the index is of a history (size ${fault.size}, tree hash ${fault.treeHash}) that the audited checkpoint does not hold`;
   }
 }
 

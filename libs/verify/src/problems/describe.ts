@@ -190,6 +190,11 @@ export function describeProblem(detail: ProblemDetail, wording: Wording): string
         `the checkpoint of ${detail.location} has ${detail.size} entries, but a receipt proves entry ${detail.index}: ` +
         'it is behind, or the log has lost entries; audit against a newer one'
       );
+    case 'checkpoint_behind_index':
+      return (
+        `the checkpoint of ${detail.location} has ${detail.size} entries, but the index is of an audit that saw ${detail.indexedSize}: ` +
+        'it is behind, or the log has lost entries; audit against a newer one'
+      );
     case 'checkpoint_before_window':
       return `the checkpoint of ${detail.location} was witnessed at ${detail.witnessedTime}, before the window begins; audit against a newer one`;
   }

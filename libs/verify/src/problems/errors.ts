@@ -53,6 +53,7 @@ const CODES = {
   no_seal_yet: 'stale_checkpoint',
   sealed_past_checkpoint: 'stale_checkpoint',
   checkpoint_behind_receipt: 'stale_checkpoint',
+  checkpoint_behind_index: 'stale_checkpoint',
   checkpoint_before_window: 'stale_checkpoint',
 } as const satisfies Partial<Record<ProblemDetail['kind'], VerifyErrorCode>>;
 

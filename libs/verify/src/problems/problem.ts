@@ -167,6 +167,7 @@ type AuditDetail =
   | { kind: 'bad_recorder_signature'; index: number; cause: Problem }
   | { kind: 'sealed_past_checkpoint'; entry: EntryFacts }
   | { kind: 'checkpoint_behind_receipt'; location: string; size: number; index: number }
+  | { kind: 'checkpoint_behind_index'; location: string; size: number; indexedSize: number }
   | { kind: 'checkpoint_before_window'; location: string; witnessedTime: string };
 
 /** What a proof was checked for. */
@@ -194,4 +195,5 @@ export type LogFault = Readonly<
     }
   | { kind: 'bad_recorder_signature'; index: number; cause: Problem }
   | { kind: 'fork'; receipt?: string }
+  | { kind: 'fork_from_index'; size: number; treeHash: string }
 >;
