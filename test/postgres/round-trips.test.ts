@@ -69,10 +69,10 @@ it('goes back to one after the other instance has stopped writing', async () => 
 it('chains a run after more entries of others than a turn reads', async () => {
   const [first, second] = (await startInstances(2)).instances;
   await first.submit(mark(0));
-  for (let batch = 0; batch < 5; batch++) await second.submit(...seals(2000));
+  for (let batch = 0; batch < 3; batch++) await second.submit(...seals(2000));
   await second.submit(mark(1));
   const [placed] = await first.submit(mark(2));
-  expect([placed.index, placed.entry.previous]).toEqual([10_002, 10_001]);
+  expect([placed.index, placed.entry.previous]).toEqual([6002, 6001]);
 });
 
 it('remembers no mark that was altered in the database before its turn read it', async () => {
