@@ -7,7 +7,7 @@ import type { ServerNews, ServerOrder, ServerState } from './server-main.js';
 
 /**
  * Three semi-spaces of 64 MB, which V8 grows into only under load. In Node 20's own 16 MB, the requests of 1,024
- * clients outlive two collections and are promoted, which takes a fifth of the server's time.
+ * clients outlive two collections and are promoted, which costs over a fifth of the server's time.
  */
 const YOUNG_GENERATION_MB = 192;
 const EXIT_WAIT_MS = 1000;
