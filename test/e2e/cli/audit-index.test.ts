@@ -30,16 +30,19 @@ async function scene() {
   publish(pad(log, 300));
   writeFileSync(join(cwd, 'trust.txt'), log.trustText());
 
-  const run = (flags, { recorder = 'ci', env } = {}) =>
-    holdfast(['audit', 'runs', '--recorder', recorder, '--log', 'mirror', '--json', ...flags], {
-      cwd,
-      env: { HOLDFAST_TRUST: 'trust.txt', XDG_STATE_HOME: join(cwd, 'state'), ...env },
-    });
+  const run = (flags, { recorder = 'ci', env, json = true } = {}) =>
+    holdfast(
+      ['audit', 'runs', '--recorder', recorder, '--log', 'mirror', ...(json ? ['--json'] : []), ...flags],
+      {
+        cwd,
+        env: { HOLDFAST_TRUST: 'trust.txt', XDG_STATE_HOME: join(cwd, 'state'), ...env },
+      },
+    );
   const audit = (options, folder = 'index') => run(['--index', folder], options);
   /** Compares an audit with one that has no index, and gives its warnings. */
   const warnings = async (folder) => {
-    const [plain, { status, stdout, stderr }] = await Promise.all([run([]), audit({}, folder)]);
-    expect({ status, stdout }).toEqual({ status: plain.status, stdout: plain.stdout });
+    const [plain, { status, json, stderr }] = await Promise.all([run([]), audit({}, folder)]);
+    expect([status, { ...json, indexedEntries: undefined }]).toEqual([plain.status, plain.json]);
     return stderr.split('\n').filter((line) => line.startsWith('holdfast: '));
   };
   const fileIn = (folder) => join(cwd, folder, readdirSync(join(cwd, folder))[0]);
@@ -53,11 +56,15 @@ it('a repeat reads only what is new, and writes nothing in the mirror', async ()
   const { cwd, log, publish, run, audit } = await scene();
   log.append({ recorder: 'ci', run: 'new', root: 'cd'.repeat(32) });
   publish(pad(log, 300));
-  const { stdout } = await run([]);
+  const { json } = await run([]);
   rmSync(join(cwd, 'mirror/tile/entries/001'));
   const listing = () => readdirSync(join(cwd, 'mirror'), { recursive: true });
   const before = listing();
-  expect(await audit()).toMatchObject({ status: 1, stdout });
+  const repeat = await audit();
+  expect([repeat.status, repeat.json]).toEqual([1, { ...json, indexedEntries: 512 }]);
+  const { stdout } = await audit({ json: false });
+  expect(stdout).toContain("first 768 entries is your index's word");
+  expect(stdout).not.toContain('Read all');
   expect(listing()).toEqual(before);
   expect((await run([])).json.code).toBe('missing_tile');
 });
@@ -94,7 +101,7 @@ it.each([
   const before = readFileSync(file);
   publish(pad(log.fork(280), added));
   expect((await run([])).status).toBe(0);
-  expect(await audit()).toMatchObject({ status, json: { code }, stderr: saying('kept as evidence')[0] });
+  expect(await audit()).toMatchObject({ status, json: { code }, stderr: saying('left as it is')[0] });
   expect(readFileSync(file)).toEqual(before);
   publish();
   expect(await warnings()).toEqual([]);
@@ -108,7 +115,7 @@ it.each(['mirror/index', 'runs/index'])('may be kept in %s', async (folder) => {
 
 it('gives its verdict where the index cannot be read or saved', async () => {
   const { warnings, file } = await scene();
-  expect(await warnings('trust.txt')).toEqual(saying('cannot save the index'));
+  expect(await warnings('trust.txt')).toEqual(saying('trust.txt is not a folder'));
   rmSync(file);
   mkdirSync(file);
   expect(await warnings()).toEqual([...saying('cannot use the index'), ...saying('cannot save the index')]);

@@ -16,8 +16,8 @@ const MAX_BYTES = 2 ** 30;
 const FAULTS: Record<IndexFault | 'foreign', string> = {
   foreign: 'is damaged, or was not made with your key for this log and recorder',
   damaged: "does not match the log's tree",
-  ahead: 'is of a larger tree, and is kept as evidence',
-  forked: 'is of another history of this log, and is kept as evidence',
+  ahead: 'is of a larger tree, and is left as it is',
+  forked: 'is of another history of this log, and is left as it is',
   misdated: 'covers an entry that is dated too late',
 };
 
@@ -66,7 +66,12 @@ export class IndexFolder implements IndexStore {
       const { syscall } = error as NodeJS.ErrnoException;
       const anotherIsSaving =
         hasCode(error, syscall === 'rename' ? 'ENOENT' : 'EEXIST') && syscall !== 'mkdir';
-      if (!anotherIsSaving) giveUp(systemCause(error));
+      if (!anotherIsSaving)
+        giveUp(
+          syscall === 'mkdir' && hasCode(error, 'EEXIST')
+            ? `${this.folder} is not a folder`
+            : systemCause(error),
+        );
     }
   }
 

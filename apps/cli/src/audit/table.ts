@@ -88,7 +88,7 @@ function causes(row: AuditedRun): string[] {
 }
 
 function extent(
-  { checkpoint, recorder, runs, outside }: AuditReport,
+  { checkpoint, indexedEntries, recorder, runs, outside }: AuditReport,
   { trust, runPrefix, since, until }: Scope,
 ): string[] {
   const { origin, size, lastEntryTime, witnessedTime, trustFile } = checkpoint;
@@ -100,7 +100,12 @@ function extent(
   const rootOnly = runs.filter(({ covers }) => covers === 'root').length;
   return [
     `Audited the runs of ${recorder}${limits.filter(Boolean).join('')}.`,
-    `Read all of ${origin} up to size ${size}${lastEntryTime ? `, whose last entry is dated ${lastEntryTime}` : ''}.`,
+    `Read ${indexedEntries === undefined ? 'all' : 'the newer entries'} of ${origin} up to size ${size}${lastEntryTime ? `, whose last entry is dated ${lastEntryTime}` : ''}.`,
+    ...(indexedEntries === undefined
+      ? []
+      : [
+          `That none of the recorder's is left out of the first ${indexedEntries} entries is your index's word.`,
+        ]),
     ...(trustFiles(trust).length > 1 ? [`The trust file ${trustFile.name} accepts that checkpoint.`] : []),
     witnessedTime === undefined
       ? "No witness was demanded: that this is the log's newest checkpoint, and its only history, is the log's word."

@@ -90,6 +90,7 @@ export async function auditBundles(
     ...result,
     recorder: scope.recorder,
     checkpoint: await checkpointFacts(log, scope),
+    ...(history.unread > 0 && { indexedEntries: history.unread }),
     summary: { ...summary, ...Object.fromEntries(caveats.filter(([, count]) => count > 0)) },
     policies: policiesOf(runs),
     runs,

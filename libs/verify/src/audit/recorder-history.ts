@@ -29,6 +29,8 @@ export class RecorderHistory {
   readonly problems: Problem[] = [];
   /** The first entry that is dated too late, or the first that cosignatures prove to be. */
   misdated?: Problem;
+  /** How many of the log's first entries were not read, since an index stood for them. */
+  unread = 0;
   private readonly named = new Map<string, LoggedRun>();
   private readonly slots = new Map<string, ListedEntry & { run: LoggedRun }>();
   private last?: ListedEntry;
@@ -42,11 +44,11 @@ export class RecorderHistory {
   ): Promise<void> {
     const { files, tree, checkpoint } = log;
     const index = store && new RecorderIndex(store, log);
-    const start = index ? await this.addIndexed(index) : 0;
+    if (index) this.unread = await this.addIndexed(index);
     // An entry has one spelling, so a leaf without this line is not the recorder's, and needs no parsing:
     // looking for the line takes 0.2 µs an entry, and parsing 1.5.
     const line = `\nrecorder ${this.scope.recorder}\n`;
-    for await (const bundle of scanEntries(files, tree, { start, checkTiles: true })) {
+    for await (const bundle of scanEntries(files, tree, { start: this.unread, checkTiles: true })) {
       const { firstIndex, bytes, leaves } = bundle;
       this.checkDates(firstIndex, leaves, checkpoint.witnessedAt);
       const positions: number[] = [];

@@ -28,7 +28,11 @@ function audit(log, { files = logFilesOf(staticFiles(log)), held = [0], ...optio
     open: () => memoryFiles(BUNDLES[i].files),
   }));
   const scope = { trust: log.trust(), recorder: 'ci', wording: LIBRARY_WORDING, ...options };
-  return auditBundles(given, { ...scope, log: files }).catch(({ code, message }) => ({ code, message }));
+  // The one member in which a report may differ from that of a full scan.
+  return auditBundles(given, { ...scope, log: files }).then(
+    (report) => ({ ...report, indexedEntries: undefined }),
+    ({ code, message }) => ({ code, message }),
+  );
 }
 
 function seal(log, i, run = `p/r${i}`, recorder = 'ci') {

@@ -72,6 +72,8 @@ export interface AuditReport {
   readonly message?: string;
   readonly recorder: string;
   readonly checkpoint: AuditedCheckpoint;
+  /** How many of the log's first entries were not read, since an index stood for them. */
+  readonly indexedEntries?: number;
   /** A caveat is no status: it counts rows of any status, and is absent if there are none. `withheld` and `erased` are there if any run is hidden. */
   readonly summary: Readonly<
     Record<Exclude<RunStatus, ValueStatus>, number> & Partial<Record<ValueStatus | RunCaveat, number>>
