@@ -71,8 +71,10 @@ it('chains a run after more entries of others than a turn reads', async () => {
   await first.submit(mark(0));
   for (let batch = 0; batch < 3; batch++) await second.submit(...seals(2000));
   await second.submit(mark(1));
+  // This catches up through the tiles, so the next guess is the stale mark 0.
+  await first.submit(...seals(1));
   const [placed] = await first.submit(mark(2));
-  expect([placed.index, placed.entry.previous]).toEqual([6002, 6001]);
+  expect([placed.index, placed.entry.previous]).toEqual([6003, 6001]);
 });
 
 it('remembers no mark that was altered in the database before its turn read it', async () => {

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { isMark, sealSlotOf } from '#anchor';
 import type { StoredEntry } from './entry.store.js';
 
-/** With the longest names they take 25 MB. */
+/** With the longest names they take about 45 MB. */
 export const MAX_OPEN_RUNS = 65_536;
 
 /**
