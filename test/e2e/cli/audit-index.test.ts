@@ -146,8 +146,10 @@ it('survives a kill at each step of saving', async () => {
 it('lets audits that start together share a new key and folder', async () => {
   const { cwd, run, audit, warnings } = await scene();
   for (const folder of ['state', 'index']) rmSync(join(cwd, folder), { recursive: true });
-  const { stdout } = await run([]);
-  for (const result of await Promise.all([audit(), audit(), audit()])) expect(result.stdout).toBe(stdout);
+  const plain = await run([]);
+  // A slow one may find the index of a quick one.
+  for (const { json } of await Promise.all([audit(), audit(), audit()]))
+    expect({ ...json, indexedEntries: undefined }).toEqual(plain.json);
   await warnings();
   expect(await warnings()).toEqual([]);
 });
