@@ -12,7 +12,7 @@ const CLOSE = ']}';
 const BASE64 = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 const [QUOTE, COMMA, PADDING] = [0x22, 0x2c, 0x3d];
 
-/** Proofs are most of this reply, and go into it as bytes: each is copied from the last, but for what differs. */
+/** Proofs are most of this reply, and go into it as bytes: only what differs from the last one is encoded. */
 export function batchJson(checkpoint: string, results: readonly BatchResult[], growth?: Growth): Buffer {
   const head = `{"checkpoint":${asciiJson(checkpoint)},"results":[`;
   const pieces = results.map((result, i) => (i === 0 ? '' : ',') + resultJson(result));

@@ -1,6 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { ENTRY_SIGNATURE_SIZE, holdsToken, RUN_NAME } from '#anchor';
+import { isDigest, type Json } from '#bundle';
 import { isJson, readJson, readText } from './http/body.js';
 import { invalid, Problem } from './http/problem.js';
 import {
@@ -47,9 +48,6 @@ export const submissionSchema = z
 
 export type SubmittedRoot = z.output<typeof submissionSchema>;
 
-const isDigest = (value: unknown): boolean =>
-  typeof value === 'string' && value.length === 64 && !/[^0-9a-f]/.test(value);
-
 /**
  * Whether the schema would give this value back as it is, for the unsigned forms that recorders send. It saves
  * about 2 µs of an entry's 25 in a batch. The schema judges everything else, and words every refusal.
@@ -58,7 +56,7 @@ export function isPlainSubmission(value: unknown): value is SubmittedRoot {
   if (typeof value !== 'object' || value === null) return false;
   for (const name in value)
     if (name !== 'root' && name !== 'run' && name !== 'events' && name !== 'manifest') return false;
-  const { root, run, events, manifest } = value as Record<string, unknown>;
+  const { root, run, events, manifest } = value as Record<string, Json | undefined>;
   const isSeal = events === undefined && (manifest === undefined || isDigest(manifest));
   const isMark = Number.isSafeInteger(events) && (events as number) >= 0 && manifest === undefined;
   const isNamed = typeof run === 'string' && RUN_NAME.test(run) && !holdsToken(run);

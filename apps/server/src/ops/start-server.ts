@@ -90,8 +90,8 @@ async function serve(config: Config, storage: Storage, hold: string | undefined)
   }
   const log = await (config.readOnly ? openLogReadOnly(config, storage) : openLog(config, storage, 'serve'));
 
-  // By default V8 lets the heap grow to four times what is live. Under 1,024 clients this saves 80 MB of 290, and
-  // costs about a tenth of the rate.
+  // By default V8 lets the heap grow to four times what is live. With the young generation that `serve` gives it,
+  // this limit costs 1,024 clients no rate that shows.
   setFlagsFromString('--heap-growing-percent=80');
   const requestLogger = new RequestLogger();
   const app = await createApp(AppModule.forLog(config, storage, log, requestLogger), requestLogger);
